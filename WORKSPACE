@@ -1,0 +1,18 @@
+workspace(name = "fusor")
+
+load("//third_party:toolchain.bzl", "toolchain_packages")
+
+toolchain_packages(name = "toolchain")
+
+# Bazel asks for these three even in a plain C++ build; stand-ins keep it from downloading them.
+[
+    local_repository(
+        name = name,
+        path = "third_party/native_rules",
+    )
+    for name in [
+        "bazel_skylib",
+        "rules_cc",
+        "rules_python",
+    ]
+]

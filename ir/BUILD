@@ -1,0 +1,67 @@
+package(default_visibility = ["//:may_use_ir"])
+
+# The one part of this layer that the runtime may use.
+cc_library(
+    name = "shape",
+    srcs = [
+        "literal.cc",
+        "shape.cc",
+        "shape_proto.cc",
+    ],
+    hdrs = [
+        "literal.h",
+        "shape.h",
+        "shape_proto.h",
+    ],
+    visibility = [
+        "//:may_use_ir",
+        "//:may_use_runtime",
+    ],
+    deps = [
+        "//proto:hlo",
+        "//support",
+    ],
+)
+
+cc_library(
+    name = "ir",
+    srcs = [
+        "builder.cc",
+        "module.cc",
+        "opcode.cc",
+        "shape_inference.cc",
+        "verifier.cc",
+    ],
+    hdrs = [
+        "attributes.h",
+        "builder.h",
+        "module.h",
+        "opcode.h",
+        "shape_inference.h",
+        "verifier.h",
+    ],
+    deps = [":shape"],
+)
+
+cc_library(
+    name = "module_proto",
+    srcs = [
+        "attributes_proto.cc",
+        "module_proto.cc",
+    ],
+    hdrs = [
+        "attributes_proto.h",
+        "module_proto.h",
+    ],
+    deps = [":ir"],
+)
+
+cc_library(
+    name = "module_file",
+    srcs = ["module_file.cc"],
+    hdrs = ["module_file.h"],
+    deps = [
+        ":module_proto",
+        "//ir/text:parser",
+    ],
+)

@@ -1,0 +1,16 @@
+package(default_visibility = ["//:may_use_ir"])
+
+cc_library(
+    name = "evaluator",
+    srcs = [
+        "array_ops.h",
+        "batch_norm.cc",
+        "evaluator.cc",
+        "folds.cc",
+        "movement.cc",
+        "scalar_ops.cc",
+        "scalar_ops.h",
+    ],
+    hdrs = ["evaluator.h"],
+    deps = ["//ir"],
+)

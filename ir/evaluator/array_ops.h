@@ -1,0 +1,26 @@
+// The evaluator's rules for whole arrays, by family. Operands fit the instruction.
+#pragma once
+
+#include "ir/evaluator/evaluator.h"
+
+namespace fusor {
+
+using Operands = absl::Span<const Literal>;
+using Point = absl::Span<const int64_t>;
+
+// The row-major position of `point` in an array with these dimensions.
+inline int64_t OffsetOf(Point point, const Dims& dims) {
+  int64_t offset = 0;
+  for (size_t d = 0; d < dims.size(); ++d) offset = offset * dims[d] + point[d];
+  return offset;
+}
+
+Literal EvaluateMovement(const Instruction& op, Operands operands);
+
+absl::StatusOr<Leaves> EvaluateReduce(const Instruction& op, Operands operands);
+absl::StatusOr<Leaves> EvaluateReduceWindow(const Instruction& op, Operands operands);
+absl::StatusOr<Leaves> EvaluateSelectAndScatter(const Instruction& op, Operands operands);
+
+Leaves EvaluateBatchNorm(const Instruction& op, Operands operands);
+
+}  // namespace fusor

@@ -1,0 +1,108 @@
+#include "ir/evaluator/evaluator.h"
+
+#include <array>
+
+#include "absl/algorithm/container.h"
+#include "ir/evaluator/array_ops.h"
+#include "ir/evaluator/scalar_ops.h"
+#include "support/arithmetic.h"
+#include "support/status.h"
+
+namespace fusor {
+namespace {
+
+using enum Opcode;
+
+Literal EvaluateElementwise(const Instruction& op, Operands operands) {
+  if (op.Is(kBitcastConvert)) return operands[0].Reinterpret(op.shape);
+  Literal result(op.shape);
+  std::array<Scalar, 3> elements;
+  for (int64_t i = op.shape.count(); i-- > 0;) {
+    for (size_t k = 0; k < operands.size(); ++k) {
+      elements[k] = operands[k].Get(operands[k].shape().rank() == 0 ? 0 : i);
+    }
+    result.Set(i, ApplyElementwise(op, {elements.data(), operands.size()}));
+  }
+  return result;
+}
+
+Literal EvaluateIota(const Instruction& op) {
+  Literal result(op.shape);
+  int64_t next = 0;
+  ForEachPoint(op.dims(), [&](Point point) {
+    result.Set(next++,
+               ConvertScalar(Scalar::Integer(point[op.dimensions()[0]]), Type::kS64, op.type()));
+  });
+  return result;
+}
+
+Leaves TupleElement(const Instruction& op, Operands tuple) {
+  for (int64_t i = 0; i < op.position(); ++i) {
+    tuple.remove_prefix(op.operand(0)->shape.elements()[i].Leaves().size());
+  }
+  tuple = tuple.first(op.shape.Leaves().size());
+  return {tuple.begin(), tuple.end()};
+}
+
+absl::StatusOr<InstructionMap<Leaves>> BindParameters(const Computation& computation,
+                                                      Operands arguments) {
+  InstructionMap<Leaves> values;
+  size_t next = 0;
+  for (const Instruction* parameter : computation.Parameters()) {
+    Leaves& leaves = values[parameter];
+    for (const Shape& shape : parameter->shape.Leaves()) {
+      if (next == arguments.size() || arguments[next].shape() != shape) {
+        return InvalidArgument("argument ", next, " of ", computation.name(), " must be ", shape);
+      }
+      leaves.push_back(arguments[next++]);
+    }
+  }
+  return values;
+}
+
+}  // namespace
+
+absl::StatusOr<Leaves> Evaluate(const Instruction& instruction, Operands operands) {
+  if (IsElementwise(instruction.opcode)) return Leaves{EvaluateElementwise(instruction, operands)};
+  if (instruction.kind() == OpKind::kMovement)
+    return Leaves{EvaluateMovement(instruction, operands)};
+  switch (instruction.opcode) {
+    case kConstant: return Leaves{instruction.get<Literal>()};
+    case kIota: return Leaves{EvaluateIota(instruction)};
+    case kCopy:
+    case kTuple: return Leaves(operands.begin(), operands.end());
+    case kGetTupleElement: return TupleElement(instruction, operands);
+    case kCall: return Evaluate(*instruction.callees[0], operands);
+    case kReduce: return EvaluateReduce(instruction, operands);
+    case kReduceWindow: return EvaluateReduceWindow(instruction, operands);
+    case kSelectAndScatter: return EvaluateSelectAndScatter(instruction, operands);
+    case kBatchNormGrad:
+    case kBatchNormInference:
+    case kBatchNormTraining: return EvaluateBatchNorm(instruction, operands);
+    default: return Internal("the evaluator has no rule for ", NameOf(instruction.opcode));
+  }
+}
+
+absl::StatusOr<Leaves> Evaluate(const Computation& computation, Operands arguments) {
+  ASSIGN_OR_RETURN(InstructionMap<Leaves> values, BindParameters(computation, arguments));
+  InstructionMap<const Instruction*> last_user;
+  for (const Instruction* instruction : computation.instructions()) {
+    for (const Instruction* operand : instruction->operands) last_user[operand] = instruction;
+  }
+  last_user[computation.root()] = nullptr;
+
+  for (const Instruction* instruction : computation.instructions()) {
+    if (instruction->Is(kParameter)) continue;
+    Leaves operands;
+    for (const Instruction* operand : instruction->operands) {
+      absl::c_copy(values[operand], std::back_inserter(operands));
+    }
+    ASSIGN_OR_RETURN(values[instruction], Evaluate(*instruction, operands));
+    for (const Instruction* operand : instruction->operands) {
+      if (last_user[operand] == instruction) values.erase(operand);
+    }
+  }
+  return values[computation.root()];
+}
+
+}  // namespace fusor

@@ -1,0 +1,134 @@
+// reduce, reduce-window and select-and-scatter.
+
+#include "absl/algorithm/container.h"
+#include "absl/container/inlined_vector.h"
+#include "ir/evaluator/array_ops.h"
+#include "ir/evaluator/scalar_ops.h"
+#include "support/arithmetic.h"
+#include "support/status.h"
+
+namespace fusor {
+namespace {
+
+using Scalars = absl::InlinedVector<Scalar, 2>;
+
+// Calls a computation on scalars. One that is a single opcode runs without rounding, which is how
+// sums stay in double precision.
+class ScalarFunction {
+ public:
+  explicit ScalarFunction(const Computation& computation)
+      : computation_(computation),
+        parameters_(computation.Parameters()),
+        is_one_opcode_(AsBinaryOpcode(computation).has_value()) {}
+
+  const absl::Status& status() const { return status_; }
+
+  Scalars operator()(Scalars first, const Scalars& second) {
+    if (is_one_opcode_) return {ApplyElementwise(*computation_.root(), {first[0], second[0]})};
+    first.insert(first.end(), second.begin(), second.end());
+    Leaves arguments;
+    for (size_t i = 0; i < first.size(); ++i) {
+      arguments.push_back(Literal::OfScalar(parameters_[i]->type(), first[i]));
+    }
+    const absl::StatusOr<Leaves> leaves = Evaluate(computation_, arguments);
+    status_.Update(leaves.status());
+    if (!leaves.ok()) return second;
+    Scalars results;
+    for (const Literal& leaf : *leaves) results.push_back(leaf.Get(0));
+    return results;
+  }
+
+ private:
+  const Computation& computation_;
+  std::vector<Instruction*> parameters_;
+  bool is_one_opcode_;
+  absl::Status status_;
+};
+
+Scalars ElementsAt(Operands arrays, int64_t offset) {
+  Scalars elements;
+  for (const Literal& array : arrays) elements.push_back(array.Get(offset));
+  return elements;
+}
+
+// Calls `visit` with the offset of each operand element under one window. Padding is skipped.
+template <typename Visit>
+void ForEachTap(const Window& window, Point position, const Dims& dims, Visit visit) {
+  ForEachPoint(SizesOf(window), [&](Point tap) {
+    int64_t offset = 0;
+    for (size_t d = 0; d < dims.size(); ++d) {
+      const WindowDim& w = window[d];
+      const int64_t spread = position[d] * w.stride + tap[d] * w.dilation - w.low;
+      if (spread < 0 || spread % w.base_dilation != 0 || spread / w.base_dilation >= dims[d])
+        return;
+      offset = offset * dims[d] + spread / w.base_dilation;
+    }
+    visit(offset);
+  });
+}
+
+// Folds, for each point of the result, the elements whose offsets `sources(point, visit)` gives.
+template <typename Sources>
+absl::StatusOr<Leaves> Fold(const Instruction& op, Operands operands, Sources sources) {
+  const Operands arrays = operands.first(operands.size() / 2);
+  const Dims dims = op.shape.Leaves()[0].dims();
+  Leaves results;
+  for (const Literal& array : arrays) results.emplace_back(Shape(array.type(), dims));
+  ScalarFunction combine(*op.callees[0]);
+  int64_t next = 0;
+  ForEachPoint(dims, [&](Point point) {
+    Scalars state = ElementsAt(operands.last(arrays.size()), 0);
+    sources(point, [&](int64_t offset) { state = combine(state, ElementsAt(arrays, offset)); });
+    for (size_t i = 0; i < results.size(); ++i) results[i].Set(next, state[i]);
+    ++next;
+  });
+  RETURN_IF_ERROR(combine.status());
+  return results;
+}
+
+}  // namespace
+
+absl::StatusOr<Leaves> EvaluateReduce(const Instruction& op, Operands operands) {
+  const Shape& input = operands[0].shape();
+  const Dims kept = OtherDimensions(input.rank(), op.dimensions());
+  const Dims reduced = OtherDimensions(input.rank(), kept);
+  const Dims kept_strides = Pick(RowMajorStrides(input.dims()), kept);
+  const Dims reduced_strides = Pick(RowMajorStrides(input.dims()), reduced);
+  return Fold(op, operands, [&](Point group, auto visit) {
+    const int64_t start = absl::c_inner_product(group, kept_strides, int64_t{0});
+    ForEachPoint(Pick(input.dims(), reduced),
+                 [&](Point point) { visit(absl::c_inner_product(point, reduced_strides, start)); });
+  });
+}
+
+absl::StatusOr<Leaves> EvaluateReduceWindow(const Instruction& op, Operands operands) {
+  return Fold(op, operands, [&](Point position, auto visit) {
+    ForEachTap(op.get<Window>(), position, operands[0].shape().dims(), visit);
+  });
+}
+
+absl::StatusOr<Leaves> EvaluateSelectAndScatter(const Instruction& op, Operands operands) {
+  const Literal& input = operands[0];
+  const Literal& source = operands[1];
+  ScalarFunction keeps_first(*op.callees[0]);
+  ScalarFunction scatter(*op.callees[1]);
+  std::vector<Scalar> totals(op.shape.count(), operands[2].Get(0));
+  int64_t next = 0;
+  ForEachPoint(source.shape().dims(), [&](Point position) {
+    int64_t winner = -1;
+    ForEachTap(op.get<Window>(), position, op.dims(), [&](int64_t offset) {
+      if (winner < 0 || keeps_first({input.Get(winner)}, {input.Get(offset)})[0].integer == 0) {
+        winner = offset;
+      }
+    });
+    if (winner >= 0) totals[winner] = scatter({totals[winner]}, {source.Get(next)})[0];
+    ++next;
+  });
+  RETURN_IF_ERROR(keeps_first.status());
+  RETURN_IF_ERROR(scatter.status());
+  Literal result(op.shape);
+  for (int64_t i = 0; i < std::ssize(totals); ++i) result.Set(i, totals[i]);
+  return Leaves{result};
+}
+
+}  // namespace fusor

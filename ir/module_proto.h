@@ -1,0 +1,14 @@
+// Modules to and from XLA's HloModuleProto.
+#pragma once
+
+#include "ir/module.h"
+#include "proto/hlo.pb.h"
+
+namespace fusor {
+
+// The result has been verified. Every unsupported opcode is listed in one error.
+absl::StatusOr<Module> FromProto(const proto::HloModuleProto& module);
+
+proto::HloModuleProto ToProto(const Module& module);
+
+}  // namespace fusor

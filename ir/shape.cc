@@ -1,0 +1,92 @@
+#include "ir/shape.h"
+
+#include <algorithm>
+#include <array>
+
+#include "absl/algorithm/container.h"
+#include "absl/strings/str_join.h"
+#include "support/arithmetic.h"
+#include "support/status.h"
+
+namespace fusor {
+namespace {
+
+struct TypeInfo {
+  std::string_view name;
+  int bytes;
+};
+
+// In the order of the enum.
+constexpr auto kTypes = std::to_array<TypeInfo>({{"pred", 1},
+                                                 {"s8", 1},
+                                                 {"s16", 2},
+                                                 {"s32", 4},
+                                                 {"s64", 8},
+                                                 {"u8", 1},
+                                                 {"u16", 2},
+                                                 {"u32", 4},
+                                                 {"u64", 8},
+                                                 {"f16", 2},
+                                                 {"bf16", 2},
+                                                 {"f32", 4},
+                                                 {"f64", 8}});
+
+}  // namespace
+
+std::string_view NameOf(Type type) { return kTypes[static_cast<int>(type)].name; }
+int ByteWidth(Type type) { return kTypes[static_cast<int>(type)].bytes; }
+
+std::optional<Type> TypeNamed(std::string_view name) {
+  for (size_t i = 0; i < kTypes.size(); ++i) {
+    if (kTypes[i].name == name) return static_cast<Type>(i);
+  }
+  return std::nullopt;
+}
+
+Shape Shape::Tuple(std::vector<Shape> elements) {
+  Shape shape;
+  shape.elements_ = std::move(elements);
+  return shape;
+}
+
+std::vector<Shape> Shape::Leaves() const {
+  if (!is_tuple_) return {*this};
+  std::vector<Shape> leaves;
+  for (const Shape& element : elements_) absl::c_move(element.Leaves(), std::back_inserter(leaves));
+  return leaves;
+}
+
+int64_t Shape::count() const { return Product(dims_); }
+
+absl::Status Shape::Validate() const {
+  for (const Shape& element : elements_) RETURN_IF_ERROR(element.Validate());
+  if (rank() > kMaxRank) return InvalidArgument("rank ", rank(), " is over the limit, ", kMaxRank);
+  int64_t room = kMaxElements;
+  for (const int64_t dim : dims_) {
+    if (dim < 0) return InvalidArgument(*this, " has a negative dimension");
+    room /= std::max<int64_t>(dim, 1);
+  }
+  if (room == 0) return InvalidArgument(*this, " is over the limit of 2^44 elements");
+  return absl::OkStatus();
+}
+
+std::string Shape::ToString() const {
+  if (is_tuple_) return absl::StrCat("(", absl::StrJoin(elements_, ", "), ")");
+  return absl::StrCat(NameOf(type_), "[", absl::StrJoin(dims_, ","), "]");
+}
+
+Dims RowMajorStrides(absl::Span<const int64_t> dims) {
+  Dims strides(dims.size(), 1);
+  for (size_t d = dims.size(); d-- > 1;) strides[d - 1] = strides[d] * dims[d];
+  return strides;
+}
+
+Dims OtherDimensions(int rank, absl::Span<const int64_t> dimensions) {
+  Dims others;
+  for (int64_t d = 0; d < rank; ++d) {
+    if (!absl::c_linear_search(dimensions, d)) others.push_back(d);
+  }
+  return others;
+}
+
+}  // namespace fusor

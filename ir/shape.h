@@ -1,0 +1,106 @@
+// Element types and shapes. There are no layouts: every array is row-major in its logical order.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+
+namespace fusor {
+
+enum class Type : uint8_t {
+  kPred,
+  kS8,
+  kS16,
+  kS32,
+  kS64,
+  kU8,
+  kU16,
+  kU32,
+  kU64,
+  kF16,
+  kBF16,
+  kF32,
+  kF64,
+};
+
+std::string_view NameOf(Type type);
+std::optional<Type> TypeNamed(std::string_view name);
+int ByteWidth(Type type);
+constexpr bool IsFloat(Type type) { return type >= Type::kF16; }
+constexpr bool IsNarrowFloat(Type type) { return type == Type::kF16 || type == Type::kBF16; }
+constexpr bool IsSigned(Type type) { return type >= Type::kS8 && type <= Type::kS64; }
+constexpr bool IsInteger(Type type) { return type >= Type::kS8 && type <= Type::kU64; }
+// The type that sums of `type` are carried in.
+constexpr Type AccumulatorType(Type type) { return IsNarrowFloat(type) ? Type::kF32 : type; }
+
+using Dims = std::vector<int64_t>;
+
+// Small enough that no sum or product in the compiler overflows.
+inline constexpr int64_t kMaxElements = int64_t{1} << 44;
+inline constexpr int kMaxRank = 32;
+inline constexpr int kMaxTupleDepth = 32;
+
+// An array's type and dimensions, or a tuple of shapes.
+class Shape {
+ public:
+  Shape() = default;  // The empty tuple.
+  Shape(Type type, Dims dims) : is_tuple_(false), type_(type), dims_(std::move(dims)) {}
+  static Shape Tuple(std::vector<Shape> elements);
+
+  bool is_tuple() const { return is_tuple_; }
+  const std::vector<Shape>& elements() const { return elements_; }
+  // The arrays of a nested tuple from left to right; for an array, itself.
+  std::vector<Shape> Leaves() const;
+
+  Type type() const { return type_; }
+  const Dims& dims() const { return dims_; }
+  int64_t dim(int64_t d) const { return dims_[d]; }
+  int rank() const { return static_cast<int>(dims_.size()); }
+  int64_t count() const;
+  int64_t bytes() const { return count() * ByteWidth(type_); }
+  Shape WithType(Type type) const { return {type, dims_}; }
+
+  // Checks for negative dimensions and the limits above.
+  absl::Status Validate() const;
+
+  std::string ToString() const;
+  bool operator==(const Shape&) const = default;
+
+  template <typename Sink>
+  friend void AbslStringify(Sink& sink, const Shape& shape) {
+    sink.Append(shape.ToString());
+  }
+
+  template <typename H>
+  friend H AbslHashValue(H hash, const Shape& shape) {
+    return H::combine(std::move(hash), shape.type_, shape.dims_, shape.elements_);
+  }
+
+ private:
+  bool is_tuple_ = true;
+  Type type_ = Type::kPred;
+  Dims dims_;
+  std::vector<Shape> elements_;
+};
+
+// The distance in elements between neighbours along each dimension.
+Dims RowMajorStrides(absl::Span<const int64_t> dims);
+
+// The numbers below `rank` that are not in `dimensions`, ascending.
+Dims OtherDimensions(int rank, absl::Span<const int64_t> dimensions);
+
+// `values[positions[0]]`, `values[positions[1]]`, and so on.
+template <typename T>
+std::vector<T> Pick(const std::vector<T>& values, absl::Span<const int64_t> positions) {
+  std::vector<T> picked;
+  picked.reserve(positions.size());
+  for (const int64_t position : positions) picked.push_back(values[position]);
+  return picked;
+}
+
+}  // namespace fusor

@@ -1,0 +1,23 @@
+package(default_visibility = ["//:may_use_ir"])
+
+cc_library(
+    name = "parser",
+    srcs = [
+        "attribute_parser.cc",
+        "attribute_parser.h",
+        "parser.cc",
+        "scanner.cc",
+        "scanner.h",
+        "value_parser.cc",
+        "value_parser.h",
+    ],
+    hdrs = ["parser.h"],
+    deps = ["//ir:module_proto"],
+)
+
+cc_library(
+    name = "printer",
+    srcs = ["printer.cc"],
+    hdrs = ["printer.h"],
+    deps = ["//ir"],
+)

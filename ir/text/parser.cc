@@ -1,0 +1,191 @@
+#include "ir/text/parser.h"
+
+#include <map>
+
+#include "absl/algorithm/container.h"
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
+#include "ir/text/attribute_parser.h"
+#include "ir/text/value_parser.h"
+#include "support/status.h"
+
+namespace fusor {
+namespace {
+
+using Ids = absl::flat_hash_map<std::string_view, int64_t>;
+
+// Where an attribute's computation goes in called_computation_ids; text order differs.
+std::optional<int> CalleeSlot(std::string_view attribute) {
+  if (attribute == "to_apply" || attribute == "select") return 0;
+  if (attribute == "scatter") return 1;
+  return std::nullopt;
+}
+
+// Attributes without which an opcode would silently take a default.
+std::vector<std::string_view> RequiredAttributes(std::string_view opcode) {
+  if (opcode.starts_with("batch-norm")) return {"epsilon", "feature_index"};
+  if (opcode == "get-tuple-element") return {"index"};
+  if (opcode == "reduce" || opcode == "reverse") return {"dimensions"};
+  if (opcode == "reduce-precision") return {"exponent_bits", "mantissa_bits"};
+  return {};
+}
+
+class ModuleParser {
+ public:
+  explicit ModuleParser(std::string_view text) : scanner_(text) {}
+
+  absl::StatusOr<proto::HloModuleProto> Parse() && {
+    ParseHeader();
+    do {
+      ParseComputation();
+    } while (!scanner_.AtEnd());
+    RETURN_IF_ERROR(scanner_.status());
+    // Without an ENTRY, the last computation is the entry.
+    if (module_.entry_computation_id() == 0) {
+      module_.set_entry_computation_id(module_.computations().rbegin()->id());
+    }
+    if (declares_entry_ && module_.entry_computation_name().empty()) {
+      return InvalidArgument("the module has no ENTRY computation; is the text cut short?");
+    }
+    return std::move(module_);
+  }
+
+ private:
+  void ParseHeader() {
+    scanner_.Expect("HloModule");
+    module_.set_name(scanner_.Word("the module's name"));
+    while (scanner_.Accept(",")) {
+      declares_entry_ |= scanner_.Peek("entry_computation_layout");
+      SkipAttribute();
+    }
+    for (const char* table : {"FileNames", "FunctionNames", "FileLocations", "StackFrames"}) {
+      if (!scanner_.AcceptWord(table)) continue;
+      while (scanner_.PeekDigit()) {
+        scanner_.Integer();
+        scanner_.SkipValue();
+      }
+    }
+  }
+
+  void SkipAttribute() {
+    scanner_.Word("an attribute");
+    scanner_.Expect("=");
+    scanner_.SkipValue();
+  }
+
+  void ParseComputation() {
+    const bool is_entry = scanner_.AcceptWord("ENTRY");
+    const std::string_view name = scanner_.Word("a computation");
+    proto::HloComputationProto& computation = *module_.add_computations();
+    computation.set_name(name);
+    computation.set_id(++last_id_);
+    if (is_entry) {
+      if (module_.entry_computation_id() != 0) scanner_.FailAt(name, "this is a second ENTRY");
+      module_.set_entry_computation_id(computation.id());
+      module_.set_entry_computation_name(name);
+    }
+    if (scanner_.Peek("(")) SkipSignature();
+    instructions_.clear();
+    scanner_.Expect("{");
+    do {
+      const bool is_root = scanner_.AcceptWord("ROOT");
+      if (is_root && computation.root_id() != 0) scanner_.Fail("this is a second ROOT");
+      ParseInstruction(*computation.add_instructions());
+      if (is_root) computation.set_root_id(last_id_);
+    } while (!scanner_.AtEnd() && !scanner_.Peek("}"));
+    scanner_.Expect("}");
+    if (computation.root_id() == 0) computation.set_root_id(last_id_);
+    while (scanner_.Accept(",")) SkipAttribute();
+    Define(computations_, name, computation.id());
+  }
+
+  void SkipSignature() {
+    scanner_.List("(", ")", [&] {
+      scanner_.Word("a parameter");
+      scanner_.Expect(":");
+      ParseShape(scanner_);
+    });
+    scanner_.Expect("->");
+    ParseShape(scanner_);
+  }
+
+  void ParseInstruction(proto::HloInstructionProto& instruction) {
+    const std::string_view name = scanner_.Word("an instruction");
+    instruction.set_name(name);
+    instruction.set_id(++last_id_);
+    scanner_.Expect("=");
+    *instruction.mutable_shape() = ParseShape(scanner_);
+    instruction.set_opcode(scanner_.Word("an opcode"));
+    ParseOperands(instruction);
+    ParseAttributes(name, instruction);
+    Define(instructions_, name, instruction.id());
+  }
+
+  void ParseOperands(proto::HloInstructionProto& instruction) {
+    if (instruction.opcode() == "parameter" || instruction.opcode() == "constant") {
+      scanner_.Expect("(");
+      if (instruction.opcode() == "parameter") {
+        instruction.set_parameter_number(scanner_.Integer());
+      } else {
+        *instruction.mutable_literal() = ParseLiteral(scanner_, instruction.shape());
+      }
+      scanner_.Expect(")");
+      return;
+    }
+    scanner_.List("(", ")", [&] {
+      if (scanner_.PeekShape()) ParseShape(scanner_);
+      instruction.add_operand_ids(ParseReference(instructions_, "operand"));
+    });
+  }
+
+  void ParseAttributes(std::string_view name, proto::HloInstructionProto& instruction) {
+    absl::flat_hash_set<std::string_view> seen;
+    std::map<int, int64_t> callees;
+    while (scanner_.Accept(",")) {
+      const std::string_view attribute = scanner_.Word("an attribute");
+      if (!seen.insert(attribute).second) scanner_.FailAt(attribute, "the attribute is repeated");
+      scanner_.Expect("=");
+      if (const std::optional<int> slot = CalleeSlot(attribute)) {
+        callees[*slot] = ParseReference(computations_, "computation");
+      } else {
+        ParseAttribute(scanner_, attribute, instruction);
+      }
+    }
+    for (const auto& [slot, id] : callees) instruction.add_called_computation_ids(id);
+    for (const std::string_view required : RequiredAttributes(instruction.opcode())) {
+      if (seen.contains(required)) continue;
+      scanner_.FailAt(name, absl::StrCat("instruction ", name, " needs the attribute ", required));
+    }
+  }
+
+  int64_t ParseReference(const Ids& ids, std::string_view what) {
+    const std::string_view name = scanner_.Word("a name");
+    if (const auto found = ids.find(name); found != ids.end()) return found->second;
+    scanner_.FailAt(name, absl::StrCat(what, " ", name, " is not defined before this use"));
+    return 0;
+  }
+
+  void Define(Ids& ids, std::string_view name, int64_t id) {
+    if (!ids.try_emplace(name, id).second) {
+      scanner_.FailAt(name, absl::StrCat(name, " is defined twice"));
+    }
+  }
+
+  Scanner scanner_;
+  proto::HloModuleProto module_;
+  Ids computations_;
+  Ids instructions_;
+  int64_t last_id_ = 0;
+  // XLA writes this header only with an ENTRY, which tells a cut file from a terse one.
+  bool declares_entry_ = false;
+};
+
+}  // namespace
+
+bool LooksLikeHloText(std::string_view bytes) { return Scanner(bytes).AcceptWord("HloModule"); }
+
+absl::StatusOr<proto::HloModuleProto> ParseHloText(std::string_view text) {
+  return ModuleParser(text).Parse();
+}
+
+}  // namespace fusor

@@ -1,0 +1,18 @@
+// Writes HLO text in XLA's short style, with every constant in full.
+#pragma once
+
+#include <string>
+
+#include "ir/module.h"
+
+namespace fusor {
+
+std::string ToString(const Literal& literal);
+std::string ToString(const Instruction& instruction);
+std::string ToString(const Computation& computation);
+std::string ToString(const Module& module);
+
+// The same text for any two computations that differ only in names, their callees' included.
+std::string ToCanonicalString(const Computation& computation);
+
+}  // namespace fusor

@@ -1,0 +1,117 @@
+#include "ir/text/value_parser.h"
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "ir/shape_proto.h"
+
+namespace fusor {
+namespace {
+
+proto::ShapeProto ParseNestedShape(Scanner& scanner, int depth) {
+  proto::ShapeProto shape;
+  if (depth > kMaxTupleDepth) scanner.Fail("tuples are nested too deeply");
+  if (scanner.Peek("(")) {
+    shape.set_element_type(proto::TUPLE);
+    scanner.List("(", ")",
+                 [&] { *shape.add_tuple_shapes() = ParseNestedShape(scanner, depth + 1); });
+    return shape;
+  }
+  const std::string_view name = scanner.Word("a shape");
+  proto::PrimitiveType type = proto::PRIMITIVE_TYPE_INVALID;
+  if (!proto::PrimitiveType_Parse(absl::AsciiStrToUpper(name), &type)) {
+    scanner.FailAt(name, absl::StrCat("expected an element type such as f32; got '", name, "'"));
+  }
+  shape.set_element_type(type);
+  scanner.List("[", "]", [&] {
+    const bool unbounded = scanner.Accept("?");
+    shape.add_is_dynamic_dimension(unbounded || scanner.Accept("<="));
+    shape.add_dimensions(unbounded ? 0 : scanner.Integer());
+  });
+  // Only an adjacent brace opens a layout; after a space it opens a computation's body.
+  if (scanner.AcceptAdjacent('{')) {
+    while (!scanner.AtEnd() && !scanner.Peek("}") && !scanner.Peek(")") && !scanner.Peek("]")) {
+      scanner.SkipValue();
+      scanner.Accept(",");
+    }
+    scanner.Expect("}");
+  }
+  return shape;
+}
+
+std::optional<Scalar> ReadScalar(Type type, std::string_view word) {
+  Scalar value;
+  if (type == Type::kF64)
+    return absl::SimpleAtod(word, &value.real) ? std::optional(value) : std::nullopt;
+  if (float single = 0; type == Type::kF32 && absl::SimpleAtof(word, &single)) {
+    return Scalar::Real(single);
+  }
+  if (IsNarrowFloat(type) && absl::SimpleAtod(word, &value.real)) return value;
+  if (type == Type::kPred && (word == "true" || word == "false")) {
+    return Scalar::Integer(word == "true" ? 1 : 0);
+  }
+  if (uint64_t bits = 0; type == Type::kU64) {
+    if (absl::SimpleAtoi(word, &bits)) return Scalar::Integer(static_cast<int64_t>(bits));
+  } else if (!IsFloat(type) && absl::SimpleAtoi(word, &value.integer) &&
+             Narrow(type, value).integer == value.integer) {
+    return value;
+  }
+  return std::nullopt;
+}
+
+// Elements are collected before the array exists, so a huge shape with no data allocates nothing.
+void ParseElements(Scanner& scanner, const Shape& shape, int dim, std::vector<Scalar>& elements) {
+  if (dim == shape.rank()) {
+    const std::string_view word = scanner.Word("a value");
+    if (word.ends_with("nan") && scanner.Peek("(")) scanner.SkipValue();  // Its payload.
+    const std::optional<Scalar> value = ReadScalar(shape.type(), word);
+    if (!value) {
+      scanner.FailAt(word, absl::StrCat("'", word, "' is not a value of ", NameOf(shape.type())));
+    }
+    elements.push_back(value.value_or(Scalar{}));
+    return;
+  }
+  int64_t count = 0;
+  scanner.List("{", "}", [&] {
+    ParseElements(scanner, shape, dim + 1, elements);
+    ++count;
+  });
+  if (count != shape.dim(dim)) {
+    scanner.Fail(absl::StrCat("dimension ", dim, " of ", shape, " needs ", shape.dim(dim),
+                              " entries; got ", count));
+  }
+}
+
+}  // namespace
+
+proto::ShapeProto ParseShape(Scanner& scanner) { return ParseNestedShape(scanner, 0); }
+
+proto::LiteralProto ParseLiteral(Scanner& scanner, const proto::ShapeProto& shape) {
+  proto::LiteralProto literal;
+  *literal.mutable_shape() = shape;
+  if (scanner.Peek("{...}")) {
+    scanner.Fail("the constant's values were left out; export with print_large_constants=True");
+  }
+  const absl::StatusOr<Shape> array = FromProto(shape);
+  if (!array.ok()) {
+    scanner.Fail(array.status().message());
+  } else if (array->is_tuple()) {
+    scanner.Expect("(");
+    for (const proto::ShapeProto& element : shape.tuple_shapes()) {
+      if (literal.tuple_literals_size() > 0) scanner.Expect(",");
+      if (element.element_type() != proto::TUPLE && scanner.PeekShape()) ParseShape(scanner);
+      *literal.add_tuple_literals() = ParseLiteral(scanner, element);
+    }
+    scanner.Expect(")");
+  } else {
+    std::vector<Scalar> elements;
+    ParseElements(scanner, *array, 0, elements);
+    if (!scanner.status().ok()) return literal;
+    Literal values(*array);
+    for (int64_t i = 0; i < std::ssize(elements); ++i) values.Set(i, elements[i]);
+    return ToProto(values);
+  }
+  return literal;
+}
+
+}  // namespace fusor

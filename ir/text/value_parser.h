@@ -1,0 +1,15 @@
+// The grammars of shapes and literals. Errors go to the scanner.
+#pragma once
+
+#include "ir/text/scanner.h"
+#include "proto/hlo.pb.h"
+
+namespace fusor {
+
+// Layouts are read and dropped.
+proto::ShapeProto ParseShape(Scanner& scanner);
+
+// What stands between the parentheses of `constant(...)`.
+proto::LiteralProto ParseLiteral(Scanner& scanner, const proto::ShapeProto& shape);
+
+}  // namespace fusor

@@ -1,0 +1,10 @@
+load("//third_party:proto.bzl", "cc_proto")
+
+package(default_visibility = ["//:__subpackages__"])
+
+cc_proto(name = "hlo")
+
+cc_proto(
+    name = "executable",
+    deps = [":hlo"],
+)

@@ -1,0 +1,16 @@
+// Whole-file I/O. Errors name the path.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+
+namespace fusor {
+
+absl::StatusOr<std::string> ReadFile(const std::string& path);
+
+// Replaces the file in one step: a failure or a kill leaves the old contents.
+absl::Status WriteFile(const std::string& path, std::string_view contents);
+
+}  // namespace fusor
