@@ -1,0 +1,48 @@
+package(default_visibility = ["//:may_use_runtime"])
+
+cc_library(
+    name = "device_description",
+    srcs = ["device_description.cc"],
+    hdrs = ["device_description.h"],
+    deps = ["//support"],
+)
+
+cc_library(
+    name = "device",
+    hdrs = [
+        "device.h",
+        "thunk.h",
+    ],
+    deps = [
+        ":device_description",
+        "//proto:executable",
+    ],
+)
+
+cc_library(
+    name = "executable",
+    srcs = ["executable.cc"],
+    hdrs = ["executable.h"],
+    deps = [
+        ":device",
+        "//ir:shape",
+        "//runtime/cuda:cudnn",
+    ],
+)
+
+cc_library(
+    name = "random_arrays",
+    srcs = ["random_arrays.cc"],
+    hdrs = ["random_arrays.h"],
+    deps = ["//ir:shape"],
+)
+
+cc_library(
+    name = "stopwatch",
+    srcs = ["stopwatch.cc"],
+    hdrs = ["stopwatch.h"],
+    deps = [
+        ":executable",
+        ":random_arrays",
+    ],
+)

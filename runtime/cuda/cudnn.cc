@@ -1,0 +1,55 @@
+#include "runtime/cuda/cudnn.h"
+
+#include "support/status.h"
+
+namespace fusor {
+namespace {
+
+cudnnDataType_t DataType(proto::PrimitiveType type) {
+  switch (type) {
+    case proto::F16: return CUDNN_DATA_HALF;
+    case proto::BF16: return CUDNN_DATA_BFLOAT16;
+    case proto::F64: return CUDNN_DATA_DOUBLE;
+    default: return CUDNN_DATA_FLOAT;
+  }
+}
+
+}  // namespace
+
+absl::StatusOr<std::shared_ptr<Cudnn>> Cudnn::Create() {
+  ASSIGN_OR_RETURN(
+      const DynamicLibrary library,
+      DynamicLibrary::Open("cuDNN 9 (--dnn=generated runs without it)", "libcudnn.so.9"));
+  auto cudnn = std::make_shared<Cudnn>();
+  CudnnApi& api = cudnn->api_;
+  FUSOR_CUDNN_FUNCTIONS(FUSOR_BIND_FUNCTION)
+  cudnnHandle_t handle = nullptr;
+  RETURN_IF_ERROR(CUDNN_CALL(*cudnn, cudnnCreate, &handle));
+  cudnn->handle_.reset(handle, api.cudnnDestroy);
+  return cudnn;
+}
+
+absl::Status Cudnn::ToStatus(cudnnStatus_t result, std::string_view call) const {
+  if (result == CUDNN_STATUS_SUCCESS) return absl::OkStatus();
+  return Internal(call, " failed: ", api_.cudnnGetErrorString(result));
+}
+
+absl::Status Cudnn::UseStream(const Stream& stream) const {
+  return CUDNN_CALL(*this, cudnnSetStream, handle(),
+                    static_cast<cudaStream_t>(stream.native_handle()));
+}
+
+absl::StatusOr<Cudnn::Tensor> Cudnn::DescribeTensor(proto::PrimitiveType type, bool channels_last,
+                                                    int64_t batch, int64_t channels,
+                                                    int64_t pixels) const {
+  cudnnTensorDescriptor_t descriptor = nullptr;
+  RETURN_IF_ERROR(CUDNN_CALL(*this, cudnnCreateTensorDescriptor, &descriptor));
+  Tensor tensor(descriptor, api_.cudnnDestroyTensorDescriptor);
+  RETURN_IF_ERROR(CUDNN_CALL(*this, cudnnSetTensor4dDescriptor, descriptor,
+                             channels_last ? CUDNN_TENSOR_NHWC : CUDNN_TENSOR_NCHW, DataType(type),
+                             static_cast<int>(batch), static_cast<int>(channels),
+                             static_cast<int>(pixels), 1));
+  return tensor;
+}
+
+}  // namespace fusor

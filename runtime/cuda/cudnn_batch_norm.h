@@ -1,0 +1,13 @@
+#pragma once
+
+#include <memory>
+
+#include "runtime/cuda/cudnn.h"
+#include "runtime/thunk.h"
+
+namespace fusor {
+
+absl::StatusOr<std::unique_ptr<Thunk>> MakeCudnnBatchNormThunk(
+    Device& device, std::shared_ptr<Cudnn> cudnn, const proto::CudnnBatchNormThunk& config);
+
+}  // namespace fusor

@@ -1,0 +1,38 @@
+#include "runtime/cuda/driver.h"
+
+#include "support/status.h"
+
+namespace fusor {
+namespace {
+
+CudaDriver api;
+
+absl::Status Load() {
+  ASSIGN_OR_RETURN(const DynamicLibrary library,
+                   DynamicLibrary::Open("NVIDIA's driver", "libcuda.so.1"));
+  FUSOR_DRIVER_FUNCTIONS(FUSOR_BIND_FUNCTION)
+  return CUDA_CALL(cuInit, 0);
+}
+
+}  // namespace
+
+absl::Status LoadCudaDriver() {
+  static const absl::Status kStatus = Load();
+  return kStatus;
+}
+
+const CudaDriver& Cuda() { return api; }
+
+absl::Status ToStatus(CUresult result, std::string_view call) {
+  if (result == CUDA_SUCCESS) return absl::OkStatus();
+  const char* name = nullptr;
+  const char* meaning = nullptr;
+  api.cuGetErrorName(result, &name);
+  api.cuGetErrorString(result, &meaning);
+  return {result == CUDA_ERROR_OUT_OF_MEMORY ? absl::StatusCode::kResourceExhausted
+                                             : absl::StatusCode::kInternal,
+          absl::StrCat(call, " failed: ", absl::NullSafeStringView(meaning), " (",
+                       absl::NullSafeStringView(name), ")")};
+}
+
+}  // namespace fusor

@@ -1,0 +1,58 @@
+// The CUDA driver, loaded at run time so that one binary starts on any machine.
+#pragma once
+
+#include <cuda.h>
+
+#include <string_view>
+
+#include "absl/status/statusor.h"
+#include "support/dynamic_library.h"
+
+namespace fusor {
+
+#define FUSOR_DRIVER_FUNCTIONS(X) \
+  X(cuCtxSetCurrent)              \
+  X(cuDeviceGet)                  \
+  X(cuDeviceGetAttribute)         \
+  X(cuDeviceGetName)              \
+  X(cuDevicePrimaryCtxRetain)     \
+  X(cuEventCreate)                \
+  X(cuEventDestroy)               \
+  X(cuEventElapsedTime)           \
+  X(cuEventRecord)                \
+  X(cuEventSynchronize)           \
+  X(cuFuncSetAttribute)           \
+  X(cuGetErrorName)               \
+  X(cuGetErrorString)             \
+  X(cuInit)                       \
+  X(cuLaunchKernelEx)             \
+  X(cuMemAllocFromPoolAsync)      \
+  X(cuMemFreeAsync)               \
+  X(cuMemPoolCreate)              \
+  X(cuMemPoolDestroy)             \
+  X(cuMemPoolSetAttribute)        \
+  X(cuMemcpyAsync)                \
+  X(cuMemsetD8Async)              \
+  X(cuModuleGetFunction)          \
+  X(cuModuleLoadData)             \
+  X(cuModuleUnload)               \
+  X(cuStreamCreate)               \
+  X(cuStreamDestroy)              \
+  X(cuStreamSynchronize)          \
+  X(cuStreamWaitEvent)
+
+struct CudaDriver {
+  FUSOR_DRIVER_FUNCTIONS(FUSOR_DECLARE_FUNCTION)
+};
+
+// Loads and initializes the driver on the first call.
+absl::Status LoadCudaDriver();
+// Valid once LoadCudaDriver has succeeded.
+const CudaDriver& Cuda();
+
+absl::Status ToStatus(CUresult result, std::string_view call);
+
+// Calls a driver function and returns a status that names it.
+#define CUDA_CALL(function, ...) ::fusor::ToStatus(::fusor::Cuda().function(__VA_ARGS__), #function)
+
+}  // namespace fusor

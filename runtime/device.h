@@ -1,0 +1,60 @@
+// What the runtime needs of a device. CUDA and the host implement it.
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "proto/executable.pb.h"
+#include "runtime/device_description.h"
+
+namespace fusor {
+
+// Device memory, aligned to 256 bytes. It must outlive the work that uses it, and not its device.
+using DeviceBuffer = std::unique_ptr<char, std::function<void(char*)>>;
+inline constexpr int64_t kBufferAlignment = 256;
+
+// A point in a stream's work.
+class Event {
+ public:
+  virtual ~Event() = default;
+  // Blocks until this event has happened. `start` came earlier, on the same device.
+  virtual absl::StatusOr<double> MicrosecondsSince(const Event& start) const = 0;
+};
+
+// A queue of work that runs in order. Calls return once the work is enqueued.
+class Stream {
+ public:
+  // Waits for the work that is left.
+  virtual ~Stream() = default;
+
+  // Either side may be host or device memory.
+  virtual absl::Status Copy(void* target, const void* source, int64_t bytes) = 0;
+  virtual absl::Status Zero(void* target, int64_t bytes) = 0;
+  virtual absl::StatusOr<std::unique_ptr<Event>> Record() = 0;
+  // Later work waits for an event of any stream of this device.
+  virtual absl::Status WaitFor(const Event& event) = 0;
+  virtual absl::Status Synchronize() = 0;
+  // The CUstream, or null on the host.
+  virtual void* native_handle() const = 0;
+};
+
+class LoadedKernel {
+ public:
+  virtual ~LoadedKernel() = default;
+  // Every parameter of a kernel is a pointer.
+  virtual absl::Status Launch(Stream& stream, absl::Span<void* const> arguments) = 0;
+};
+
+class Device {
+ public:
+  virtual ~Device() = default;
+
+  virtual const DeviceDescription& description() const = 0;
+  virtual absl::StatusOr<DeviceBuffer> Allocate(int64_t bytes) = 0;
+  virtual absl::StatusOr<std::unique_ptr<Stream>> CreateStream() = 0;
+  virtual absl::StatusOr<std::unique_ptr<LoadedKernel>> Load(const proto::Kernel& kernel) = 0;
+};
+
+}  // namespace fusor

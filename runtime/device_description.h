@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+
+namespace fusor {
+
+inline constexpr int kWarpSize = 32;
+inline constexpr std::string_view kHostArch = "host";
+
+// All that the compiler knows of a device, so compiling needs no GPU. Defaults are the H100's.
+struct DeviceDescription {
+  std::string name = "NVIDIA H100";
+  // "host", or "sm_" and a compute capability.
+  std::string arch = "sm_90";
+  int multiprocessors = 132;
+  int max_block_threads = 1024;
+  int multiprocessor_threads = 2048;
+  int multiprocessor_registers = 64 << 10;
+  // Includes what the driver reserves in each block.
+  int multiprocessor_shared_bytes = 228 << 10;
+  int reserved_block_shared_bytes = 1 << 10;
+  // 1 where there are no clusters.
+  int max_cluster_blocks = 16;
+  int64_t l2_bytes = 50 << 20;
+  // Of a large copy, counting reads and writes.
+  double bytes_per_us = 3.0e6;
+
+  bool is_host() const { return arch == kHostArch; }
+};
+
+// The usual device of an architecture. The host is a small GPU, so small inputs reach every plan.
+absl::StatusOr<DeviceDescription> DescribeArch(std::string_view arch);
+
+}  // namespace fusor

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "ir/literal.h"
+#include "runtime/device.h"
+#include "runtime/thunk.h"
+
+namespace fusor {
+
+// A compiled module, loaded on a device. It owns its arena, so its runs must not overlap; load it
+// again for each stream that runs it at the same time.
+class Executable {
+ public:
+  static absl::StatusOr<Executable> Load(Device& device, const proto::Executable& program);
+
+  Device& device() const { return *device_; }
+  const std::vector<Shape>& argument_shapes() const { return argument_shapes_; }
+  const std::vector<Shape>& result_shapes() const { return result_shapes_; }
+  int launches() const { return static_cast<int>(steps_.size()); }
+
+  // Enqueues one run, with no allocation or wait. The arrays are in device memory, aligned to 16
+  // bytes, and no result overlaps another array.
+  absl::Status Enqueue(Stream& stream, absl::Span<void* const> arguments,
+                       absl::Span<void* const> results);
+
+  // Copies the arguments in, runs, waits, and copies the results out.
+  absl::StatusOr<std::vector<Literal>> Run(absl::Span<const Literal> arguments);
+
+ private:
+  struct Step {
+    std::string name;
+    std::unique_ptr<Thunk> thunk;
+    std::vector<proto::BufferSlice> slices;
+    std::vector<void*> addresses;  // Refilled on each run.
+  };
+
+  explicit Executable(Device& device) : device_(&device) {}
+  absl::Status AllocateOwnMemory(const proto::Executable& program);
+  absl::Status LoadThunks(const proto::Executable& program);
+
+  Device* device_;
+  std::vector<Shape> argument_shapes_;
+  std::vector<Shape> result_shapes_;
+  DeviceBuffer constants_;
+  DeviceBuffer arena_;
+  DeviceBuffer barriers_;
+  std::vector<Step> steps_;
+};
+
+// One buffer for each of a list of shapes.
+struct DeviceArrays {
+  static absl::StatusOr<DeviceArrays> Allocate(Device& device, absl::Span<const Shape> shapes);
+
+  std::vector<DeviceBuffer> buffers;
+  std::vector<void*> addresses;
+};
+
+}  // namespace fusor

@@ -1,0 +1,18 @@
+package(default_visibility = ["//:may_use_runtime"])
+
+cc_library(
+    name = "host_device",
+    srcs = [
+        "grid_emulator.cc",
+        "grid_emulator.h",
+        "host_device.cc",
+        "object_loader.cc",
+        "object_loader.h",
+    ],
+    hdrs = ["host_device.h"],
+    deps = [
+        "//runtime:device",
+        "@toolchain//:boost_context",
+        "@toolchain//:llvm",
+    ],
+)

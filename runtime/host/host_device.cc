@@ -1,0 +1,95 @@
+#include "runtime/host/host_device.h"
+
+#include <algorithm>
+#include <chrono>
+#include <cstdlib>
+
+#include "runtime/host/object_loader.h"
+#include "support/arithmetic.h"
+#include "support/status.h"
+
+namespace fusor {
+namespace {
+
+struct HostEvent : Event {
+  absl::StatusOr<double> MicrosecondsSince(const Event& start) const override {
+    return std::chrono::duration<double, std::micro>(time -
+                                                     static_cast<const HostEvent&>(start).time)
+        .count();
+  }
+
+  std::chrono::steady_clock::time_point time = std::chrono::steady_clock::now();
+};
+
+class HostStream : public Stream {
+ public:
+  absl::Status Copy(void* target, const void* source, int64_t bytes) override {
+    std::copy_n(static_cast<const char*>(source), bytes, static_cast<char*>(target));
+    return absl::OkStatus();
+  }
+  absl::Status Zero(void* target, int64_t bytes) override {
+    std::fill_n(static_cast<char*>(target), bytes, 0);
+    return absl::OkStatus();
+  }
+  absl::StatusOr<std::unique_ptr<Event>> Record() override { return std::make_unique<HostEvent>(); }
+  absl::Status WaitFor(const Event&) override { return absl::OkStatus(); }
+  absl::Status Synchronize() override { return absl::OkStatus(); }
+  void* native_handle() const override { return nullptr; }
+};
+
+class EmulatedKernel : public LoadedKernel {
+ public:
+  EmulatedKernel(LoadedObject code, proto::LaunchShape launch)
+      : code_(std::move(code)), launch_(std::move(launch)) {}
+
+  absl::Status Launch(Stream&, absl::Span<void* const> arguments) override {
+    return RunGrid(code_.entry, launch_, arguments.data());
+  }
+
+ private:
+  LoadedObject code_;
+  proto::LaunchShape launch_;
+};
+
+class HostDevice : public Device {
+ public:
+  explicit HostDevice(DeviceDescription description) : description_(std::move(description)) {
+    description_.arch = kHostArch;
+  }
+
+  const DeviceDescription& description() const override { return description_; }
+
+  absl::StatusOr<DeviceBuffer> Allocate(int64_t bytes) override {
+    const int64_t padded = RoundUp(std::max<int64_t>(bytes, 1), kBufferAlignment);
+    DeviceBuffer buffer(static_cast<char*>(std::aligned_alloc(kBufferAlignment, padded)),
+                        [](char* freed) { std::free(freed); });
+    if (buffer == nullptr) {
+      return absl::ResourceExhaustedError(
+          absl::StrCat("out of memory allocating ", bytes, " bytes"));
+    }
+    std::fill_n(buffer.get(), padded, '\xFF');  // NaNs, so that an element nobody wrote shows.
+    return buffer;
+  }
+
+  absl::StatusOr<std::unique_ptr<Stream>> CreateStream() override {
+    return std::make_unique<HostStream>();
+  }
+
+  absl::StatusOr<std::unique_ptr<LoadedKernel>> Load(const proto::Kernel& kernel) override {
+    ASSIGN_OR_RETURN(LoadedObject code, LoadObject(kernel.image(), kernel.name()));
+    return std::make_unique<EmulatedKernel>(std::move(code), kernel.launch());
+  }
+
+ private:
+  DeviceDescription description_;
+};
+
+}  // namespace
+
+std::unique_ptr<Device> OpenHostDevice() { return OpenHostDevice(*DescribeArch(kHostArch)); }
+
+std::unique_ptr<Device> OpenHostDevice(DeviceDescription description) {
+  return std::make_unique<HostDevice>(std::move(description));
+}
+
+}  // namespace fusor
