@@ -1,0 +1,59 @@
+package(default_visibility = ["//compiler:__subpackages__"])
+
+cc_library(
+    name = "kernel_builder",
+    srcs = [
+        "builder_arithmetic.cc",
+        "builder_state.h",
+        "kernel_builder.cc",
+    ],
+    hdrs = [
+        "emitted_kernel.h",
+        "kernel_builder.h",
+    ],
+    deps = [
+        "//ir",
+        "//proto:executable",
+        "@toolchain//:llvm",
+        "@toolchain//:mlir",
+    ],
+)
+
+cc_library(
+    name = "elemental_emitter",
+    srcs = [
+        "combiner.cc",
+        "elemental_emitter.cc",
+        "elementwise.cc",
+        "index_emitter.cc",
+        "window_emitter.cc",
+        "window_emitter.h",
+    ],
+    hdrs = [
+        "combiner.h",
+        "elemental_emitter.h",
+        "elementwise.h",
+        "index_emitter.h",
+    ],
+    deps = [
+        ":kernel_builder",
+        "//compiler/plan",
+    ],
+)
+
+cc_library(
+    name = "emitters",
+    srcs = [
+        "accumulator.cc",
+        "accumulator.h",
+        "exchange.cc",
+        "exchange.h",
+        "loop_emitter.cc",
+        "reduction_emitter.cc",
+    ],
+    hdrs = [
+        "loop_emitter.h",
+        "reduction_emitter.h",
+    ],
+    deps = [":elemental_emitter"],
+)

@@ -1,0 +1,64 @@
+// The one elemental emitter, which serves every kernel: it gives any element of any instruction of
+// a fusion, and computes each (instruction, index) once.
+//
+// Asking for an element outside its array is safe, because loads guard themselves. So padding and
+// ragged edges become selects rather than branches, and a thread's loads can all be in flight.
+#pragma once
+
+#include <utility>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "compiler/codegen/elementwise.h"
+#include "compiler/codegen/index_emitter.h"
+#include "compiler/index/chunks.h"
+#include "compiler/plan/fusion_view.h"
+
+namespace fusor {
+
+// The kernel's arguments are the view's inputs and then its outputs.
+class ElementalEmitter {
+ public:
+  ElementalEmitter(IndexEmitter& indices, const FusionView& view);
+
+  IndexEmitter& indices() const { return indices_; }
+  KernelBuilder& builder() const { return b_; }
+
+  Value Evaluate(const Instruction* op, const Index& index);
+
+  // Supplies an element that is already at hand.
+  void Provide(const Instruction* op, const Index& index, Value value) {
+    values_[{op, index}] = value;
+  }
+  // Supplies a reduction's result for the thread's own group, the only one that it may read.
+  void ProvideResult(const Instruction* reduction, Value value) { results_[reduction] = value; }
+  // For the inputs with more than `count` elements, from now on.
+  void SetLoadPolicy(CachePolicy policy, int64_t count) { load_policy_ = {policy, count}; }
+
+  // Computes an element of an output, and queues its store under `guard`.
+  void Output(const Instruction* output, const Index& index, const Guard& guard);
+  // Stores what is queued, in chunks as wide as it allows.
+  void FlushStores(CachePolicy policy = CachePolicy::kNormal);
+
+ private:
+  struct StoreQueue {
+    std::vector<Chunk> elements;
+    Values values;
+  };
+
+  Value Compute(const Instruction& op, const Index& index);
+  Value Load(const Instruction& input, const Index& index);
+
+  IndexEmitter& indices_;
+  KernelBuilder& b_;
+  const FusionView& view_;
+  Accuracy accuracy_;
+  std::pair<CachePolicy, int64_t> load_policy_ = {CachePolicy::kNormal, 0};
+  InstructionMap<Pointer> buffers_;
+  InstructionMap<Value> results_;
+  InstructionMap<StoreQueue> stores_;
+  absl::flat_hash_map<std::pair<const Instruction*, Index>, Value> values_;
+  absl::flat_hash_map<std::pair<const Instruction*, Chunk>, Value> chunks_;
+};
+
+}  // namespace fusor

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "ir/module.h"
+#include "runtime/device_description.h"
+
+namespace fusor {
+
+// Afterwards the entry computation is in the order that it runs in, and all its arithmetic is in
+// fusion instructions, each of which is one kernel. Needs DecomposeForFusion, and no dead code.
+absl::StatusOr<bool> Fuse(Module& module, const DeviceDescription& device);
+
+}  // namespace fusor

@@ -1,0 +1,148 @@
+#include "compiler/fusion/grouping.h"
+
+#include <cmath>
+#include <limits>
+#include <map>
+
+#include "absl/algorithm/container.h"
+#include "compiler/fusion/kernel_roots.h"
+#include "compiler/fusion/merge_graph.h"
+#include "compiler/plan/kernel_plan.h"
+
+namespace fusor {
+namespace {
+
+constexpr size_t kMaxKernelInstructions = 400;
+constexpr size_t kMaxKernelArrays = 48;
+// Keeps the search linear when one array has very many readers.
+constexpr size_t kMaxSiblings = 16;
+
+class Grouper {
+ public:
+  Grouper(const Computation& computation, const DeviceDescription& device)
+      : device_(device),
+        result_(computation.root()),
+        roots_(ChooseKernelRoots(computation, device)) {
+    for (const Instruction* op : computation.instructions()) {
+      if (roots_.contains(op)) {
+        AddNode(op, {.members = {op}, .view = FusionView::Of({op}, [&](const Instruction* x) {
+                                        return x != op && IsStored(x);
+                                      })});
+      } else if (IsStored(op) || op->Is(Opcode::kConstant)) {
+        AddNode(op, {.unfused = op});
+      }
+    }
+  }
+
+  std::vector<Group> Run() && {
+    for (const int node : graph_.TopologicalOrder()) {
+      while (!nodes_[node].members.empty() &&
+             absl::c_any_of(Partners(node), [&](int other) { return TryMerge(node, other); })) {
+      }
+    }
+    std::vector<Group> groups;
+    for (const int node : graph_.TopologicalOrder())
+      groups.push_back({nodes_[node].unfused, std::move(nodes_[node].view)});
+    return groups;
+  }
+
+ private:
+  struct Node {
+    const Instruction* unfused = nullptr;
+    // The roots that the kernel computes.
+    Instructions members;
+    FusionView view;
+    std::optional<double> microseconds;
+  };
+
+  bool IsStored(const Instruction* op) const { return roots_.contains(op) || !IsFusible(*op); }
+
+  void AddNode(const Instruction* op, Node node) {
+    std::set<int> producers;
+    for (const Instruction* input : node.unfused != nullptr
+                                        ? Instructions(op->operands.begin(), op->operands.end())
+                                        : node.view.inputs) {
+      producers.insert(node_of_.at(input));
+      readers_[input].push_back(op);
+    }
+    node_of_[op] = graph_.AddNode(producers);
+    nodes_.push_back(std::move(node));
+  }
+
+  // The kernels that write or read an input of this one, by how many bytes a merge could save.
+  std::vector<int> Partners(int node) {
+    std::map<int, int64_t> shared_bytes;
+    for (const Instruction* input : nodes_[node].view.inputs) {
+      shared_bytes[node_of_.at(input)] += 2 * input->shape.bytes();
+      std::set<int> siblings;
+      for (const Instruction* reader : absl::MakeSpan(readers_[input]).subspan(0, kMaxSiblings))
+        siblings.insert(node_of_.at(reader));
+      // Sharing a small array, such as a scale, is no reason to share a kernel.
+      if (8 * input->shape.bytes() <
+          nodes_[node].view.Bytes() / std::ssize(nodes_[node].view.inputs))
+        continue;
+      for (const int sibling : siblings) shared_bytes[sibling] += input->shape.bytes();
+    }
+    std::vector<int> partners;
+    for (const auto& [other, bytes] : shared_bytes) {
+      if (other != node && nodes_[other].unfused == nullptr) partners.push_back(other);
+    }
+    std::ranges::stable_sort(partners, std::greater(),
+                             [&](int other) { return shared_bytes[other]; });
+    return partners;
+  }
+
+  bool TryMerge(int node, int other) {
+    if (!graph_.CanMerge(node, other)) return false;
+    Node merged{.members = nodes_[other].members};
+    absl::c_copy(nodes_[node].members, std::back_inserter(merged.members));
+    const auto is_member = [&](const Instruction* op) {
+      return node_of_.at(op) == node || node_of_.at(op) == other;
+    };
+    Instructions outputs;
+    absl::c_copy_if(merged.members, std::back_inserter(outputs), [&](const Instruction* member) {
+      return member == result_ || !absl::c_all_of(readers_[member], is_member);
+    });
+    merged.view = FusionView::Of(
+        outputs, [&](const Instruction* op) { return IsStored(op) && !is_member(op); });
+    if (merged.view.body.size() > kMaxKernelInstructions ||
+        merged.view.inputs.size() + outputs.size() > kMaxKernelArrays)
+      return false;
+    if (const double cost = Cost(merged);
+        std::isinf(cost) || cost >= Cost(nodes_[node]) + Cost(nodes_[other]))
+      return false;
+
+    for (const Instruction* member : merged.members) node_of_[member] = node;
+    nodes_[node] = std::move(merged);
+    nodes_[other] = {};
+    graph_.Merge(node, other);
+    return true;
+  }
+
+  double Cost(Node& node) const {
+    if (!node.microseconds) {
+      const auto plans = PlanKernel(node.view, device_);
+      node.microseconds =
+          plans.ok() ? plans->front().estimated_us : std::numeric_limits<double>::infinity();
+    }
+    return *node.microseconds;
+  }
+
+  const DeviceDescription& device_;
+  const Instruction* result_;
+  InstructionSet roots_;
+  MergeGraph graph_;
+  std::vector<Node> nodes_;
+  InstructionMap<int> node_of_;
+  // The roots and unfused instructions that read each stored value.
+  InstructionMap<Instructions> readers_;
+};
+
+}  // namespace
+
+std::vector<Group> GroupIntoKernels(const Computation& computation,
+                                    const DeviceDescription& device) {
+  return Grouper(computation, device).Run();
+}
+
+}  // namespace fusor

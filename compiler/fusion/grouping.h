@@ -1,0 +1,21 @@
+#pragma once
+
+#include <vector>
+
+#include "compiler/plan/fusion_view.h"
+#include "runtime/device_description.h"
+
+namespace fusor {
+
+// One step of the schedule: a kernel, or an instruction that stays as it is.
+struct Group {
+  const Instruction* unfused = nullptr;
+  FusionView kernel;
+};
+
+// Starts from one kernel for each root, and merges producers with consumers, and siblings with one
+// another, wherever the planner expects the merged kernel to be faster. Returns an order to run in.
+std::vector<Group> GroupIntoKernels(const Computation& computation,
+                                    const DeviceDescription& device);
+
+}  // namespace fusor

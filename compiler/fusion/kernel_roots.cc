@@ -1,0 +1,147 @@
+#include "compiler/fusion/kernel_roots.h"
+
+#include <map>
+#include <ranges>
+
+#include "absl/algorithm/container.h"
+#include "compiler/index/access.h"
+#include "compiler/plan/costs.h"
+#include "support/arithmetic.h"
+
+namespace fusor {
+namespace {
+
+// Arithmetic that hides behind the memory traffic of any kernel.
+constexpr double kFreeInstructions = 12;
+// These bound the code that one element of a kernel expands to.
+constexpr size_t kMaxIndicesOfOne = 64;
+constexpr int kMaxKernelElements = 600;
+constexpr int kMaxRepeatedInstructions = 64;
+constexpr size_t kMaxRepeatedInputs = 16;
+
+// What it takes to compute an instruction from arrays that are surely in memory.
+struct Recipe {
+  InstructionSet inputs;
+  double cost = 0;  // For one element.
+  int length = 0;
+};
+
+// How one kernel uses an instruction.
+struct Use {
+  absl::flat_hash_set<Index> indices;
+  // Evaluations at one index, over the whole launch.
+  double repeats = 0;
+};
+
+class RootChooser {
+ public:
+  RootChooser(const Computation& computation, const DeviceDescription& device)
+      : computation_(computation), device_(device) {}
+
+  InstructionSet Choose() && {
+    roots_.insert(computation_.root());
+    for (const Instruction* op : computation_.instructions()) {
+      if (!IsFusible(*op)) roots_.insert(op->operands.begin(), op->operands.end());
+      if (op->kind() == OpKind::kReduction) roots_.insert(op);
+    }
+    for (const Instruction* op : computation_.instructions()) recipes_[op] = RecipeFor(*op);
+    // Users first, so that each decision knows every kernel that would repeat the instruction.
+    for (const Instruction* op : computation_.instructions() | std::views::reverse) {
+      if (IsFusible(*op)) Place(*op);
+    }
+    absl::erase_if(
+        roots_, [](const Instruction* op) { return !IsFusible(*op) || op->Is(Opcode::kConstant); });
+    return std::move(roots_);
+  }
+
+ private:
+  Recipe RecipeFor(const Instruction& op) {
+    if (!IsFusible(op) || op.kind() == OpKind::kReduction) return {};
+    Recipe recipe{.cost = InstructionCost(op), .length = 1};
+    const double taps =
+        op.kind() == OpKind::kWindow ? static_cast<double>(Product(FoldExtents(op))) : 1;
+    for (const Instruction* operand : op.operands) {
+      const Recipe& part = recipes_[operand];
+      const bool is_too_long =
+          part.length > kMaxRepeatedInstructions || part.inputs.size() > kMaxRepeatedInputs;
+      if (!IsFusible(*operand) || roots_.contains(operand) || is_too_long) {
+        recipe.inputs.insert(operand);
+        continue;
+      }
+      recipe.inputs.insert(part.inputs.begin(), part.inputs.end());
+      recipe.length += part.length;
+      if (!op.Is(Opcode::kBroadcast)) recipe.cost += taps * part.cost;
+    }
+    return recipe;
+  }
+
+  bool ShouldStore(const Instruction& op, const std::map<int, Use>& uses) const {
+    if (op.kind() == OpKind::kLeaf || (op.Is(Opcode::kBroadcast) && op.dimensions().empty()))
+      return false;
+    double evaluations = 0;
+    for (const auto& [kernel, use] : uses) {
+      const size_t taps =
+          op.kind() == OpKind::kWindow ? Product(FoldExtents(op)) : op.operands.size();
+      if (kernel_elements_[kernel] + use.indices.size() * std::min(taps, kMaxIndicesOfOne) >
+          kMaxKernelElements)
+        return true;
+      if (use.indices.size() > kMaxIndicesOfOne) return true;
+      evaluations += use.repeats * static_cast<double>(use.indices.size());
+    }
+    const Recipe& recipe = recipes_.at(&op);
+    const auto kernels = static_cast<double>(uses.size());
+    if (kernels > 1 &&
+        (recipe.length > kMaxRepeatedInstructions || recipe.inputs.size() > kMaxRepeatedInputs))
+      return true;
+
+    double input_bytes = 0;
+    for (const Instruction* input : recipe.inputs)
+      input_bytes += static_cast<double>(input->shape.bytes());
+    const double repeated = std::max(evaluations - static_cast<double>(op.shape.count()), 0.0);
+    const double recompute_us =
+        (kernels - 1) * input_bytes / device_.bytes_per_us +
+        (recipe.cost > kFreeInstructions ? IssueUs(repeated * recipe.cost, device_) : 0);
+    return recompute_us >
+           kLaunchUs + (kernels + 1) * static_cast<double>(op.shape.bytes()) / device_.bytes_per_us;
+  }
+
+  void Place(const Instruction& op) {
+    std::map<int, Use> uses = std::move(uses_[&op]);
+    if (roots_.contains(&op) || ShouldStore(op, uses)) {
+      roots_.insert(&op);
+      const Shape& domain = op.kind() == OpKind::kReduction ? op.operand(0)->shape : op.shape;
+      uses = {{static_cast<int>(kernel_elements_.size()),
+               {{NewIndex(domain.dims(), variables_)}, static_cast<double>(domain.count())}}};
+      kernel_elements_.push_back(0);
+    }
+    for (const auto& [kernel, use] : uses) {
+      const auto record = [&](const Access& access, int64_t trips) {
+        Use& operand = uses_[access.operand][kernel];
+        if (operand.indices.insert(access.index).second) ++kernel_elements_[kernel];
+        operand.repeats = std::max(operand.repeats, use.repeats * static_cast<double>(trips));
+      };
+      for (const Index& index : use.indices) ForEachAccess(op, index, variables_, record);
+    }
+  }
+
+  const Computation& computation_;
+  const DeviceDescription& device_;
+  VariablePool variables_;
+  InstructionSet roots_;
+  InstructionMap<Recipe> recipes_;
+  InstructionMap<std::map<int, Use>> uses_;
+  std::vector<int> kernel_elements_;
+};
+
+}  // namespace
+
+bool IsFusible(const Instruction& op) {
+  if (op.Is(Opcode::kConstant)) return op.shape.rank() == 0;
+  return op.kind() <= OpKind::kReduction || op.Is(Opcode::kIota);
+}
+
+InstructionSet ChooseKernelRoots(const Computation& computation, const DeviceDescription& device) {
+  return RootChooser(computation, device).Choose();
+}
+
+}  // namespace fusor

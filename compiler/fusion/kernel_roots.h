@@ -1,0 +1,15 @@
+#pragma once
+
+#include "compiler/plan/fusion_view.h"
+#include "runtime/device_description.h"
+
+namespace fusor {
+
+// Whether a generated kernel can compute it.
+bool IsFusible(const Instruction& op);
+
+// The fusible instructions that, to begin with, each get a kernel and a buffer. Every other one is
+// computed again inside each kernel that uses it, because that is cheaper than storing it.
+InstructionSet ChooseKernelRoots(const Computation& computation, const DeviceDescription& device);
+
+}  // namespace fusor

@@ -1,0 +1,50 @@
+#include "compiler/index/guard.h"
+
+#include <algorithm>
+#include <numeric>
+
+namespace fusor {
+namespace {
+
+// An expression with smaller terms that is negative exactly when `expr` is. All the elements of
+// one vector usually reduce to the same one: 8 * t + lane - 24 becomes t - 3.
+IndexExpr Reduce(const IndexExpr& expr) {
+  std::vector<int64_t> factors;
+  for (const IndexExpr::Term& term : expr.terms()) factors.push_back(std::abs(term.factor));
+  std::ranges::sort(factors, std::greater());
+  int64_t common = 0;
+  for (const int64_t factor : factors) {
+    common = std::gcd(common, factor);
+    if (common == 1) break;
+    if (const std::optional<IndexExpr> quotient = expr.DivideTermwise(common))
+      return Reduce(*quotient);
+  }
+  if (factors.size() != 1 || expr.terms()[0].atom->is_variable()) return expr;
+  const auto& [division, sign] = expr.terms()[0];
+  return Reduce(division->numerator * sign + expr.constant() * division->divisor +
+                (sign < 0 ? division->divisor - 1 : 0));
+}
+
+}  // namespace
+
+void Guard::RequireNonNegative(IndexExpr expr) {
+  if (never() || expr.range().min >= 0) return;
+  expr = Reduce(expr);
+  const Range range = expr.range();
+  if (range.max < 0) {
+    conditions_ = {-1};
+  } else if (range.min < 0 && std::ranges::count(conditions_, expr) == 0) {
+    conditions_.push_back(std::move(expr));
+  }
+}
+
+void Guard::Require(const Guard& other) {
+  for (const IndexExpr& condition : other.conditions_) RequireNonNegative(condition);
+}
+
+bool Guard::Uses(int variable) const {
+  return std::ranges::any_of(conditions_,
+                             [&](const IndexExpr& expr) { return expr.Uses(variable); });
+}
+
+}  // namespace fusor

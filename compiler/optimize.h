@@ -1,0 +1,11 @@
+#pragma once
+
+#include "compiler/options.h"
+#include "ir/module.h"
+
+namespace fusor {
+
+// Runs every HLO pass. The result is a schedule of fusions and library calls.
+absl::Status Optimize(Module& module, const CompileOptions& options);
+
+}  // namespace fusor

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "runtime/device_description.h"
+
+namespace fusor {
+
+// Who computes the ops that cuDNN has. kAuto takes the faster route.
+enum class DnnRoute : uint8_t { kAuto, kCudnn, kGenerated };
+
+struct CompileOptions {
+  DeviceDescription device;
+  DnnRoute dnn = DnnRoute::kAuto;
+  // If set, the module is written here after each pass.
+  std::string dump_directory;
+};
+
+}  // namespace fusor

@@ -1,0 +1,83 @@
+#include "compiler/passes/cudnn_batch_norm_rewriter.h"
+
+#include "compiler/passes/pass.h"
+#include "ops/batch_norm.h"
+#include "support/arithmetic.h"
+
+namespace fusor {
+namespace {
+
+using enum Opcode;
+
+bool CudnnTakes(const Instruction& op) {
+  constexpr int64_t kMaxElements = 2'000'000'000;
+  constexpr int64_t kMaxBatch = 65'535;
+  const Shape& data = op.operand(0)->shape;
+  const auto [epsilon, feature] = op.get<BatchNorm>();
+  if (data.count() == 0 || data.count() > kMaxElements || !(epsilon >= 0) ||
+      data.type() == Type::kBF16)
+    return false;
+  const int64_t batch = Product(absl::MakeSpan(data.dims()).first(feature));
+  const bool channels_last = batch * data.dim(feature) == data.count();
+  // With one value a channel, the unbiased variance that cuDNN returns is NaN.
+  return (channels_last || batch <= kMaxBatch) && data.count() > data.dim(feature);
+}
+
+class Rewriter {
+ public:
+  Instruction* operator()(Instruction& op, Builder& b) {
+    if (op.Is(kGetTupleElement) && op.operand(0)->Is(kTuple))
+      return b.Element(op.operand(0), op.position());
+    if (!std::holds_alternative<BatchNorm>(op.attributes) || op.kind() != OpKind::kComposite ||
+        !CudnnTakes(op))
+      return nullptr;
+    const auto wide = [&](int i) {
+      return b.Convert(op.operand(i), AccumulatorType(op.operand(0)->type()));
+    };
+    const auto narrow = [&](Instruction* x) { return b.Convert(x, op.operand(1)->type()); };
+    const auto call = [&](Opcode opcode, std::vector<Instruction*> operands) {
+      return b.Emit({.opcode = opcode,
+                     .operands = std::move(operands),
+                     .attributes = op.attributes,
+                     .name = op.name});
+    };
+    Instruction* x = op.operand(0);
+    const auto& norm = op.get<BatchNorm>();
+    if (op.Is(kBatchNormInference))
+      return call(kCudnnBatchNormInference, {x, wide(1), wide(2), wide(3), wide(4)});
+
+    if (op.Is(kBatchNormTraining)) {
+      Instruction* results = call(kCudnnBatchNormTraining, {x, wide(1), wide(2)});
+      Instruction* unbiased = b.Element(results, 3);
+      const int64_t count = x->shape.count() / unbiased->shape.count();
+      Instruction* variance =
+          narrow(b.Mul(unbiased, b.Splat(unbiased->shape, 1 - 1 / static_cast<double>(count))));
+      training_of_[variance] = results;
+      return b.Tuple({b.Element(results, 0), narrow(b.Element(results, 1)), variance});
+    }
+
+    // HLO speaks variance and cuDNN the inverse deviation, which a training call has saved.
+    const auto training = training_of_.find(op.operand(3));
+    const bool is_saved = training != training_of_.end() &&
+                          training->second->get<BatchNorm>().epsilon == norm.epsilon &&
+                          training->second->operand(0)->type() == x->type();
+    Instruction* inverse =
+        is_saved ? b.Element(training->second, 2) : InverseDeviation(b, wide(3), norm.epsilon);
+    Instruction* results = call(kCudnnBatchNormGrad, {x, wide(1), wide(2), inverse, op.operand(4)});
+    return b.Tuple(
+        {b.Element(results, 0), narrow(b.Element(results, 1)), narrow(b.Element(results, 2))});
+  }
+
+ private:
+  // From a variance to the call that it came from.
+  InstructionMap<Instruction*> training_of_;
+};
+
+}  // namespace
+
+absl::StatusOr<bool> RewriteBatchNormsForCudnn(Module& module) {
+  Rewriter rewriter;
+  return RewriteEntry(module, [&](Instruction& op, Builder& b) { return rewriter(op, b); });
+}
+
+}  // namespace fusor

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "ir/module.h"
+
+namespace fusor {
+
+// Afterwards there is no call instruction.
+absl::StatusOr<bool> InlineCalls(Module& module);
+
+}  // namespace fusor

@@ -1,0 +1,67 @@
+#include "compiler/passes/pass.h"
+
+#include <filesystem>
+
+#include "ir/text/printer.h"
+#include "ir/verifier.h"
+#include "support/file.h"
+#include "support/status.h"
+
+namespace fusor {
+namespace {
+
+absl::StatusOr<bool> Rewrite(Module& module, Computation& computation, Rule rule) {
+  Builder builder(module, computation);
+  const bool changed = computation.Rewrite([&](Instruction& op) { return rule(op, builder); });
+  if (!builder.status().ok()) return Internal(builder.status().message());
+  return changed;
+}
+
+}  // namespace
+
+absl::StatusOr<bool> RewriteEntry(Module& module, Rule rule) {
+  return Rewrite(module, module.entry(), rule);
+}
+
+absl::StatusOr<bool> RewriteAll(Module& module, Rule rule) {
+  bool changed = false;
+  for (Computation* computation : module.computations()) {
+    ASSIGN_OR_RETURN(const bool here, Rewrite(module, *computation, rule));
+    changed |= here;
+  }
+  return changed;
+}
+
+absl::StatusOr<bool> Pipeline::RunOnce(std::initializer_list<Pass> passes) {
+  bool any_changed = false;
+  for (const Pass& pass : passes) {
+    ASSIGN_OR_RETURN(const bool changed, pass.run(module_));
+    if (!changed) continue;
+    any_changed = true;
+    RETURN_IF_ERROR(Dump(pass.name));
+    if (const absl::Status valid = Verify(module_); !valid.ok()) {
+      return Internal("pass ", pass.name, " broke the module: ", valid.message());
+    }
+  }
+  return any_changed;
+}
+
+absl::Status Pipeline::RunToFixedPoint(std::initializer_list<Pass> passes) {
+  constexpr int kMaxRounds = 50;
+  for (int round = 0; round < kMaxRounds; ++round) {
+    ASSIGN_OR_RETURN(const bool changed, RunOnce(passes));
+    if (!changed) return absl::OkStatus();
+  }
+  return Internal("the passes from ", passes.begin()->name, " keep changing the module");
+}
+
+absl::Status Pipeline::Dump(std::string_view label) {
+  if (dump_directory_.empty()) return absl::OkStatus();
+  std::error_code reported_by_the_write;
+  std::filesystem::create_directories(dump_directory_, reported_by_the_write);
+  return WriteFile(
+      absl::StrCat(dump_directory_, "/", absl::Dec(dumps_++, absl::kZeroPad3), ".", label, ".hlo"),
+      ToString(module_));
+}
+
+}  // namespace fusor

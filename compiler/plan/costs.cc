@@ -1,0 +1,70 @@
+#include "compiler/plan/costs.h"
+
+#include <cmath>
+
+#include "compiler/index/access.h"
+#include "support/arithmetic.h"
+
+namespace fusor {
+namespace {
+
+using enum Opcode;
+
+double ElementwiseCost(const Instruction& op) {
+  const Type type = op.operands.back()->type();
+  const double wide = ByteWidth(type) == 8 ? 4 : 1;
+  switch (op.opcode) {
+    case kBitcastConvert: return 0;
+    case kRsqrt: return 3 * wide;
+    case kDivide: return (IsFloat(type) ? 5 : 20) * wide;
+    case kExp:
+    case kSqrt: return 7 * wide;
+    case kPower: return (type != Type::kF64 && AsSplat(*op.operand(1)) ? 10 : 60) * wide;
+    case kAtan2:
+    case kCbrt:
+    case kCos:
+    case kErf:
+    case kExpm1:
+    case kLog:
+    case kLog1p:
+    case kLogistic:
+    case kRemainder:
+    case kSin:
+    case kTan:
+    case kTanh: return 20 * wide;
+    default: return std::sqrt(wide);
+  }
+}
+
+double CalleeCost(const Instruction& op) {
+  double cost = 0;
+  for (const Instruction* step : op.callees[0]->instructions()) cost += InstructionCost(*step);
+  return cost;
+}
+
+}  // namespace
+
+double InstructionCost(const Instruction& op) {
+  if (IsElementwise(op.opcode)) return ElementwiseCost(op);
+  if (op.Is(kPad) || op.Is(kConcatenate)) return static_cast<double>(op.operands.size() - 1);
+  if (op.Is(kMoments)) return 3;
+  if (op.Is(kReduce)) return CalleeCost(op);
+  if (op.kind() != OpKind::kWindow) return 0;
+  // Each step also tests a guard or a tap's number, and selects.
+  return static_cast<double>(Product(FoldExtents(op))) *
+         (CalleeCost(op) + (op.Is(kReduceWindow) ? 0.5 : 2));
+}
+
+double IssueUs(double instructions, const DeviceDescription& device) {
+  // Of 128 lanes a cycle; comparisons, selects and integer work have half as many.
+  constexpr double kUsefulLanes = 90;
+  return instructions / (device.multiprocessors * kUsefulLanes * kCyclesPerUs);
+}
+
+double Overlapped(std::initializer_list<double> times) {
+  double sum = 0;
+  for (const double time : times) sum += time * time * time;
+  return std::cbrt(sum);
+}
+
+}  // namespace fusor

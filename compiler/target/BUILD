@@ -1,0 +1,36 @@
+package(default_visibility = ["//compiler:__subpackages__"])
+
+cc_library(
+    name = "libdevice",
+    srcs = ["libdevice.S"],
+    additional_compiler_inputs = ["@toolchain//:libdevice.bc"],
+    copts = ["-DLIBDEVICE_PATH=\\\"$(location @toolchain//:libdevice.bc)\\\""],
+    visibility = ["//visibility:private"],
+)
+
+cc_library(
+    name = "target",
+    srcs = [
+        "llvm_backend.cc",
+        "llvm_backend.h",
+        "mlir_lowering.cc",
+        "mlir_lowering.h",
+        "primitives.cc",
+        "primitives.h",
+        "ptx_assembler.cc",
+        "ptx_assembler.h",
+        "ptx_primitives.cc",
+        "ptx_primitives.h",
+        "target.cc",
+    ],
+    hdrs = [
+        "stage.h",
+        "target.h",
+    ],
+    deps = [
+        ":libdevice",
+        "//compiler/codegen:kernel_builder",
+        "//runtime:device_description",
+        "@toolchain//:cuda_headers",
+    ],
+)

@@ -1,0 +1,94 @@
+#include <CLI/CLI.hpp>
+#include <csignal>
+#include <iostream>
+#include <map>
+#include <new>
+
+#include "tools/commands.h"
+
+namespace fusor {
+namespace {
+
+constexpr int kFailed = 1;
+constexpr int kBadInput = 2;
+
+CLI::App& AddCommand(CLI::App& app, const char* name, const char* summary, Flags& flags) {
+  static const std::map<std::string, DnnRoute> kRoutes = {
+      {"auto", DnnRoute::kAuto}, {"cudnn", DnnRoute::kCudnn}, {"generated", DnnRoute::kGenerated}};
+  CLI::App& command = *app.add_subcommand(name, summary);
+  command.add_option("MODULE", flags.module, "HLO text or a serialized HloModuleProto")->required();
+  command
+      .add_option_function<std::string>(
+          "--dnn", [&](const std::string& route) { flags.dnn = kRoutes.at(route); },
+          "Who computes the ops that cuDNN has")
+      ->check(CLI::IsMember(kRoutes))
+      ->default_str("auto");
+  command.add_option("--dump-to", flags.dump_directory, "Write the module here after each pass");
+  return command;
+}
+
+void AddDeviceFlags(CLI::App& command, const std::vector<std::string>& devices, Flags& flags) {
+  command.add_option("--device", flags.device, "Where to run; auto takes the GPU if there is one")
+      ->check(CLI::IsMember(devices));
+  command
+      .add_option("--autotune", flags.autotune.candidates,
+                  "Plans to time for each kernel on a GPU; 0 for none")
+      ->check(CLI::Range(0, 1000));
+  command.add_flag_callback(
+      "-v,--verbose", [&] { flags.autotune.log = &std::cerr; }, "Show each plan that is timed");
+}
+
+int Main(int argc, char** argv) {
+  Flags flags;
+  CLI::App app("Fusor compiles HLO into fused GPU kernels and runs them.", "fusor");
+  app.option_defaults()->always_capture_default();
+  app.require_subcommand(1);
+
+  CLI::App& run = AddCommand(app, "run", "Compile a module and run it once", flags);
+  AddDeviceFlags(run, {"auto", "cuda", "host", "reference"}, flags);
+  run.add_option("--inputs", flags.inputs,
+                 "A .npz with arg0, arg1, ...; otherwise seeded random values");
+  run.add_option("--outputs", flags.outputs,
+                 "The .npz to write out0, out1, ... to; otherwise print a summary");
+  run.add_flag("--check", flags.check, "Compare with the reference evaluator");
+
+  CLI::App& compile =
+      AddCommand(app, "compile", "Show a stage of compilation; needs no GPU", flags);
+  CLI::Option* emit =
+      compile.add_option("--emit", flags.emit, "The stage")
+          ->check(CLI::IsMember({"hlo", "proto", "optimized", "mlir", "llvm", "ptx", "thunks"}));
+  compile.add_option("-o", flags.output_file, "Write it to this file")->needs(emit);
+  compile.add_option("--arch", flags.arch, "sm_80, sm_86, sm_89, sm_90 or host");
+
+  CLI::App& bench = AddCommand(app, "bench", "Time a module with a cold L2 cache", flags);
+  AddDeviceFlags(bench, {"auto", "cuda", "host"}, flags);
+  bench.add_flag("--json", flags.json, "Print one JSON object");
+
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : kBadInput;
+  }
+  absl::Status status = run       ? RunCommand(flags)
+                        : compile ? CompileCommand(flags)
+                                  : BenchCommand(flags);
+  if (!std::cout.flush()) status.Update(absl::UnavailableError("cannot write to standard output"));
+  if (status.ok()) return 0;
+  std::cerr << "fusor: " << status.message() << "\n";
+  return absl::IsInvalidArgument(status) || absl::IsUnimplemented(status) ? kBadInput : kFailed;
+}
+
+}  // namespace
+}  // namespace fusor
+
+int main(int argc, char** argv) {
+  std::signal(SIGPIPE, SIG_IGN);
+  try {
+    return fusor::Main(argc, argv);
+  } catch (const std::bad_alloc&) {
+    std::cerr << "fusor: out of host memory\n";
+  } catch (const std::exception& error) {
+    std::cerr << "fusor: " << error.what() << "\n";
+  }
+  return fusor::kFailed;
+}
