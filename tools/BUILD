@@ -1,3 +1,5 @@
+load("@toolchain//:link_flags.bzl", "LINK_FLAGS")
+
 package(default_visibility = ["//tests:__pkg__", "//tools:__subpackages__"])
 
 cc_library(
@@ -29,8 +31,18 @@ cc_library(
     ],
 )
 
+# One copy of LLVM and MLIR for the command, the benchmark and the tests. It is no public interface.
+cc_shared_library(
+    name = "fusor_internal",
+    additional_linker_inputs = ["exports.lds"],
+    exports_filter = ["//:__subpackages__", "@toolchain//:__subpackages__"],
+    user_link_flags = ["-Wl,--version-script=$(location exports.lds)", "-Wl,-z,defs"] + [flag for package in ["absl", "boost_context", "llvm", "mlir", "protobuf", "zip"] for flag in LINK_FLAGS[package]],
+    deps = [":commands"],
+)
+
 cc_binary(
     name = "fusor",
     srcs = ["fusor_main.cc"],
-    deps = [":commands", "@toolchain//:cli11"],
+    dynamic_deps = [":fusor_internal"],
+    deps = [":commands", "@toolchain//:cli11", "@toolchain//:client_libraries"],
 )

@@ -14,9 +14,7 @@ bool CudnnTakes(const Instruction& op) {
   constexpr int64_t kMaxBatch = 65'535;
   const Shape& data = op.operand(0)->shape;
   const auto [epsilon, feature] = op.get<BatchNorm>();
-  if (data.count() == 0 || data.count() > kMaxElements || !(epsilon >= 0) ||
-      data.type() == Type::kBF16)
-    return false;
+  if (data.count() == 0 || data.count() > kMaxElements || !(epsilon >= 0)) return false;
   const int64_t batch = Product(absl::MakeSpan(data.dims()).first(feature));
   const bool channels_last = batch * data.dim(feature) == data.count();
   // With one value a channel, the unbiased variance that cuDNN returns is NaN.

@@ -56,9 +56,11 @@ StepProfile StepProfile::Of(const FusionView& view, const ReductionDomain& domai
   const int position_lanes = lanes / group_lanes;
   const IndexExpr group = variables.NewBelow(domain.groups() / group_lanes) * group_lanes +
                           VariablePool::Lane(group_lanes);
-  const IndexExpr position =
-      variables.NewBelow(domain.positions() / position_lanes) * position_lanes +
-      VariablePool::Lane(position_lanes);
+  const int64_t vectors = domain.positions() / position_lanes;
+  const auto position_of = [&](const IndexExpr& vector) {
+    return vector * position_lanes + VariablePool::Lane(position_lanes);
+  };
+  const IndexExpr position = position_of(variables.NewBelow(vectors));
   const int position_id = variables.last_id();
 
   StepProfile step;
@@ -66,9 +68,15 @@ StepProfile StepProfile::Of(const FusionView& view, const ReductionDomain& domai
   for (const ReductionPass& pass : domain.passes()) {
     const bool is_first = &pass == domain.passes().data();
     Trace trace(view, variables, lanes);
-    for (const Instruction* root : RootsOf(pass)) {
-      for (const Index& index : domain.IndicesAt(*root, group, position)) trace.Visit(root, index);
-    }
+    const auto visit = [&](const IndexExpr& at) {
+      for (const Instruction* root : RootsOf(pass)) {
+        for (const Index& index : domain.IndicesAt(*root, group, at)) trace.Visit(root, index);
+      }
+      return trace.instructions();
+    };
+    // What is the same for the whole group counts towards the earlier of two steps only.
+    const double earlier_step = visit(position_of(variables.NewBelow(vectors)));
+    step.instructions += visit(position) - earlier_step;
     absl::flat_hash_set<std::pair<const Instruction*, Chunk>> loaded;
     for (const Trace::Read& load : trace.loads()) {
       for (const ChunkPart& part : PlanLoad(load.source->shape, load.index, lanes)) {
@@ -109,7 +117,7 @@ StepProfile StepProfile::Of(const FusionView& view, const ReductionDomain& domai
       if (op->Is(Opcode::kBroadcast) && !AsSplat(*op))
         broadcasts += static_cast<int>(CeilDiv(ByteWidth(op->type()), 4));
     }
-    step.instructions += trace.instructions() + 4 * static_cast<double>(pass.outputs.size());
+    step.instructions += 4 * static_cast<double>(pass.outputs.size());
     step.state_words = std::max(step.state_words, words);
     step.group_registers = std::max(step.group_registers, words * lanes + broadcasts * group_lanes);
   }

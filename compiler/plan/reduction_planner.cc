@@ -117,7 +117,7 @@ class Planner {
           std::min(steps - plan.register_steps, shared_bytes / kept_bytes / plan.threads()));
     }
     const int64_t most = load_words >= 4 ? 8 : 16;
-    const int64_t unroll = std::min({(spare + 8) / load_words, code_limit / 3, most});
+    const int64_t unroll = std::min({(spare + 8) / load_words, code_limit / 2, most});
     // Equal batches leave no straggler that waits for memory alone.
     const int64_t looped = std::max<int64_t>(
         plan.shared_steps > 0 ? plan.shared_steps : steps - plan.register_steps, 1);

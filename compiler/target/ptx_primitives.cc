@@ -126,10 +126,10 @@ llvm::Value* ExpandToPtx(const PrimitiveCall& call, int capability) {
   static const absl::flat_hash_map<std::string_view, Ptx> kInstructions = {
       {"thread_id", {"mov.u32 $0, %tid.x;"}},
       {"block_id", {"mov.u32 $0, %ctaid.x;"}},
-      {"block_barrier", {"barrier.sync 0;", kSynchronizes}},
+      {"block_barrier", {"bar.sync 0;", kSynchronizes}},
       {"shuffle_xor", {"shfl.sync.bfly.b32 $0, $1, $2, 31, -1;", kSynchronizes}},
-      {"cluster_arrive", {"barrier.cluster.arrive;", kSynchronizes}},
-      {"cluster_wait", {"barrier.cluster.wait;", kSynchronizes}},
+      {"cluster_arrive", {"barrier.cluster.arrive.aligned;", kSynchronizes}},
+      {"cluster_wait", {"barrier.cluster.wait.aligned;", kSynchronizes}},
       {"cluster_shared", {"mapa.u64 $0, $1, $2;"}},
       {"grid_barrier",
        {"{ .reg .b32 before, now; .reg .pred same;\n"
@@ -137,7 +137,8 @@ llvm::Value* ExpandToPtx(const PrimitiveCall& call, int capability) {
         "wait: ld.acquire.gpu.global.u32 now, [$0];\n"
         "xor.b32 now, now, before; setp.ge.s32 same, now, 0; @same bra wait; }",
         kSynchronizes}},
-      {"opaque", {"mov.b32 $0, $1;", kOrdered}},
+      // The assembler would see through a move, but cannot know that grids have one dimension.
+      {"opaque", {"{ .reg .b32 zero; mov.u32 zero, %ctaid.z; xor.b32 $0, $1, zero; }", kOrdered}},
       {"divide", {"div.full.f32 $0, $1, $2;"}},
       {"sqrt", {"sqrt.approx.f32 $0, $1;"}},
       {"exp2", {"ex2.approx.ftz.f32 $0, $1;"}},

@@ -1,0 +1,110 @@
+#include "tests/harness.h"
+
+#include <filesystem>
+
+#include "absl/strings/str_replace.h"
+#include "ir/module_file.h"
+#include "runtime/cuda/cuda_device.h"
+#include "runtime/executable.h"
+#include "runtime/host/host_device.h"
+#include "runtime/random_arrays.h"
+#include "support/arithmetic.h"
+#include "support/file.h"
+#include "tools/compare.h"
+
+namespace fusor {
+namespace {
+
+// Plans of one kind go through the same paths of their emitter.
+std::string KindOfPlan(const KernelPlan& chosen, const FusionView& view) {
+  if (const auto* plan = std::get_if<LoopPlan>(&chosen)) {
+    const int64_t vectors = Product(plan->tile) / plan->lanes;
+    return absl::StrCat("loop", plan->lanes > 1 ? " lanes" : "", vectors > 1 ? " tile" : "",
+                        plan->patch.empty() ? "" : " patch", plan->repeat > 1 ? " repeat" : "");
+  }
+  const auto& plan = std::get<ReductionPlan>(chosen);
+  const int64_t unkept =
+      plan.Steps(*ReductionDomain::Of(view)) - plan.register_steps - plan.shared_steps;
+  const std::string text = plan.ToString();
+  return absl::StrCat(text.substr(0, text.find(" splits")), plan.waves > 1 ? " waves" : "",
+                      unkept > 0              ? " memory"
+                      : plan.shared_steps > 0 ? " shared"
+                                              : " registers");
+}
+
+}  // namespace
+
+void DeviceTest::SetUp() {
+  absl::StatusOr<std::unique_ptr<Device>> device =
+      GetParam() == "host" ? OpenHostDevice() : OpenCudaDevice();
+  if (!device.ok()) GTEST_SKIP() << "no GPU: " << device.status().message();
+  device_ = *std::move(device);
+}
+
+absl::StatusOr<Leaves> DeviceTest::Run(std::string_view hlo, const Leaves& arguments,
+                                       const PlanChooser& choose) {
+  ASSIGN_OR_RETURN(Module module, ParseModule(hlo));
+  ASSIGN_OR_RETURN(program_, Compile(module, {device_->description(), dnn_}, choose));
+  ASSIGN_OR_RETURN(Executable executable, Executable::Load(*device_, program_));
+  ASSIGN_OR_RETURN(Leaves results, executable.Run(arguments));
+  ASSIGN_OR_RETURN(const Leaves again, executable.Run(arguments));
+  if (again != results) return Internal("a second run gave other bits");
+  return results;
+}
+
+absl::Status DeviceTest::Check(std::string_view hlo, Leaves arguments, const PlanChooser& choose) {
+  ASSIGN_OR_RETURN(const Module module, ParseModule(hlo));
+  if (arguments.empty()) {
+    std::vector<Shape> shapes;
+    for (const Instruction* parameter : module.entry().Parameters())
+      shapes.push_back(parameter->shape);
+    arguments = RandomArrays(Shape::Tuple(shapes).Leaves());
+  }
+  ASSIGN_OR_RETURN(const Leaves expected, Evaluate(module.entry(), arguments));
+  ASSIGN_OR_RETURN(const Leaves actual, Run(hlo, arguments, choose));
+  return CompareArrays(actual, expected);
+}
+
+void DeviceTest::CheckEveryKindOfPlan(std::string_view hlo) {
+  std::set<std::string> tried;
+  for (bool found_new = true; found_new;) {
+    found_new = false;
+    std::string plans;
+    const absl::Status status =
+        Check(hlo, {}, [&](const Instruction& fusion, const std::vector<Candidate>& ranked) {
+          const FusionView view = FusionView::Of(*fusion.callees[0]);
+          for (const Candidate& candidate : ranked) {
+            const std::string kind = KindOfPlan(candidate.plan, view);
+            if (!tried.insert(fusion.name + kind).second) continue;
+            kinds_run_.insert(kind);
+            found_new = true;
+            absl::StrAppend(&plans, ToString(candidate.plan), "\n");
+            return candidate.plan;
+          }
+          return ranked[0].plan;
+        });
+    EXPECT_OK(status) << plans << hlo;
+  }
+}
+
+std::map<std::string, std::string> ReadCases() {
+  std::map<std::string, std::string> cases;
+  for (const auto& file : std::filesystem::directory_iterator("tests/cases")) {
+    cases[file.path()] = ReadFile(file.path()).value_or("");
+  }
+  return cases;
+}
+
+std::string ModuleWith(std::string_view body, std::string_view type) {
+  const auto function = [](std::string_view name, std::string_view root) {
+    return absl::StrCat(name, " {\n a = T[] parameter(0)\n b = T[] parameter(1)\n ROOT c = ", root,
+                        "\n}\n");
+  };
+  const std::string text = absl::StrCat("HloModule test\n", function("add", "T[] add(a, b)"),
+                                        function("maximum", "T[] maximum(a, b)"),
+                                        function("ge", "pred[] compare(a, b), direction=GE"),
+                                        "ENTRY main {\n", body, "\n}\n");
+  return absl::StrReplaceAll(text, {{"T[", absl::StrCat(type, "[")}});
+}
+
+}  // namespace fusor

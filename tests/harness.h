@@ -1,0 +1,47 @@
+// Runs modules on a device and compares them with the reference evaluator.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <set>
+#include <string>
+
+#include "compiler/compiler.h"
+#include "ir/evaluator/evaluator.h"
+#include "runtime/device.h"
+#include "support/testing.h"
+
+namespace fusor {
+
+// A test that runs once for each device. Without a GPU, the "cuda" one is skipped.
+class DeviceTest : public testing::TestWithParam<std::string> {
+ protected:
+  void SetUp() override;
+
+  // Compiles, runs, and keeps the executable in `program_`.
+  absl::StatusOr<Leaves> Run(std::string_view hlo, const Leaves& arguments,
+                             const PlanChooser& choose = nullptr);
+  // Uses seeded random arguments if there are none.
+  absl::Status Check(std::string_view hlo, Leaves arguments = {},
+                     const PlanChooser& choose = nullptr);
+  // Checks one plan of every kind, and records the kinds in `kinds_run_`.
+  void CheckEveryKindOfPlan(std::string_view hlo);
+
+  std::unique_ptr<Device> device_;
+  DnnRoute dnn_ = DnnRoute::kAuto;
+  proto::Executable program_;
+  std::set<std::string> kinds_run_;
+};
+
+#define INSTANTIATE_FOR_DEVICES(suite)                                 \
+  INSTANTIATE_TEST_SUITE_P(On, suite, testing::Values("host", "cuda"), \
+                           [](const auto& test) { return test.param; })
+
+// The files in tests/cases, by path.
+std::map<std::string, std::string> ReadCases();
+
+// A module whose entry has this body, and that may call add, maximum and ge.
+// Each `T` that starts a shape in the body stands for the type.
+std::string ModuleWith(std::string_view body, std::string_view type = "f32");
+
+}  // namespace fusor

@@ -1,0 +1,176 @@
+// Runs the emitters' kernels, under every kind of plan, against the reference evaluator.
+
+#include <cmath>
+
+#include "absl/strings/str_join.h"
+#include "absl/strings/substitute.h"
+#include "compiler/thunk_emitter.h"
+#include "runtime/random_arrays.h"
+#include "tests/harness.h"
+
+namespace fusor {
+namespace {
+
+using testing::HasSubstr;
+using testing::Not;
+using KernelTest = DeviceTest;
+
+// Training, its gradient and inference, with per-channel values of type `channel_type`.
+std::string BatchNorms(const Dims& dims, int feature, std::string_view type,
+                       std::string_view channel_type) {
+  return ModuleWith(absl::Substitute(R"(
+      x = $0 parameter(0)
+      dy = $0 parameter(1)
+      scale = $1 parameter(2)
+      offset = $1 parameter(3)
+      training = ($0, $1, $1) batch-norm-training(x, scale, offset), $2
+      mean = $1 get-tuple-element(training), index=1
+      variance = $1 get-tuple-element(training), index=2
+      gradient = ($0, $1, $1) batch-norm-grad(x, scale, mean, variance, dy), $2
+      inference = $0 batch-norm-inference(dy, scale, offset, offset, scale), $2
+      ROOT all = (($0, $1, $1), ($0, $1, $1), $0) tuple(training, gradient, inference))",
+                                     absl::StrCat("T[", absl::StrJoin(dims, ","), "]"),
+                                     absl::StrCat(channel_type, "[", dims[feature], "]"),
+                                     absl::StrCat("epsilon=0.001, feature_index=", feature)),
+                    type);
+}
+
+std::string Training(std::string_view dims, int channels, int feature,
+                     std::string_view type = "f32") {
+  return ModuleWith(absl::Substitute(R"(
+      x = T[$0] parameter(0)
+      scale = f32[$1] parameter(1)
+      ROOT y = (T[$0], f32[$1], f32[$1]) batch-norm-training(x, scale, scale), epsilon=1e-5, feature_index=$2)",
+                                     dims, channels, feature),
+                    type);
+}
+
+std::string MaxPoolAndGradient(std::string_view in, std::string_view out, std::string_view window,
+                               std::string_view type) {
+  return ModuleWith(absl::Substitute(R"(
+      x = T[$0] parameter(0)
+      dy = T[$1] parameter(1)
+      lowest = T[] constant(-inf)
+      zero = T[] constant(0)
+      y = T[$1] reduce-window(x, lowest), window={$2}, to_apply=maximum
+      dx = T[$0] select-and-scatter(x, dy, zero), window={$2}, select=ge, scatter=add
+      ROOT both = (T[$1], T[$0]) tuple(y, dx))",
+                                     in, out, window),
+                    type);
+}
+
+TEST_P(KernelTest, CasesMatchTheEvaluator) {
+  const auto cases = ReadCases();
+  ASSERT_GE(cases.size(), 10);
+  for (const auto& [path, hlo] : cases) {
+    SCOPED_TRACE(path);
+    CheckEveryKindOfPlan(hlo);
+    if (hlo.find("Kernels: 1") != std::string::npos) EXPECT_EQ(program_.thunks_size(), 1);
+  }
+  EXPECT_THAT(kinds_run_,
+              testing::IsSupersetOf({"loop", "loop lanes", "loop lanes tile", "loop tile patch"}));
+}
+
+TEST_P(KernelTest, BatchNormRunsAtEveryScopeWithRaggedSizes) {
+  CheckEveryKindOfPlan(Training("9,31,29,24", 24, 3, "bf16"));
+  CheckEveryKindOfPlan(Training("11,5,2404", 5, 1));
+  CheckEveryKindOfPlan(Training("13,7,7,7", 7, 1, "f16"));
+  CheckEveryKindOfPlan(Training("37,3", 3, 1));
+  const std::string kinds = absl::StrJoin(kinds_run_, "\n");
+  for (const char* kind :
+       {"column-reduction scope=block", "column-reduction scope=grid", "row-reduction scope=warp",
+        "row-reduction scope=grid", "memory", "shared", "registers"}) {
+    EXPECT_THAT(kinds, HasSubstr(kind));
+  }
+  if (device_->description().max_cluster_blocks > 1) EXPECT_THAT(kinds, HasSubstr("scope=cluster"));
+  if (device_->description().is_host()) EXPECT_THAT(kinds, HasSubstr("waves"));
+}
+
+TEST_P(KernelTest, BatchNormOpcodesOnBothRoutes) {
+  for (const DnnRoute route : {DnnRoute::kGenerated, DnnRoute::kCudnn}) {
+    if (route == DnnRoute::kCudnn && device_->description().is_host()) continue;
+    dnn_ = route;
+    for (const auto& [type, channel_type] : {std::pair("f32", "f32"),
+                                             {"f64", "f64"},
+                                             {"f16", "f32"},
+                                             {"f16", "f16"},
+                                             {"bf16", "f32"}}) {
+      for (const auto& [dims, feature] :
+           {std::pair<Dims, int>({5, 9, 7, 16}, 3), {{5, 6, 9, 7}, 1}, {{6, 50}, 0}}) {
+        const std::string hlo = BatchNorms(dims, feature, type, channel_type);
+        EXPECT_OK(Check(hlo)) << hlo;
+        const std::string thunks = DescribeThunks(program_);
+        for (const char* call : {"cudnn batch-norm-training", "cudnn batch-norm-gradient",
+                                 "cudnn batch-norm-inference"}) {
+          EXPECT_EQ(thunks.find(call) != std::string::npos, route == DnnRoute::kCudnn)
+              << thunks << hlo;
+        }
+      }
+    }
+  }
+}
+
+TEST_P(KernelTest, VarianceDoesNotCancel) {
+  // Half of each channel is 10000.5 and half 9999.5, so the variance is 1/4.
+  Literal x(Shape(Type::kF32, {4096, 4}));
+  for (int i = 0; i < 4096 * 4; ++i) x.Set(i, Scalar::Real(i / 4 % 2 == 0 ? 10000.5 : 9999.5));
+  const Literal scale = Literal::OfNumbers({Type::kF32, {4}}, {1, 1, 1, 1});
+  ASSERT_OK_AND_ASSIGN(const Leaves results, Run(Training("4096,4", 4, 1), {x, scale}));
+  EXPECT_EQ(results[1].GetNumber(3), 10000);
+  EXPECT_NEAR(results[2].GetNumber(3), 0.25, 1e-6);
+
+  // An outlier as the first element, which the kernel shifts by, does no harm.
+  Literal with_outlier = RandomArray(x.shape(), 1);
+  with_outlier.Set(0, Scalar::Real(300));
+  EXPECT_OK(Check(Training("4096,4", 4, 1), {with_outlier, scale}));
+}
+
+TEST_P(KernelTest, MaxPoolGradients) {
+  for (const char* type : {"f16", "bf16", "f64"}) {
+    CheckEveryKindOfPlan(MaxPoolAndGradient(
+        "2,11,14,8", "2,6,7,8", "size=1x3x3x1 stride=1x2x2x1 pad=0_0x1_1x1_1x0_0", type));
+  }
+  CheckEveryKindOfPlan(MaxPoolAndGradient("3,10,16", "3,5,8", "size=1x2x2 stride=1x2x2", "f16"));
+  CheckEveryKindOfPlan(MaxPoolAndGradient("13,9", "4,4", "size=2x3 stride=4x3 pad=0_1x3_0", "f32"));
+  EXPECT_OK(Check(MaxPoolAndGradient("12,13", "6,6", "size=9x8 pad=1_1x0_0", "f32")));
+}
+
+TEST_P(KernelTest, FirstMaximumWinsAndPaddingNever) {
+  for (const Type type : {Type::kF16, Type::kF32}) {
+    const Literal x =
+        Literal::OfNumbers({type, {3, 2}}, {-INFINITY, 5, -INFINITY, 7, -INFINITY, 7});
+    const Literal dy = Literal::OfNumbers({type, {2, 2}}, {1, 2, 3, 4});
+    ASSERT_OK_AND_ASSIGN(
+        const Leaves results,
+        Run(MaxPoolAndGradient("3,2", "2,2", "size=2x1 stride=2x1 pad=1_0x0_0", NameOf(type)),
+            {x, dy}));
+    EXPECT_EQ(results[1], Literal::OfNumbers({type, {3, 2}}, {1, 2, 3, 4, 0, 0}));
+  }
+}
+
+TEST_P(KernelTest, ResultsThatNeedNoKernelAreCopied) {
+  EXPECT_OK(Check(ModuleWith(R"(
+      pair = (T[3], s32[0]) parameter(0)
+      x = T[3] get-tuple-element(pair), index=0
+      none = s32[0] get-tuple-element(pair), index=1
+      doubled = T[3] add(x, x)
+      table = T[2] constant({1, 2})
+      one = T[] constant(1)
+      ROOT all = (T[3], T[3], T[3], T[2], T[], s32[0]) tuple(doubled, x, doubled, table, one, none))")));
+  EXPECT_THAT(DescribeThunks(program_), HasSubstr("5 thunk(s), 0 arena bytes"));
+}
+
+TEST_P(KernelTest, FoldsOfNothingGiveTheInitialValue) {
+  EXPECT_OK(Check(ModuleWith(R"(
+      x = T[0,4] parameter(0)
+      three = T[] constant(3)
+      sum = T[4] reduce(x, three), dimensions={0}, to_apply=add
+      padded = T[2,4] pad(x, three), padding=1_1x0_0
+      ROOT both = (T[4], T[2,4]) tuple(sum, padded))")));
+  EXPECT_THAT(DescribeThunks(program_), Not(HasSubstr("reduction")));
+}
+
+INSTANTIATE_FOR_DEVICES(KernelTest);
+
+}  // namespace
+}  // namespace fusor

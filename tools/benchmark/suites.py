@@ -1,0 +1,52 @@
+"""The two lists of workloads. The planner is tuned on the first, and never on the second."""
+
+from workloads import (bn_3d, bn_backward, bn_forward, dense_transition, depth_to_space, global_average, lrn, norm, pool, softmax, space_to_depth, stem)
+
+OPS = [
+    bn_forward("bn_relu_small", (128, 14, 14, 256), "bfloat16", "nhwc", add=False),
+    bn_forward("bn_relu_medium", (128, 28, 28, 128), "float16", "nhwc", add=False),
+    bn_forward("bn_add_relu_large", (128, 56, 56, 256), "bfloat16", "nhwc", add=True),
+    bn_forward("bn_relu_nchw", (64, 256, 56, 56), "float32", "nchw", add=False),
+    bn_backward("bn_relu_grad_small", (128, 14, 14, 256), "bfloat16", "nhwc"),
+    bn_backward("bn_relu_grad_large", (128, 56, 56, 256), "float16", "nhwc"),
+    bn_backward("bn_relu_grad_nchw", (64, 512, 28, 28), "float32", "nchw"),
+    stem("bn_relu_maxpool", (128, 112, 112, 64), "bfloat16"),
+    dense_transition("concat_bn_relu_avgpool", (64, 28, 28, 448), "bfloat16"),
+    pool("maxpool_nchw", (64, 64, 112, 112), "float32", "nchw", "max", 3, 2, 1, gradient=False),
+    pool("maxpool_grad", (128, 112, 112, 64), "float16", "nhwc", "max", 3, 2, 1, gradient=True),
+    pool("maxpool_grad_f64", (32, 64, 112, 112), "float64", "nchw", "max", 2, 2, 0, gradient=True),
+    pool("avgpool_grad", (128, 35, 35, 288), "float32", "nhwc", "avg", 3, 1, 1, gradient=True),
+    lrn("lrn_grad", (128, 96, 55, 55), "float32"),
+    depth_to_space("depth_to_space", (8, 144, 270, 480), "float16", 3),
+    space_to_depth("space_to_depth", (256, 224, 224, 3), "float32"),
+    softmax("softmax", (4096, 32768), "bfloat16"),
+]
+
+HELD_OUT = [
+    bn_forward("bn_112x64", (32, 112, 112, 64), "bfloat16", "nhwc", add=False),
+    bn_forward("bn_56x64", (64, 56, 56, 64), "float16", "nhwc", add=False),
+    bn_forward("bn_add_56x256", (32, 56, 56, 256), "bfloat16", "nhwc", add=True),
+    bn_forward("bn_56x128", (16, 56, 56, 128), "bfloat16", "nhwc", add=False),
+    bn_forward("bn_add_28x512", (48, 28, 28, 512), "float16", "nhwc", add=True),
+    bn_forward("bn_28x256", (32, 28, 28, 256), "float32", "nhwc", add=False),
+    bn_forward("bn_add_14x1024", (64, 14, 14, 1024), "bfloat16", "nhwc", add=True),
+    bn_forward("bn_14x512", (96, 14, 14, 512), "bfloat16", "nhwc", add=False),
+    bn_forward("bn_add_7x2048", (256, 7, 7, 2048), "bfloat16", "nhwc", add=True),
+    bn_backward("bn_grad_28x128", (64, 28, 28, 128), "bfloat16", "nhwc"),
+    bn_backward("bn_grad_14x256", (256, 14, 14, 256), "float16", "nhwc"),
+    bn_backward("bn_grad_7x512", (192, 7, 7, 512), "bfloat16", "nhwc"),
+    bn_forward("bn_7x7_nchw", (128, 2048, 7, 7), "float32", "nchw", add=False),
+    bn_backward("bn_grad_7x7_nchw", (128, 512, 7, 7), "float16", "nchw"),
+    bn_forward("bn_24_channels", (128, 56, 56, 24), "bfloat16", "nhwc", add=False),
+    bn_forward("bn_200_channels", (128, 14, 14, 200), "float16", "nhwc", add=False),
+    bn_3d("bn_3d", (8, 64, 16, 56, 56), "float16"),
+    norm("layer_norm", (16384, 1024), "bfloat16", None, gradient=False),
+    norm("layer_norm_grad", (8192, 2048), "bfloat16", None, gradient=True),
+    norm("group_norm", (32, 256, 32, 32), "float16", 32, gradient=False),
+    norm("group_norm_grad", (16, 128, 64, 64), "float32", 32, gradient=True),
+    global_average("global_avgpool", (256, 7, 7, 2048), "bfloat16", "nhwc"),
+    global_average("global_avgpool_nchw", (64, 256, 28, 28), "float32", "nchw"),
+    pool("maxpool_2x2_grad", (64, 56, 56, 128), "bfloat16", "nhwc", "max", 2, 2, 0, True),
+    pool("maxpool_5x5", (64, 20, 20, 512), "float16", "nhwc", "max", 5, 1, 2, False),
+    pool("avgpool_3x3_s2_nchw", (64, 128, 56, 56), "float32", "nchw", "avg", 3, 2, 1, False),
+]
