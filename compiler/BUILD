@@ -3,7 +3,10 @@ package(default_visibility = ["//:may_use_compiler"])
 cc_library(
     name = "optimize",
     srcs = ["optimize.cc"],
-    hdrs = ["optimize.h", "options.h"],
+    hdrs = [
+        "optimize.h",
+        "options.h",
+    ],
     deps = [
         "//compiler/fusion",
         "//compiler/passes:batch_norm_expander",
@@ -22,19 +25,38 @@ cc_library(
     name = "buffer_assignment",
     srcs = ["buffer_assignment.cc"],
     hdrs = ["buffer_assignment.h"],
-    deps = ["//ir", "//runtime:device"],
+    deps = [
+        "//ir",
+        "//runtime:device",
+    ],
 )
 
 cc_library(
     name = "compiler",
-    srcs = ["compiler.cc", "kernel_compiler.cc", "thunk_emitter.cc"],
-    hdrs = ["compiler.h", "kernel_compiler.h", "thunk_emitter.h"],
-    deps = [":buffer_assignment", ":optimize", "//compiler/codegen:emitters", "//compiler/target"],
+    srcs = [
+        "compiler.cc",
+        "kernel_compiler.cc",
+        "thunk_emitter.cc",
+    ],
+    hdrs = [
+        "compiler.h",
+        "kernel_compiler.h",
+        "thunk_emitter.h",
+    ],
+    deps = [
+        ":buffer_assignment",
+        ":optimize",
+        "//compiler/codegen:emitters",
+        "//compiler/target",
+    ],
 )
 
 cc_library(
     name = "autotuner",
     srcs = ["autotuner.cc"],
     hdrs = ["autotuner.h"],
-    deps = [":compiler", "//runtime:stopwatch"],
+    deps = [
+        ":compiler",
+        "//runtime:stopwatch",
+    ],
 )

@@ -20,7 +20,8 @@ std::string KindOfPlan(const KernelPlan& chosen, const FusionView& view) {
   if (const auto* plan = std::get_if<LoopPlan>(&chosen)) {
     const int64_t vectors = Product(plan->tile) / plan->lanes;
     return absl::StrCat("loop", plan->lanes > 1 ? " lanes" : "", vectors > 1 ? " tile" : "",
-                        plan->patch.empty() ? "" : " patch", plan->repeat > 1 ? " repeat" : "");
+                        plan->patch.empty() ? "" : " patch", plan->repeat > 1 ? " repeat" : "",
+                        plan->stages_stores ? " staged" : "");
   }
   const auto& plan = std::get<ReductionPlan>(chosen);
   const int64_t unkept =

@@ -67,8 +67,8 @@ TEST_P(KernelTest, CasesMatchTheEvaluator) {
     CheckEveryKindOfPlan(hlo);
     if (hlo.find("Kernels: 1") != std::string::npos) EXPECT_EQ(program_.thunks_size(), 1);
   }
-  EXPECT_THAT(kinds_run_,
-              testing::IsSupersetOf({"loop", "loop lanes", "loop lanes tile", "loop tile patch"}));
+  EXPECT_THAT(kinds_run_, testing::IsSupersetOf({"loop", "loop lanes", "loop lanes tile",
+                                                 "loop tile patch", "loop tile staged"}));
 }
 
 TEST_P(KernelTest, BatchNormRunsAtEveryScopeWithRaggedSizes) {
@@ -119,7 +119,7 @@ TEST_P(KernelTest, VarianceDoesNotCancel) {
   EXPECT_EQ(results[1].GetNumber(3), 10000);
   EXPECT_NEAR(results[2].GetNumber(3), 0.25, 1e-6);
 
-  // An outlier as the first element, which the kernel shifts by, does no harm.
+  // An outlier as the first element, which the kernel samples, does no harm.
   Literal with_outlier = RandomArray(x.shape(), 1);
   with_outlier.Set(0, Scalar::Real(300));
   EXPECT_OK(Check(Training("4096,4", 4, 1), {with_outlier, scale}));

@@ -1,12 +1,24 @@
 load("@toolchain//:link_flags.bzl", "LINK_FLAGS")
 
-package(default_visibility = ["//tests:__pkg__", "//tools:__subpackages__"])
+package(default_visibility = [
+    "//tests:__pkg__",
+    "//tools:__subpackages__",
+])
 
 cc_library(
     name = "npz",
-    srcs = ["npy.cc", "npz.cc"],
-    hdrs = ["npy.h", "npz.h"],
-    deps = ["//ir:shape", "@toolchain//:zip"],
+    srcs = [
+        "npy.cc",
+        "npz.cc",
+    ],
+    hdrs = [
+        "npy.h",
+        "npz.h",
+    ],
+    deps = [
+        "//ir:shape",
+        "@toolchain//:zip",
+    ],
 )
 
 cc_library(
@@ -18,7 +30,12 @@ cc_library(
 
 cc_library(
     name = "commands",
-    srcs = ["bench_command.cc", "commands.cc", "compile_command.cc", "run_command.cc"],
+    srcs = [
+        "bench_command.cc",
+        "commands.cc",
+        "compile_command.cc",
+        "run_command.cc",
+    ],
     hdrs = ["commands.h"],
     deps = [
         ":compare",
@@ -35,8 +52,21 @@ cc_library(
 cc_shared_library(
     name = "fusor_internal",
     additional_linker_inputs = ["exports.lds"],
-    exports_filter = ["//:__subpackages__", "@toolchain//:__subpackages__"],
-    user_link_flags = ["-Wl,--version-script=$(location exports.lds)", "-Wl,-z,defs"] + [flag for package in ["absl", "boost_context", "llvm", "mlir", "protobuf", "zip"] for flag in LINK_FLAGS[package]],
+    exports_filter = [
+        "//:__subpackages__",
+        "@toolchain//:__subpackages__",
+    ],
+    user_link_flags = [
+        "-Wl,--version-script=$(location exports.lds)",
+        "-Wl,-z,defs",
+    ] + [flag for package in [
+        "absl",
+        "boost_context",
+        "llvm",
+        "mlir",
+        "protobuf",
+        "zip",
+    ] for flag in LINK_FLAGS[package]],
     deps = [":commands"],
 )
 
@@ -44,5 +74,9 @@ cc_binary(
     name = "fusor",
     srcs = ["fusor_main.cc"],
     dynamic_deps = [":fusor_internal"],
-    deps = [":commands", "@toolchain//:cli11", "@toolchain//:client_libraries"],
+    deps = [
+        ":commands",
+        "@toolchain//:cli11",
+        "@toolchain//:client_libraries",
+    ],
 )

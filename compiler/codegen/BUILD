@@ -46,6 +46,7 @@ cc_library(
     srcs = [
         "accumulator.cc",
         "accumulator.h",
+        "bump_allocator.h",
         "exchange.cc",
         "exchange.h",
         "loop_emitter.cc",

@@ -43,16 +43,20 @@ class ReduceAccumulator : public Accumulator {
 };
 
 // The state is a count, a sum, and a sum of squared deviations, updated as Youngs and Cramer do
-// and merged as Chan does. Elements are first shifted by the group's first one, which is exact for
-// data far from zero and keeps the sums small.
+// and merged as Chan does. If two samples of the group agree closely, it lies far from zero, and
+// elements are first shifted by one of them. That is exact, and keeps the sums small.
 class MomentsAccumulator : public Accumulator {
  public:
-  MomentsAccumulator(const Fold& fold, ElementalEmitter& elements, const Index& first_element)
+  MomentsAccumulator(const Fold& fold, ElementalEmitter& elements,
+                     const std::array<Index, 2>& samples)
       : b_(elements.builder()), type_(fold[0]->type()) {
-    const Value first = elements.Evaluate(fold[0]->operand(0), first_element);
-    const Value is_finite = b_.Compare(Direction::kLt, b_.Intrinsic("llvm.fabs", type_, {first}),
-                                       b_.Number(type_, INFINITY));
-    shift_ = b_.Select(is_finite, first, b_.Number(type_, 0));
+    const Value first = elements.Evaluate(fold[0]->operand(0), samples[0]);
+    const Value gap = b_.Sub(first, elements.Evaluate(fold[0]->operand(0), samples[1]));
+    const auto magnitude = [&](Value x) { return b_.Intrinsic("llvm.fabs", type_, {x}); };
+    // Infinities and NaNs never agree.
+    const Value agree =
+        b_.Compare(Direction::kLt, magnitude(b_.Mul(gap, b_.Number(type_, 16))), magnitude(first));
+    shift_ = b_.Select(agree, first, b_.Number(type_, 0));
   }
 
   // Every lane has the same count.
@@ -100,17 +104,20 @@ class MomentsAccumulator : public Accumulator {
 }  // namespace
 
 std::unique_ptr<Accumulator> Accumulator::For(const Fold& fold, ElementalEmitter& elements,
-                                              const Index& first_element) {
+                                              const std::array<Index, 2>& samples) {
   if (fold[0]->Is(Opcode::kReduce)) return std::make_unique<ReduceAccumulator>(fold, elements);
-  return std::make_unique<MomentsAccumulator>(fold, elements, first_element);
+  return std::make_unique<MomentsAccumulator>(fold, elements, samples);
 }
 
 Accumulators::Accumulators(const std::vector<Fold>& folds, ElementalEmitter& elements,
                            const ReductionDomain& domain, const IndexExpr& group)
     : folds_(folds), elements_(elements), domain_(domain), group_(group) {
   for (const Fold& fold : folds) {
+    const auto sample = [&](int64_t position) {
+      return domain.IndicesAt(*fold[0]->operand(0), group, position)[0];
+    };
     accumulators_.push_back(
-        Accumulator::For(fold, elements, domain.IndicesAt(*fold[0]->operand(0), group, 0)[0]));
+        Accumulator::For(fold, elements, {sample(0), sample(domain.positions() * 618 / 1000)}));
   }
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <memory>
 
 #include "compiler/codegen/elemental_emitter.h"
@@ -10,9 +11,9 @@ namespace fusor {
 // The running state of one fold. Its values have the types that StateTypes gives.
 class Accumulator {
  public:
-  // `first_element` indexes the fold's operand at the first position of the thread's group.
+  // `samples` index the fold's operand at two positions of the thread's group.
   static std::unique_ptr<Accumulator> For(const Fold& fold, ElementalEmitter& elements,
-                                          const Index& first_element);
+                                          const std::array<Index, 2>& samples);
   virtual ~Accumulator() = default;
 
   // The state before any element.

@@ -55,12 +55,18 @@ Value ElementalEmitter::Load(const Instruction& input, const Index& index) {
 }
 
 void ElementalEmitter::Output(const Instruction* output, const Index& index, const Guard& guard) {
-  const int lanes = UsesLane(index) ? indices_.lanes() : 1;
   const Value value = Evaluate(output, index);
+  const int lanes = UsesLane(index) ? indices_.lanes() : 1;
   StoreQueue& queue = stores_[output];
   AppendElements(output->shape, index, lanes, guard, queue.elements);
   for (int lane = 0; lane < lanes; ++lane)
     queue.values.push_back(b_.Lanes(value, lane % value.lanes, 1));
+}
+
+void ElementalEmitter::StoreRun(const Instruction* output, const IndexExpr& offset, Value values) {
+  const Pointer address = indices_.Address(buffers_.at(output), output->type(), offset);
+  b_.StoreGlobal(address, values, indices_.Emit(InBounds({offset}, {output->shape.count()})),
+                 CachePolicy::kNormal);
 }
 
 void ElementalEmitter::FlushStores(CachePolicy policy) {

@@ -37,6 +37,8 @@ class ElementalEmitter {
 
   // Computes an element of an output, and queues its store under `guard`.
   void Output(const Instruction* output, const Index& index, const Guard& guard);
+  // Stores an aligned chunk at once, if it lies inside the output.
+  void StoreRun(const Instruction* output, const IndexExpr& offset, Value values);
   // Stores what is queued, in chunks as wide as it allows.
   void FlushStores(CachePolicy policy = CachePolicy::kNormal);
 

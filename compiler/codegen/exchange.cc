@@ -17,12 +17,6 @@ Guard IsZero(const IndexExpr& non_negative) {
 
 }  // namespace
 
-Pointer BumpAllocator::Allocate(KernelBuilder& b, Type type, int64_t count) {
-  const Pointer array = b.Offset(base_, Type::kU8, b.Integer(Type::kS64, bytes_));
-  bytes_ += RoundUp(count * ByteWidth(type), kMaxChunkBytes);
-  return array;
-}
-
 Exchange::Exchange(IndexEmitter& indices, const ReductionDomain& domain, const ReductionPlan& plan,
                    const ThreadPlace& place, BumpAllocator& shared, BumpAllocator& scratch,
                    Pointer barriers)

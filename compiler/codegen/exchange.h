@@ -7,7 +7,7 @@
 #pragma once
 
 #include "compiler/codegen/accumulator.h"
-#include "compiler/codegen/emitted_kernel.h"
+#include "compiler/codegen/bump_allocator.h"
 
 namespace fusor {
 
@@ -19,18 +19,6 @@ struct ThreadPlace {
   // Which of the blocks that share a tile this is, and which set of such blocks.
   IndexExpr split;
   IndexExpr team;
-};
-
-// Hands out arrays from one buffer.
-class BumpAllocator {
- public:
-  explicit BumpAllocator(Pointer base) : base_(base) {}
-  Pointer Allocate(KernelBuilder& b, Type type, int64_t count);
-  int64_t bytes() const { return bytes_; }
-
- private:
-  Pointer base_;
-  int64_t bytes_ = 0;
 };
 
 class Exchange {

@@ -4,14 +4,20 @@ cc_library(
     name = "batch_norm_expander",
     srcs = ["batch_norm_expander.cc"],
     hdrs = ["batch_norm_expander.h"],
-    deps = [":pass", "//ops:batch_norm"],
+    deps = [
+        ":pass",
+        "//ops:batch_norm",
+    ],
 )
 
 cc_library(
     name = "constant_folding",
     srcs = ["constant_folding.cc"],
     hdrs = ["constant_folding.h"],
-    deps = [":pass", "//ir/evaluator"],
+    deps = [
+        ":pass",
+        "//ir/evaluator",
+    ],
 )
 
 cc_library(
@@ -25,7 +31,10 @@ cc_library(
     name = "cudnn_batch_norm_rewriter",
     srcs = ["cudnn_batch_norm_rewriter.cc"],
     hdrs = ["cudnn_batch_norm_rewriter.h"],
-    deps = [":pass", "//ops:batch_norm"],
+    deps = [
+        ":pass",
+        "//ops:batch_norm",
+    ],
 )
 
 cc_library(
@@ -53,7 +62,10 @@ cc_library(
     name = "one_pass_variance",
     srcs = ["one_pass_variance.cc"],
     hdrs = ["one_pass_variance.h"],
-    deps = [":pass", "//compiler/index"],
+    deps = [
+        ":pass",
+        "//compiler/index",
+    ],
 )
 
 cc_library(

@@ -56,15 +56,14 @@ double InstructionCost(const Instruction& op) {
 }
 
 double IssueUs(double instructions, const DeviceDescription& device) {
-  // Of 128 lanes a cycle; comparisons, selects and integer work have half as many.
-  constexpr double kUsefulLanes = 90;
-  return instructions / (device.multiprocessors * kUsefulLanes * kCyclesPerUs);
+  constexpr double kLanesPerCycle = 128;
+  return instructions / (device.multiprocessors * kLanesPerCycle * kCyclesPerUs);
 }
 
 double Overlapped(std::initializer_list<double> times) {
   double sum = 0;
-  for (const double time : times) sum += time * time * time;
-  return std::cbrt(sum);
+  for (const double time : times) sum += std::pow(time, 4);
+  return std::pow(sum, 0.25);
 }
 
 }  // namespace fusor

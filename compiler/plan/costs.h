@@ -12,7 +12,7 @@ namespace fusor {
 inline constexpr double kLaunchUs = 2.0;
 // From issuing a load that misses every cache to using it, on a busy chip.
 inline constexpr double kMemoryLatencyUs = 0.8;
-inline constexpr double kCyclesPerUs = 1750;
+inline constexpr double kCyclesPerUs = 1900;
 inline constexpr int kSectorBytes = 32;
 inline constexpr int kCacheLineBytes = 128;
 

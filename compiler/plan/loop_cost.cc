@@ -81,12 +81,19 @@ struct Traffic {
 };
 
 // `threads[t][v]` is the value of variable v in thread t. Loop counters, which it lacks, are 0.
-Traffic PlayBlock(const std::vector<MemoryInstruction>& memory, const std::vector<Dims>& threads) {
+Traffic PlayBlock(const std::vector<MemoryInstruction>& memory, const std::vector<Dims>& threads,
+                  bool stages_stores) {
   const auto count = static_cast<double>(threads.size());
   const size_t warp = std::min<size_t>(kWarpSize, threads.size());
   Traffic traffic;
   InstructionMap<std::vector<int64_t>> sectors_read;
   for (const MemoryInstruction& access : memory) {
+    if (access.is_store && stages_stores) {
+      traffic.l1_cycles +=
+          3.0 * access.bytes() / kCacheLineBytes;  // Into shared memory, out, and on.
+      traffic.l2_bytes += access.bytes();
+      continue;
+    }
     std::vector<int64_t> sectors;
     for (const Dims& values : threads) {
       const int64_t offset = access.chunk.start.Evaluate(
@@ -101,9 +108,13 @@ Traffic PlayBlock(const std::vector<MemoryInstruction>& memory, const std::vecto
     traffic.l1_cycles += access.repeats * cycles / static_cast<double>(warp);
 
     if (access.is_store) {
-      // L1 writes through, so each instruction pays for every sector that it touches.
+      // L1 writes through, and L2 must read and merge a sector that an instruction only partly
+      // fills.
+      constexpr double kPartialSectorCost = 3;
       sectors.resize(warp);
-      traffic.l2_bytes += CountDistinct(sectors) * kSectorBytes / static_cast<double>(warp);
+      const double touched = CountDistinct(sectors) * kSectorBytes / static_cast<double>(warp);
+      traffic.l2_bytes +=
+          access.bytes() + kPartialSectorCost * std::max(touched - access.bytes(), 0.0);
     } else {
       std::ranges::copy(sectors, std::back_inserter(sectors_read[access.array]));
     }
@@ -134,7 +145,7 @@ std::optional<LoopCost> EstimateLoop(const FusionView& view, const LoopDomain& d
     for (const IndexExpr& coordinate : place)
       values.push_back(coordinate.Evaluate([&](int) { return number; }));
   }
-  const Traffic traffic = PlayBlock(work->memory, block);
+  const Traffic traffic = PlayBlock(work->memory, block, plan.stages_stores);
 
   double loaded_words = 0;
   double load_rounds = 1;
@@ -154,14 +165,16 @@ std::optional<LoopCost> EstimateLoop(const FusionView& view, const LoopDomain& d
   // The last blocks run on a chip that is emptying.
   const double tail_us = thread_us / 2;
   constexpr double kL2Speedup = 1.8;
+  // Long threads hold more registers, and their loads and stores come in bursts.
+  const double bulk = 1 + plan.repeat * work->code_size / 10000 + loaded_words / 2000;
   return LoopCost{
       .microseconds =
           kLaunchUs + tail_us +
-          Overlapped({static_cast<double>(view.Bytes()) / device.bytes_per_us,
-                      tiles * traffic.l2_bytes / (kL2Speedup * device.bytes_per_us),
-                      tiles * traffic.l1_cycles / (device.multiprocessors * kCyclesPerUs),
-                      IssueUs(tiles * work->instructions, device),
-                      tiles / plan.repeat / resident * thread_us}),
+          bulk * Overlapped({static_cast<double>(view.Bytes()) / device.bytes_per_us,
+                             tiles * traffic.l2_bytes / (kL2Speedup * device.bytes_per_us),
+                             tiles * traffic.l1_cycles / (device.multiprocessors * kCyclesPerUs),
+                             IssueUs(tiles * work->instructions, device),
+                             tiles / plan.repeat / resident * thread_us}),
       .code_size = plan.repeat * work->code_size};
 }
 

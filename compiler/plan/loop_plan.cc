@@ -137,9 +137,20 @@ std::vector<LoopPlan::Element> LoopPlan::Elements(const LoopDomain::Output& outp
   return elements;
 }
 
+bool LoopPlan::TilesAreRuns(const LoopDomain& domain) const {
+  const Dims& extents = domain.outputs[0].extents;
+  int partial = domain.axes() - 1;
+  while (partial > 0 && tile[partial] == extents[partial]) --partial;
+  return patch.empty() && extents[partial] % tile[partial] == 0 &&
+         Product(absl::MakeSpan(tile).first(partial)) == 1 &&
+         absl::c_all_of(domain.outputs,
+                        [&](const LoopDomain::Output& other) { return other.extents == extents; });
+}
+
 std::string LoopPlan::ToString() const {
-  std::string text = absl::StrCat("loop tile=", absl::StrJoin(tile, "x"), " lanes=", lanes,
-                                  " threads=", threads, " repeat=", repeat);
+  std::string text =
+      absl::StrCat("loop tile=", absl::StrJoin(tile, "x"), " lanes=", lanes, " threads=", threads,
+                   " repeat=", repeat, stages_stores ? " staged" : "");
   for (const Digit& digit : patch) {
     absl::StrAppend(&text, &digit == patch.data() ? " patch=" : ",", digit.count, "@", digit.axis);
   }

@@ -59,6 +59,9 @@ struct LoopPlan {
   std::vector<Element> Elements(const LoopDomain::Output& output, const Shape& shape,
                                 const Index& coordinates) const;
 
+  // Whether each tile is one run of memory, right after that of the tile before it.
+  bool TilesAreRuns(const LoopDomain& domain) const;
+
   std::string ToString() const;
   bool operator==(const LoopPlan&) const = default;
 
@@ -70,6 +73,9 @@ struct LoopPlan {
   int threads = 128;
   // Tiles for each thread, a block's width apart.
   int repeat = 1;
+  // Results pass through shared memory, so that a warp stores adjacent chunks even though each
+  // thread computes several. Needs TilesAreRuns.
+  bool stages_stores = false;
 };
 
 }  // namespace fusor

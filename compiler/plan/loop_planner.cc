@@ -14,7 +14,7 @@ namespace {
 
 constexpr double kInfeasible = std::numeric_limits<double>::infinity();
 // Keeps a kernel's compile time to a few tenths of a second.
-constexpr double kMaxCodeSize = 2500;
+constexpr double kMaxCodeSize = 1500;
 
 // The axis along which the largest input is contiguous, if that is not the last one.
 std::optional<int> TransposedAxis(const FusionView& view, const LoopDomain& domain) {
@@ -47,10 +47,13 @@ class Search {
 
   void Descend(LoopPlan seed) {
     best_ = std::move(seed);
+    best_.stages_stores = ShouldStage(best_);
     best_cost_ = Cost(best_);
     for (double before = kInfeasible; best_cost_ < before;) {
       before = best_cost_;
-      for (int axis = domain_.axes(); axis-- > 0;) TryExtents(axis);
+      // With lanes, the last axis already has whole chunks, and the others have more to gain.
+      const int axes = domain_.axes();
+      for (int i = 0; i < axes; ++i) TryExtents((2 * axes - i - (best_.lanes > 1 ? 2 : 1)) % axes);
       TryEach(&LoopPlan::repeat, {1, 2, 4, 8});
     }
     TryEach(&LoopPlan::threads, {64, 256});
@@ -73,8 +76,8 @@ class Search {
       LoopPlan plan = best_;
       plan.tile[axis] = size;
       plan.repeat = 1;
-      if (size > best_.tile[axis] && !Try(plan) && ++failures == 3) return;
-      if (size < best_.tile[axis]) Try(plan);
+      const bool grows = size > best_.tile[axis];
+      if (!Try(plan) && grows && (++failures == 3 || costs_.back().second == kInfeasible)) return;
     }
   }
 
@@ -86,8 +89,22 @@ class Search {
     }
   }
 
+  // A thread that stores several chunks side by side would fill only part of each sector at a time.
+  bool ShouldStage(const LoopPlan& plan) const {
+    int64_t widest = 0;
+    int64_t block_bytes = 0;
+    for (const Instruction* output : view_.outputs) {
+      const int64_t bytes = Product(plan.tile) * ByteWidth(output->type());
+      widest = std::max(widest, bytes / std::gcd<int64_t>(bytes, kMaxChunkBytes));
+      block_bytes += bytes * plan.threads * plan.repeat;
+    }
+    return widest > 1 && plan.TilesAreRuns(domain_) &&
+           block_bytes <= device_.multiprocessor_shared_bytes / 2;
+  }
+
   // Returns whether the plan is the new best. A near tie goes to the simpler, earlier one.
-  bool Try(const LoopPlan& plan) {
+  bool Try(LoopPlan plan) {
+    plan.stages_stores = ShouldStage(plan);
     const double cost = Cost(plan);
     if (cost >= 0.998 * best_cost_) return false;
     best_ = plan;

@@ -41,7 +41,7 @@ double ExchangeUs(const ReductionDomain& domain, const StepProfile& step,
                           2e-5 * step.state_words * plan.group_lanes(domain) * plan.threads();
   switch (plan.scope) {
     case Scope::kBlock: return in_block;
-    case Scope::kCluster: return in_block + 0.8 + 0.03 * plan.splits;
+    case Scope::kCluster: return in_block + 0.8 + 0.05 * plan.splits;
     case Scope::kGrid:
       return in_block + 2.0 + 1.5e-4 * words * plan.splits * plan.blocks_per_multiprocessor;
   }
@@ -146,11 +146,13 @@ double EstimateReduction(const FusionView& view, const ReductionDomain& domain,
   const double memory_us =
       bytes / (device.bytes_per_us * RunEfficiency(ContiguousBytes(domain, step, plan)));
 
-  // One multiprocessor moves at most about 1/50 of what the chip does.
+  // It takes over half of the multiprocessors to keep memory busy.
   const double busiest = std::ceil(tasks / (usable * device.multiprocessors));
   const double share = busiest * device.multiprocessors / tasks;
-  const double port_us = 0.45 * memory_us * share;
+  const double port_us = 0.6 * memory_us * share;
   constexpr double kPerExchange = 12;
+  // The trace counts multiplies, adds and conversions that end up fused or hoisted.
+  constexpr double kAssemblerSavings = 0.7;
   const double exchanges =
       static_cast<double>(domain.passes().size()) - (domain.passes().back().folds.empty() ? 1 : 0);
   const double thread_instructions =
@@ -170,7 +172,10 @@ double EstimateReduction(const FusionView& view, const ReductionDomain& domain,
   const double neighbours =
       rounds > 1 ? plan.blocks_per_multiprocessor * (plan.scope == Scope::kGrid ? 1 : 2) : 1;
   const double idle_us = exchange_us * (1 + (rounds - 1) / (neighbours * neighbours));
-  return kLaunchUs + idle_us + Overlapped({memory_us, port_us, issue_us, latency_us});
+  // Waves stay in step, where the hardware would start each new block as soon as there is room.
+  const double lockstep = plan.waves > 1 ? 1.05 : 1;
+  return kLaunchUs + idle_us +
+         lockstep * Overlapped({memory_us, port_us, kAssemblerSavings * issue_us, latency_us});
 }
 
 }  // namespace fusor

@@ -3,5 +3,8 @@ cc_binary(
     srcs = ["bridge.cc"],
     dynamic_deps = ["//tools:fusor_internal"],
     linkshared = True,
-    deps = ["//tools:commands", "@toolchain//:client_libraries"],
+    deps = [
+        "//tools:commands",
+        "@toolchain//:client_libraries",
+    ],
 )

@@ -1,6 +1,19 @@
 """The two lists of workloads. The planner is tuned on the first, and never on the second."""
 
-from workloads import (bn_3d, bn_backward, bn_forward, dense_transition, depth_to_space, global_average, lrn, norm, pool, softmax, space_to_depth, stem)
+from workloads import (
+    bn_3d,
+    bn_backward,
+    bn_forward,
+    dense_transition,
+    depth_to_space,
+    global_average,
+    lrn,
+    norm,
+    pool,
+    softmax,
+    space_to_depth,
+    stem,
+)
 
 OPS = [
     bn_forward("bn_relu_small", (128, 14, 14, 256), "bfloat16", "nhwc", add=False),

@@ -58,7 +58,9 @@ def padding(pad: int, layout: str) -> tuple[tuple[int, int], ...]:
     return tuple((p - 1, p - 1) for p in window(pad + 1, layout))
 
 
-def jax_batch_norm(x: Any, scale: Any, offset: Any, layout: str, two_pass: bool = False) -> tuple[Any, Any, Any]:
+def jax_batch_norm(
+    x: Any, scale: Any, offset: Any, layout: str, two_pass: bool = False
+) -> tuple[Any, Any, Any]:
     """Training batch norm with f32 statistics, spelled in primitives as JAX libraries do."""
     x = x.astype(jnp.float32)
     mean = x.mean(batch_axes(layout))
@@ -90,7 +92,14 @@ def bn_forward(name: str, shape: tuple[int, ...], dtype: str, layout: str, add: 
         return sum(residual, from_nchw(y, layout)).relu(), mean, inv_std
 
     big, small = (shape, dtype), channel_spec(shape, layout)
-    return Workload(name, [big, small, small] + [big] * add, in_jax, in_torch, partial(in_jax, two_pass=True), opcodes.forward(shape, dtype, layout, add, EPS))
+    return Workload(
+        name,
+        [big, small, small] + [big] * add,
+        in_jax,
+        in_torch,
+        partial(in_jax, two_pass=True),
+        opcodes.forward(shape, dtype, layout, add, EPS),
+    )
 
 
 def bn_backward(name: str, shape: tuple[int, ...], dtype: str, layout: str) -> Workload:
@@ -116,7 +125,13 @@ def bn_backward(name: str, shape: tuple[int, ...], dtype: str, layout: str) -> W
         return from_nchw(dx, layout), d_scale, d_offset
 
     big, small = (shape, dtype), channel_spec(shape, layout)
-    return Workload(name, [big] * 3 + [small] * 3, in_jax, in_torch, opcode_hlo=opcodes.backward(shape, dtype, layout, EPS))
+    return Workload(
+        name,
+        [big] * 3 + [small] * 3,
+        in_jax,
+        in_torch,
+        opcode_hlo=opcodes.backward(shape, dtype, layout, EPS),
+    )
 
 
 def stem(name: str, shape: tuple[int, ...], dtype: str) -> Workload:
@@ -225,7 +240,15 @@ def dense_transition(name: str, shape: tuple[int, ...], dtype: str) -> Workload:
 
     def in_torch(a: Any, b: Any, c: Any, scale: Any, offset: Any) -> Any:
         y, mean, inv_std, *_ = torch._batch_norm_impl_index(
-            to_nchw(torch.cat([a, b, c], 3), "nhwc"), scale, offset, None, None, True, 0.1, EPS, True
+            to_nchw(torch.cat([a, b, c], 3), "nhwc"),
+            scale,
+            offset,
+            None,
+            None,
+            True,
+            0.1,
+            EPS,
+            True,
         )
         return from_nchw(F.avg_pool2d(y.relu(), 2), "nhwc"), mean, inv_std
 

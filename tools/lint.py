@@ -1,0 +1,86 @@
+"""Checks or rewrites the project's format, and runs its linters. `./dev lint` calls it."""
+
+import argparse
+import hashlib
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+TOOLCHAIN = Path(os.environ["FUSOR_TOOLCHAIN"])
+COMPILE_FLAGS = [
+    "-std=c++20",
+    "-DNDEBUG",
+    "-I.",
+    "-isystembazel-bin",
+    f"-isystem{TOOLCHAIN}/include",
+    f"-isystem{TOOLCHAIN}/targets/x86_64-linux/include",
+    f"--sysroot={TOOLCHAIN}/x86_64-conda-linux-gnu/sysroot",
+    "--target=x86_64-conda-linux-gnu",
+]
+
+
+def files(*patterns: str) -> list[str]:
+    command = ["git", "ls-files", "--cached", "--others", "--exclude-standard", *patterns]
+    return [
+        name for name in subprocess.check_output(command, text=True).split() if Path(name).exists()
+    ]
+
+
+def tidy(cache: Path, source: str) -> bool:
+    """Runs clang-tidy, unless it has passed on the same source, headers and settings."""
+    rule = subprocess.check_output(["clang++", "-MM", source, *COMPILE_FLAGS], text=True)
+    digest = hashlib.sha256(" ".join(COMPILE_FLAGS).encode())
+    for name in [".clang-tidy", *files("*.proto"), *rule.replace("\\\n", "").split()[1:]]:
+        digest.update(Path(name).read_bytes())
+    stamp = cache / digest.hexdigest()
+    if not stamp.exists():
+        command = ["clang-tidy", "--quiet", source, "--", *COMPILE_FLAGS]
+        result = subprocess.run(command, capture_output=True, text=True)
+        if result.returncode:
+            print(result.stdout or result.stderr, flush=True)
+            return False
+        stamp.touch()
+    return True
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    mode = parser.add_mutually_exclusive_group(required=True)
+    mode.add_argument("--format", action="store_true", help="rewrite instead of checking")
+    mode.add_argument("--cache", type=Path, help="where clang-tidy's passes are remembered")
+    options = parser.parse_args()
+    os.chdir(ROOT)
+    cpp, python = files("*.cc", "*.h", "*.proto"), files("*.py")
+    starlark = files("*BUILD", "*.bzl", "WORKSPACE")
+
+    if options.format:
+        commands = [
+            ["clang-format", "-i", *cpp],
+            ["buildifier", *starlark],
+            ["ruff", "check", "--quiet", "--fix", *python],
+            ["ruff", "format", "--quiet", *python],
+        ]
+        return max(subprocess.call(command) for command in commands)
+
+    commands = [
+        ["clang-format", "--dry-run", "--Werror", *cpp],
+        ["buildifier", "--mode=check", *starlark],
+        ["ruff", "check", "--quiet", *python],
+        ["ruff", "format", "--quiet", "--check", *python],
+        ["mypy", *(name for name in python if not name.endswith("_test.py"))],
+    ]
+    passed = {" ".join(command[:2]): subprocess.call(command) == 0 for command in commands}
+    options.cache.mkdir(parents=True, exist_ok=True)
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        passed["clang-tidy"] = all(list(pool.map(partial(tidy, options.cache), files("*.cc"))))
+    failed = [name for name, ok in passed.items() if not ok]
+    print("lint:", ", ".join(failed) + " failed" if failed else "clean")
+    return bool(failed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
