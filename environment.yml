@@ -12,6 +12,7 @@ dependencies:
   - lld=21.1.8
   - mypy=1.20.0
   - numpy=2.5
+  - pytest=9
   - python=3.12
   - ruff=0.16.9
   - sysroot_linux-64=2.28
@@ -33,5 +34,6 @@ dependencies:
   - cuda-nvcc-tools
   - cuda-nvvm-tools
   - cuda-version=13.0
+  - libcublas-dev
   - libcudnn-dev=9.20
   - libnvjitlink-dev=13.0

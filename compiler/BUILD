@@ -60,3 +60,13 @@ cc_library(
         "//runtime:stopwatch",
     ],
 )
+
+cc_test(
+    name = "optimize_test",
+    srcs = ["optimize_test.cc"],
+    deps = [
+        ":buffer_assignment",
+        ":optimize",
+        "//ir:testing",
+    ],
+)

@@ -65,3 +65,19 @@ cc_library(
         "//ir/text:parser",
     ],
 )
+
+cc_library(
+    name = "testing",
+    testonly = True,
+    hdrs = ["testing.h"],
+    deps = [
+        ":module_file",
+        "//support:testing",
+    ],
+)
+
+cc_test(
+    name = "verifier_test",
+    srcs = ["verifier_test.cc"],
+    deps = [":testing"],
+)

@@ -34,7 +34,10 @@ void ForEachPoint(absl::Span<const int64_t> extents, Visit visit) {
   std::vector<int64_t> point(extents.size());
   for (int64_t left = Product(extents); left > 0; --left) {
     visit(absl::Span<const int64_t>(point));
-    for (size_t d = point.size(); d-- > 0 && ++point[d] == extents[d];) point[d] = 0;
+    for (size_t d = point.size(); d-- > 0;) {
+      if (++point[d] < extents[d]) break;
+      point[d] = 0;
+    }
   }
 }
 

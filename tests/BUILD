@@ -17,8 +17,34 @@ cc_test(
     dynamic_deps = ["//tools:fusor_internal"],
     shard_count = 2,
     deps = [
-        "//support:testing",
+        "//ir:testing",
         "//tools:commands",
         "@toolchain//:client_libraries",
     ],
 )
+
+[
+    sh_test(
+        name = name,
+        size = "large",
+        srcs = ["pytest.sh"],
+        args = [
+            "$(location @toolchain//:python)",
+            "$(location %s.py)" % name,
+        ],
+        data = [
+            name + ".py",
+            "conftest.py",
+            ":cases",
+            "//examples",
+            "//tools:fusor",
+            "@toolchain//:ptxas",
+            "@toolchain//:python",
+        ],
+    )
+    for name in [
+        "command_test",
+        "corpus_test",
+        "ptx_test",
+    ]
+]

@@ -96,16 +96,4 @@ std::map<std::string, std::string> ReadCases() {
   return cases;
 }
 
-std::string ModuleWith(std::string_view body, std::string_view type) {
-  const auto function = [](std::string_view name, std::string_view root) {
-    return absl::StrCat(name, " {\n a = T[] parameter(0)\n b = T[] parameter(1)\n ROOT c = ", root,
-                        "\n}\n");
-  };
-  const std::string text = absl::StrCat("HloModule test\n", function("add", "T[] add(a, b)"),
-                                        function("maximum", "T[] maximum(a, b)"),
-                                        function("ge", "pred[] compare(a, b), direction=GE"),
-                                        "ENTRY main {\n", body, "\n}\n");
-  return absl::StrReplaceAll(text, {{"T[", absl::StrCat(type, "[")}});
-}
-
 }  // namespace fusor

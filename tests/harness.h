@@ -8,6 +8,7 @@
 
 #include "compiler/compiler.h"
 #include "ir/evaluator/evaluator.h"
+#include "ir/testing.h"
 #include "runtime/device.h"
 #include "support/testing.h"
 
@@ -39,9 +40,5 @@ class DeviceTest : public testing::TestWithParam<std::string> {
 
 // The files in tests/cases, by path.
 std::map<std::string, std::string> ReadCases();
-
-// A module whose entry has this body, and that may call add, maximum and ge.
-// Each `T` that starts a shape in the body stands for the type.
-std::string ModuleWith(std::string_view body, std::string_view type = "f32");
 
 }  // namespace fusor

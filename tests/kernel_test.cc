@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/substitute.h"
 #include "compiler/thunk_emitter.h"
 #include "runtime/random_arrays.h"
@@ -105,6 +106,31 @@ TEST_P(KernelTest, BatchNormOpcodesOnBothRoutes) {
           EXPECT_EQ(thunks.find(call) != std::string::npos, route == DnnRoute::kCudnn)
               << thunks << hlo;
         }
+      }
+    }
+  }
+}
+
+TEST_P(KernelTest, BatchNormFarFromZeroOnBothRoutes) {
+  for (const auto& [dims, feature] : {std::pair<Dims, int>({8, 4, 16}, 1), {{8, 16, 4}, 2}}) {
+    // Each channel is 10000 plus or minus 1, so its mean is exact.
+    Literal x(Shape(Type::kF32, dims));
+    for (int i = 0; i < 512; ++i) x.Set(i, Scalar::Real(i < 256 ? 10001 : 9999));
+    const Literal scale = RandomArray({Type::kF32, {4}}, 1);
+    const Literal mean = Literal::OfNumbers(scale.shape(), {1e4, 1e4, 1e4, 1e4});
+    const std::string shape = x.shape().ToString();
+    for (const DnnRoute route : {DnnRoute::kGenerated, DnnRoute::kCudnn}) {
+      if (route == DnnRoute::kCudnn && device_->description().is_host()) continue;
+      dnn_ = route;
+      for (const char* op : {"($0, T[4], T[4]) batch-norm-training(x, s, s)",
+                             "$0 batch-norm-inference(x, s, s, m, s)",
+                             "($0, T[4], T[4]) batch-norm-grad(x, s, m, s, dy)"}) {
+        const std::string body = absl::StrCat(
+            "x = $0 parameter(0)\n s = T[4] parameter(1)\n m = T[4] parameter(2)\n",
+            "dy = $0 parameter(3)\n ROOT y = ", op, ", epsilon=1e-5, feature_index=", feature);
+        EXPECT_OK(Check(ModuleWith(absl::StrReplaceAll(body, {{"$0", shape}})),
+                        {x, scale, mean, RandomArray(x.shape(), 2)}))
+            << body << DescribeThunks(program_);
       }
     }
   }

@@ -18,3 +18,12 @@ cc_library(
     ],
     deps = ["//ir"],
 )
+
+cc_test(
+    name = "index_test",
+    srcs = ["index_test.cc"],
+    deps = [
+        ":index",
+        "//support:testing",
+    ],
+)

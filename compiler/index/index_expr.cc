@@ -167,9 +167,10 @@ IndexExpr operator+(const IndexExpr& a, const IndexExpr& b) {
                                  [](const IndexExpr::Term& t) { return t.atom->fingerprint; });
     if (place == sum.terms_.end() || !Same(*place->atom, *term.atom)) {
       sum.terms_.insert(place, term);
-    } else if ((place->factor += term.factor) == 0) {
-      sum.terms_.erase(place);
+      continue;
     }
+    place->factor += term.factor;
+    if (place->factor == 0) sum.terms_.erase(place);
   }
   return sum;
 }

@@ -51,7 +51,16 @@ class Rewriter {
       Instruction* variance =
           narrow(b.Mul(unbiased, b.Splat(unbiased->shape, 1 - 1 / static_cast<double>(count))));
       training_of_[variance] = results;
-      return b.Tuple({b.Element(results, 0), narrow(b.Element(results, 1)), variance});
+      Instruction* mean = narrow(b.Element(results, 1));
+      // cuDNN folds the mean into the offset, which cancels for data far from zero. Rounding to 16
+      // bits hides that; wider data is normalized afresh from cuDNN's statistics.
+      Instruction* y = IsNarrowFloat(x->type())
+                           ? b.Element(results, 0)
+                           : b.Emit({kBatchNormInference,
+                                     {},
+                                     {x, op.operand(1), op.operand(2), mean, variance},
+                                     norm});
+      return b.Tuple({y, mean, variance});
     }
 
     // HLO speaks variance and cuDNN the inverse deviation, which a training call has saved.

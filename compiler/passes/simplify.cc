@@ -95,6 +95,16 @@ Instruction* SquareByMultiplying(Instruction& op, Builder& b) {
                                                       : nullptr;
 }
 
+// The gradient of a broadcast often ends in a reduction over dimensions of size 1.
+Instruction* RemoveTrivialReduce(Instruction& op, Builder& b) {
+  if (!op.Is(kReduce) || op.operands.size() != 2 ||
+      op.shape.count() != op.operand(0)->shape.count())
+    return nullptr;
+  if (!AsBinaryOpcode(*op.callees[0])) return nullptr;
+  Instruction* initial = b.Broadcast(op.operand(1), op.dims(), {});
+  return b.Clone(*op.callees[0]->root(), {initial, b.Reshape(op.operand(0), op.dims())});
+}
+
 // Reducing the array where it lies keeps the reads coalesced. Only the result is transposed.
 Instruction* ReduceBeforeTransposing(Instruction& op, Builder& b) {
   if (!op.Is(kReduce) || op.operands.size() != 2 || !op.operand(0)->Is(kTranspose) ||
@@ -148,9 +158,10 @@ Instruction* SplitWideConcatenate(Instruction& op, Builder& b) {
   return b.Clone(op, parts);
 }
 
-constexpr std::array kRules = {ForwardTupleElement, RemoveEmptyArrays,       RemoveIdentity,
-                               MergeMovements,      SinkBroadcasts,          SquareByMultiplying,
-                               ReduceLargeWindows,  ReduceBeforeTransposing, SplitWideConcatenate};
+constexpr std::array kRules = {ForwardTupleElement, RemoveEmptyArrays,  RemoveIdentity,
+                               MergeMovements,      SinkBroadcasts,     SquareByMultiplying,
+                               RemoveTrivialReduce, ReduceLargeWindows, ReduceBeforeTransposing,
+                               SplitWideConcatenate};
 
 }  // namespace
 

@@ -14,3 +14,13 @@ cc_library(
     hdrs = ["evaluator.h"],
     deps = ["//ir"],
 )
+
+cc_test(
+    name = "evaluator_test",
+    srcs = ["evaluator_test.cc"],
+    deps = [
+        ":evaluator",
+        "//ir:testing",
+        "//ir/text:printer",
+    ],
+)

@@ -21,3 +21,12 @@ cc_library(
     hdrs = ["printer.h"],
     deps = ["//ir"],
 )
+
+cc_test(
+    name = "text_test",
+    srcs = ["text_test.cc"],
+    deps = [
+        ":printer",
+        "//ir:testing",
+    ],
+)

@@ -15,8 +15,8 @@ Scanner::Scanner(std::string_view text)
     : text_(absl::StripPrefix(text, "\xEF\xBB\xBF")), rest_(text_) {}
 
 void Scanner::Fail(std::string_view message) {
-  const bool at_end = AtEnd();
-  FailAt(rest_, absl::StrCat(message, at_end ? ", but the text ends; is it cut short?" : ""));
+  SkipSpace();
+  FailAt(rest_.substr(0, 0), message);
 }
 
 void Scanner::FailAt(std::string_view word, std::string_view message) {
@@ -28,8 +28,10 @@ void Scanner::FailAt(std::string_view word, std::string_view message) {
   std::string excerpt(text_.substr(before.size() - shown, shown + kContext));
   excerpt.resize(std::min(excerpt.find_first_of("\r\n", shown), excerpt.size()));
   std::ranges::replace_if(excerpt, absl::ascii_iscntrl, ' ');
+  const bool at_end = before.size() + word.size() == text_.size();
   status_ = InvalidArgument("line ", std::ranges::count(before, '\n') + 1, ", column ", column + 1,
-                            ": ", message, "\n  ", excerpt, "\n  ", std::string(shown, ' '), "^");
+                            ": ", message, at_end ? ", but the text ends; is it cut short?" : "",
+                            "\n  ", excerpt, "\n  ", std::string(shown, ' '), "^");
   rest_.remove_prefix(rest_.size());
 }
 

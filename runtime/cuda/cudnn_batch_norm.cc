@@ -73,10 +73,9 @@ class CudnnBatchNormThunk : public Thunk {
                       in[2], in[3], nullptr, workspace_.get(), workspace_bytes_, nullptr, 0);
   }
 
-  // The persistent mode is cuDNN's fast path for this one case; for NCHW it can overflow.
+  // The persistent mode is cuDNN's fast path for channels last; for NCHW it can overflow.
   cudnnBatchNormMode_t mode() const {
-    const bool fast =
-        config_.channels_last() && config_.type() == proto::F16 && config_.channels() % 4 == 0;
+    const bool fast = config_.channels_last() && !is_double() && config_.channels() % 4 == 0;
     return fast ? CUDNN_BATCHNORM_SPATIAL_PERSISTENT : CUDNN_BATCHNORM_SPATIAL;
   }
 

@@ -1,0 +1,83 @@
+// What the passes, fusion and buffer assignment make of small modules.
+#include "compiler/optimize.h"
+
+#include "compiler/buffer_assignment.h"
+#include "ir/testing.h"
+#include "ir/text/printer.h"
+
+namespace fusor {
+namespace {
+
+using testing::HasSubstr;
+using testing::Not;
+
+absl::StatusOr<Module> Optimized(std::string_view body, DnnRoute dnn = DnnRoute::kAuto) {
+  ASSIGN_OR_RETURN(Module module, ParseModule(ModuleWith(body)));
+  RETURN_IF_ERROR(Optimize(module, {.dnn = dnn}));
+  return module;
+}
+
+int Count(const Module& module, Opcode opcode) {
+  int count = 0;
+  for (const Computation* computation : module.computations()) {
+    for (const Instruction* op : computation->instructions()) count += op->Is(opcode) ? 1 : 0;
+  }
+  return count;
+}
+
+TEST(OptimizeTest, InlinesFoldsMergesAndDropsDeadCode) {
+  ASSERT_OK_AND_ASSIGN(const Module module, Optimized(R"(
+      x = T[] parameter(0)
+      two = T[] constant(2)
+      four = T[] call(two, two), to_apply=add
+      a = T[] multiply(x, four)
+      b = T[] multiply(x, four)
+      dead = T[] sine(x)
+      ROOT y = T[] subtract(a, b))"));
+  EXPECT_THAT(ToString(module), HasSubstr("constant(4)"));
+  EXPECT_EQ(Count(module, Opcode::kMultiply), 1);
+  EXPECT_EQ(
+      Count(module, Opcode::kCall) + Count(module, Opcode::kAdd) + Count(module, Opcode::kSin), 0);
+}
+
+TEST(OptimizeTest, OnlyATrueVarianceBecomesOnePass) {
+  for (const auto& [divisor, moments] : {std::pair(64, 2), {63, 0}}) {
+    ASSERT_OK_AND_ASSIGN(const Module module,
+                         Optimized(absl::StrCat("n = T[] constant(", divisor, R"()
+        x = T[64,8] parameter(0)
+        zero = T[] constant(0)
+        sum = T[8] reduce(x, zero), dimensions={0}, to_apply=add
+        ns = T[8] broadcast(n), dimensions={}
+        mean = T[8] divide(sum, ns)
+        means = T[64,8] broadcast(mean), dimensions={1}
+        centered = T[64,8] subtract(x, means)
+        squares = T[64,8] multiply(centered, centered)
+        total = T[8] reduce(squares, zero), dimensions={0}, to_apply=add
+        ROOT both = (T[8], T[8]) tuple(mean, total))")));
+    EXPECT_EQ(Count(module, Opcode::kMoments), moments);
+    EXPECT_EQ(Count(module, Opcode::kFusion), 1);
+  }
+}
+
+TEST(OptimizeTest, WhatCudnnCannotTakeIsGenerated) {
+  ASSERT_OK_AND_ASSIGN(const Module module, Optimized(R"(
+      x = T[1,4] parameter(0)
+      s = T[4] parameter(1)
+      ROOT y = (T[1,4], T[4], T[4]) batch-norm-training(x, s, s), epsilon=1, feature_index=1)",
+                                                      DnnRoute::kCudnn));
+  EXPECT_THAT(ToString(module), Not(HasSubstr("cudnn")));
+}
+
+TEST(OptimizeTest, AChainOfStepsReusesTwoBuffers) {
+  std::string body = "x0 = T[16,64] parameter(0)\n s = T[64] parameter(1)\n";
+  for (int i = 0; i < 6; ++i) {
+    absl::StrAppend(&body, "x", i + 1, " = T[16,64] batch-norm-inference(x", i,
+                    ", s, s, s, s), epsilon=1, feature_index=1\n");
+  }
+  ASSERT_OK_AND_ASSIGN(const Module module, Optimized(body, DnnRoute::kCudnn));
+  EXPECT_EQ(Count(module, Opcode::kCudnnBatchNormInference), 6);
+  EXPECT_EQ(BufferAssignment(module.entry(), {}).arena_bytes(), 2 * 16 * 64 * 4);
+}
+
+}  // namespace
+}  // namespace fusor

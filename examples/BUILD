@@ -1,0 +1,5 @@
+filegroup(
+    name = "examples",
+    srcs = glob(["*.hlo"]),
+    visibility = ["//tests:__pkg__"],
+)

@@ -1,0 +1,85 @@
+#include "ir/module_proto.h"
+#include "ir/testing.h"
+#include "ir/text/printer.h"
+
+namespace fusor {
+namespace {
+
+// Printing, through text and through a proto, gives back each line of `body`.
+void ExpectRoundTrip(const std::string& body) {
+  ASSERT_OK_AND_ASSIGN(const Module module, ParseModule(ModuleWith(body)));
+  const std::string text = ToString(module);
+  EXPECT_THAT(text, testing::HasSubstr(body));
+  for (const std::string& bytes : {text, ToProto(module).SerializeAsString()}) {
+    ASSERT_OK_AND_ASSIGN(const Module again, ParseModule(bytes));
+    EXPECT_EQ(ToString(again), text);
+  }
+}
+
+TEST(TextTest, AttributesSurviveTextAndProtos) {
+  ExpectRoundTrip(R"(
+  x = f32[4,6] parameter(0)
+  s = f32[] constant(-0.0)
+  i = s32[4,6] iota(), iota_dimension=1
+  c = pred[4,6] compare(x, x), direction=LT, type=TOTALORDER
+  p = f32[9,5] pad(x, s), padding=1_1_1x0_-1
+  l = f32[2,2] slice(x), slice={[1:3], [0:6:3]}
+  r = f32[4,6] reduce-precision(x), exponent_bits=5, mantissa_bits=0
+  v = f32[6] reduce(x, s), dimensions={0}, to_apply=add
+  n = f32[4,6] batch-norm-inference(x, v, v, v, v), epsilon=1e-05, feature_index=1
+  w = f32[4,2] reduce-window(x, s), window={size=2x3 stride=2x1 pad=1_0x0_0 lhs_dilate=2x1 rhs_dilate=1x2}, to_apply=maximum
+  ROOT g = f32[4,6] select-and-scatter(x, l, s), window={size=2x3 stride=2x3}, select=ge, scatter=add
+)");
+}
+
+TEST(TextTest, LiteralsSurviveTextAndProtos) {
+  ExpectRoundTrip(R"(
+  a = pred[2] constant({true, false})
+  b = s8[2,1] constant({{-128}, {127}})
+  c = u64[] constant(18446744073709551615)
+  d = bf16[3] constant({1.5, -inf, nan})
+  e = f64[] constant(0.1)
+  ROOT f = f16[2,0] constant({{}, {}})
+)");
+}
+
+TEST(TextTest, ReadsTheLongStyle) {
+  ASSERT_OK_AND_ASSIGN(const Module module, ParseModule(R"(
+HloModule jit_f, entry_computation_layout={(f32[2,3]{1,0})->f32[3,2]{0,1}}
+
+FileNames
+1 "a}.py"
+
+StackFrames
+1 {file_location_id=1 parent_frame_id=1}
+
+ENTRY %main.1 (x.1: f32[2,3]) -> f32[3,2] {
+  %x.1 = f32[2,3]{1,0} parameter(0), metadata={op_name="x, \"y\"" stack_frame_id=1}
+  ROOT %t = f32[3,2]{0,1} transpose(f32[2,3]{1,0} %x.1), dimensions={1,0}
+  %unused = f32[] constant(1)
+})"));
+  EXPECT_EQ(ToString(*module.entry().root()), "t = f32[3,2] transpose(x.1), dimensions={1,0}");
+}
+
+TEST(TextTest, ALiteralInAProtoFollowsItsLayout) {
+  ASSERT_OK_AND_ASSIGN(const Module stored,
+                       ParseModule(ModuleWith("c = s32[2,3] constant({{1, 4, 2}, {5, 3, 6}})")));
+  proto::HloModuleProto wire = ToProto(stored);
+  proto::LiteralProto& literal =
+      *wire.mutable_computations()->rbegin()->mutable_instructions(0)->mutable_literal();
+  literal.mutable_shape()->mutable_layout()->mutable_minor_to_major()->SwapElements(0, 1);
+  ASSERT_OK_AND_ASSIGN(const Module module, FromProto(wire));
+  EXPECT_EQ(ToString(module.entry().root()->get<Literal>()), "{{1, 2, 3}, {4, 5, 6}}");
+}
+
+TEST(TextTest, ErrorsPointAtTheirPlace) {
+  EXPECT_THAT(ParseModule("HloModule m\nmain {\n  x = u8[] constant(256)\n}"),
+              FailsWith("line 3, column 21: '256' is not a value of u8\n"
+                        "    x = u8[] constant(256)\n"
+                        "                      ^"));
+  EXPECT_THAT(ParseModule(ModuleWith("x = T[20] constant({...})")),
+              FailsWith("print_large_constants"));
+}
+
+}  // namespace
+}  // namespace fusor

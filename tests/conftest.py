@@ -1,0 +1,27 @@
+"""What the tests of the `fusor` command share. Bazel starts them beside their data."""
+
+import subprocess
+from collections.abc import Callable
+from pathlib import Path
+
+import pytest
+
+Result = subprocess.CompletedProcess[str]
+
+
+@pytest.fixture
+def binary() -> Path:
+    return Path("tools/fusor").absolute()
+
+
+@pytest.fixture
+def fusor(binary: Path) -> Callable[..., Result]:
+    """Runs the command and checks its exit status."""
+
+    def run(*arguments: object, status: int = 0) -> Result:
+        command = [str(binary), *map(str, arguments)]
+        result = subprocess.run(command, capture_output=True, text=True, errors="replace")
+        assert result.returncode == status, result.stderr
+        return result
+
+    return run

@@ -1,0 +1,47 @@
+"""NVIDIA's assembler accepts every kernel, for the oldest target and for the tuned one."""
+
+import subprocess
+from pathlib import Path
+
+import pytest
+
+MODULES = sorted([*Path("examples").glob("*.hlo"), *Path("tests/cases").glob("*.hlo")])
+BATCH_NORM = """HloModule m
+ENTRY main {{
+  x = {0} parameter(0)
+  s = {1} parameter(1)
+  ROOT y = ({0}, {1}, {1}) batch-norm-training(x, s, s), epsilon=1e-5, feature_index={2}
+}}"""
+
+
+def assemble(fusor, module, arch, folder):
+    ptx, cubin = folder / "kernels.ptx", folder / "kernels.cubin"
+    fusor("compile", module, "--emit=ptx", f"--arch={arch}", "-o", ptx)
+    subprocess.run(["external/toolchain/ptxas", f"-arch={arch}", ptx, "-o", cubin], check=True)
+    assert cubin.read_bytes().startswith(b"\x7fELF")
+    return ptx.read_text()
+
+
+@pytest.mark.parametrize("arch", ["sm_80", "sm_90"])
+@pytest.mark.parametrize("module", MODULES, ids=lambda path: path.stem)
+def test_cases_assemble(fusor, module, arch, tmp_path):
+    assert ".entry" in assemble(fusor, module, arch, tmp_path)
+
+
+@pytest.mark.parametrize("arch", ["sm_80", "sm_90"])
+@pytest.mark.parametrize(
+    "shapes",
+    [
+        ("bf16[128,14,14,256]", "f32[256]", 3),
+        ("f16[128,56,56,256]", "f32[256]", 3),
+        ("f32[64,256,56,56]", "f32[256]", 1),
+    ],
+    ids=lambda shapes: shapes[0],
+)
+def test_full_size_batch_norm_is_one_kernel_of_wide_accesses(fusor, shapes, arch, tmp_path):
+    module = tmp_path / "m.hlo"
+    module.write_text(BATCH_NORM.format(*shapes))
+    ptx = assemble(fusor, module, arch, tmp_path)
+    assert ptx.count(".entry") == 1
+    assert ".nc.v4.u32" in ptx
+    assert arch == "sm_90" or "cluster" not in ptx
