@@ -26,7 +26,7 @@ cc_library(
 cc_library(
     name = "ir",
     srcs = [
-        "builder.cc",
+        "builder.cc", "indexing_shapes.cc", "linear_algebra_shapes.cc", "shape_rules.cc", "shape_rules.h",
         "module.cc",
         "opcode.cc",
         "shape_inference.cc",
@@ -46,7 +46,7 @@ cc_library(
 cc_library(
     name = "module_proto",
     srcs = [
-        "attributes_proto.cc",
+        "attributes_proto.cc", "dialects.cc", "dialects.h",
         "module_proto.cc",
     ],
     hdrs = [

@@ -77,7 +77,121 @@ struct FloatFormat {
   bool operator==(const FloatFormat&) const = default;
 };
 
-using Attributes = std::variant<std::monostate, Position, Literal, Dims, Comparison, Slice, Padding,
-                                Window, BatchNorm, FloatFormat>;
+// How a gather or scatter pairs windows of its operand with vectors of start indices. The windows
+// lie side by side in one array: gather's result, or scatter's updates.
+struct Indexing {
+  // The operand dimensions that those windows keep.
+  Dims KeptDimensions(int operand_rank) const {
+    return OtherDimensions(operand_rank, Joined(collapsed, operand_batch));
+  }
+  bool operator==(const Indexing&) const = default;
+
+  // The dimensions of the side-by-side array that run within a window.
+  Dims window;
+  // The operand dimensions in which a window has size 1, and that it drops.
+  Dims collapsed;
+  // The operand dimension that each element of an index vector is for.
+  Dims indexed;
+  // The dimension of the indices that holds the vectors; their rank, if each is one number.
+  int64_t vector_dimension = 0;
+  // These pair up: a position in the indices is the same position in the operand.
+  Dims operand_batch;
+  Dims index_batch;
+  // Gather's window, for each operand dimension.
+  Dims sizes;
+  // Scatter's promise that no two windows overlap.
+  bool unique = false;
+};
+
+// The result has the batch dimensions, then the rest of the left operand's, then of the right's.
+struct Dot {
+  // Each pair is for the left and the right operand.
+  std::array<Dims, 2> batch;
+  std::array<Dims, 2> contracting;
+  // Forbids TF32.
+  bool full_precision = false;
+  bool operator==(const Dot&) const = default;
+};
+
+struct Convolution {
+  // Where each array has its batch (the kernel: output feature), its feature (the kernel: input
+  // feature), and then its spatial dimensions.
+  Dims input;
+  Dims kernel;
+  Dims output;
+  // For each spatial dimension.
+  Window window;
+  // The spatial dimensions, counted from 0, along which the kernel is flipped.
+  Dims reversed;
+  int64_t feature_groups = 1;
+  int64_t batch_groups = 1;
+  bool full_precision = false;
+  bool operator==(const Convolution&) const = default;
+};
+
+struct TopK {
+  int64_t k = 0;
+  bool largest = true;
+  bool operator==(const TopK&) const = default;
+};
+
+enum class RandomAlgorithm : uint8_t { kDefault, kThreeFry, kPhilox };
+
+// Which half of a matrix holds the data. The rest is for triangular-solve only.
+struct Triangle {
+  bool lower = false;
+  bool left_side = false;
+  bool unit_diagonal = false;
+  bool transposed = false;
+  bool operator==(const Triangle&) const = default;
+};
+
+// Set on a while loop once the compiler has proved it.
+struct TripCount {
+  int64_t value = 0;
+  bool operator==(const TripCount&) const = default;
+};
+
+// Element (n, w...) of the updates goes to offset keys[n] * key_stride + w . window_strides of the
+// target. Equal keys are adjacent, other keys' windows are apart, and a negative key is dropped.
+struct ScatterRuns {
+  int64_t key_stride = 1;
+  Dims window_strides;
+  bool unique = false;
+  bool operator==(const ScatterRuns&) const = default;
+};
+
+// Part of a bitonic sort of rows of 2^row_bits elements. Level L leaves sorted runs of 2^L, by
+// comparing the elements whose positions differ in bit L - 1, then L - 2, and so on down to 0. A
+// pass does the levels from first to last, as far as they concern `bits` bits from `low_bit` up.
+struct SortPass {
+  // A thread holds the elements that differ in this many bits.
+  static constexpr int kRegisterBits = 3;
+
+  int row_bits = 0;
+  int first_level = 0;
+  int last_level = 0;
+  int low_bit = 0;
+  int bits = 0;
+  bool operator==(const SortPass&) const = default;
+};
+
+// One of the three ways to use y = convolution(x, w). The operands are the other two, in this
+// order, and `window` has even padding and no base dilation.
+struct CudnnConvolution {
+  enum class Result : uint8_t { kY, kX, kW };
+
+  Result result = Result::kY;
+  Window window;
+  // Whether the arrays are [batch, spatial..., feature] or [batch, feature, spatial...].
+  bool channels_last = true;
+  bool full_precision = false;
+  bool operator==(const CudnnConvolution&) const = default;
+};
+
+using Attributes =
+    std::variant<std::monostate, Position, Literal, Dims, Comparison, Slice, Padding, Window,
+                 BatchNorm, FloatFormat, Indexing, Dot, Convolution, TopK, RandomAlgorithm,
+                 Triangle, TripCount, ScatterRuns, SortPass, CudnnConvolution>;
 
 }  // namespace fusor

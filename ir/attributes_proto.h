@@ -12,4 +12,6 @@ absl::StatusOr<Attributes> ReadAttributes(Opcode opcode, const proto::HloInstruc
 // `target` must already have its opcode.
 void WriteAttributes(const Attributes& attributes, proto::HloInstructionProto& target);
 
+void WriteDimensionNumbers(const Convolution& conv, proto::ConvolutionDimensionNumbers& numbers);
+
 }  // namespace fusor

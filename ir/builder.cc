@@ -34,6 +34,26 @@ Instruction* Builder::Splat(const Shape& shape, double value) {
   return Broadcast(Constant(Literal::OfNumbers({shape.type(), {}}, {value})), shape.dims(), {});
 }
 
+Instruction* Builder::Splat(const Shape& shape, Scalar value) {
+  return Broadcast(Constant(Literal::OfScalar(shape.type(), value)), shape.dims(), {});
+}
+
+Instruction* Builder::Binary(Opcode opcode, Instruction* a, int64_t number) {
+  return Binary(opcode, a, Splat(a->shape, Scalar{static_cast<double>(number), number}));
+}
+
+Instruction* Builder::Compare(Direction direction, Instruction* a, Instruction* b) {
+  return Emit({Opcode::kCompare, {}, {a, b}, Comparison{direction}});
+}
+
+Instruction* Builder::Compare(Direction direction, Instruction* a, int64_t number) {
+  return Compare(direction, a, Splat(a->shape, Scalar{static_cast<double>(number), number}));
+}
+
+Instruction* Builder::Bitcast(Instruction* x, Type type) {
+  return x->type() == type ? x : Emit({Opcode::kBitcastConvert, x->shape.WithType(type), {x}});
+}
+
 Instruction* Builder::Convert(Instruction* x, Type type) {
   return x->type() == type ? x : Emit({Opcode::kConvert, x->shape.WithType(type), {x}});
 }
@@ -47,13 +67,88 @@ Instruction* Builder::Broadcast(Instruction* x, Dims dims, Dims dimensions) {
   return Emit({Opcode::kBroadcast, {x->type(), std::move(dims)}, {x}, std::move(dimensions)});
 }
 
+Instruction* Builder::Transpose(Instruction* x, Dims order) {
+  return absl::c_is_sorted(order) ? x : Emit({Opcode::kTranspose, {}, {x}, std::move(order)});
+}
+
+Instruction* Builder::Untranspose(Instruction* x, const Dims& order) {
+  Dims inverse(order.size());
+  for (int64_t i = 0; i < std::ssize(order); ++i) inverse[order[i]] = i;
+  return Transpose(x, inverse);
+}
+
+Instruction* Builder::Reverse(Instruction* x, Dims dimensions) {
+  return dimensions.empty() ? x : Emit({Opcode::kReverse, {}, {x}, std::move(dimensions)});
+}
+
+Instruction* Builder::SliceAlong(Instruction* x, int64_t dimension, SliceDim range) {
+  Slice slice;
+  for (const int64_t dim : x->dims()) slice.push_back({0, dim});
+  if (!status_.ok() || std::exchange(slice[dimension], range) == range) return x;
+  return Emit({Opcode::kSlice, {}, {x}, slice});
+}
+
+Instruction* Builder::Pad(Instruction* x, Padding padding, Instruction* fill) {
+  if (padding == Padding(padding.size())) return x;
+  return Emit({Opcode::kPad,
+               {},
+               {x, fill != nullptr ? fill : Splat({x->type(), {}}, 0)},
+               std::move(padding)});
+}
+
+Instruction* Builder::PadAlong(Instruction* x, int64_t dimension, PaddingDim padding,
+                               Instruction* fill) {
+  if (!status_.ok()) return x;
+  Padding all(x->shape.rank());
+  all[dimension] = padding;
+  return Pad(x, all, fill);
+}
+
+Computation* Builder::Function(std::string_view name, const std::vector<Shape>& parameters,
+                               absl::FunctionRef<Instruction*(Builder&, const Arrays&)> body) {
+  Computation& function = module_.AddCallee(name, computation_);
+  Builder inner(module_, function);
+  Arrays arguments;
+  for (const Shape& shape : parameters)
+    arguments.push_back(inner.Parameter(std::ssize(arguments), shape));
+  function.set_root(body(inner, arguments));
+  status_.Update(inner.status());
+  return &function;
+}
+
+Computation* Builder::Function(Opcode opcode, Type type) {
+  return Function(NameOf(opcode), {{type, {}}, {type, {}}},
+                  [&](Builder& b, const Arrays& x) { return b.Binary(opcode, x[0], x[1]); });
+}
+
+Instruction* Builder::Inline(const Computation& callee, const Arrays& arguments) {
+  InstructionMap<Instruction*> copies;
+  for (const Instruction* op : callee.instructions()) {
+    Arrays operands;
+    for (const Instruction* operand : op->operands) operands.push_back(copies.at(operand));
+    copies[op] = op->Is(Opcode::kParameter) ? arguments[op->position()] : Clone(*op, operands);
+  }
+  return copies.at(callee.root());
+}
+
 Instruction* Builder::Sum(Instruction* x, Dims dimensions) {
-  const Shape scalar(x->type(), {});
-  Computation& add = module_.AddCallee("add");
-  Builder body(module_, add);
-  Instruction* lhs = body.Parameter(0, scalar);
-  add.set_root(body.Add(lhs, body.Parameter(1, scalar)));
-  return Emit({Opcode::kReduce, {}, {x, Splat(scalar, 0)}, std::move(dimensions), {&add}});
+  return Emit({Opcode::kReduce,
+               {},
+               {x, Splat({x->type(), {}}, 0)},
+               std::move(dimensions),
+               {Function(Opcode::kAdd, x->type())}});
+}
+
+Instruction* Builder::Pack(Arrays results) {
+  return results.size() == 1 ? results[0] : Tuple(std::move(results));
+}
+
+Arrays Builder::Unpack(Instruction* results) {
+  if (!results->shape.is_tuple()) return {results};
+  Arrays elements;
+  for (int64_t i = 0; i < std::ssize(results->shape.elements()); ++i)
+    elements.push_back(Element(results, i));
+  return elements;
 }
 
 Instruction* Builder::Tuple(std::vector<Instruction*> elements) {

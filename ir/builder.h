@@ -4,6 +4,8 @@
 
 namespace fusor {
 
+using Arrays = std::vector<Instruction*>;
+
 // Appends instructions to a computation and infers their shapes. The first error sticks, so a
 // caller builds a whole expression and checks `status()` once.
 class Builder {
@@ -21,6 +23,7 @@ class Builder {
   Instruction* Constant(Literal literal);
   // `value` in every element.
   Instruction* Splat(const Shape& shape, double value);
+  Instruction* Splat(const Shape& shape, Scalar value);
 
   Instruction* Unary(Opcode opcode, Instruction* x) { return Emit({opcode, {}, {x}}); }
   Instruction* Binary(Opcode opcode, Instruction* a, Instruction* b) {
@@ -31,17 +34,52 @@ class Builder {
   Instruction* Mul(Instruction* a, Instruction* b) { return Binary(Opcode::kMultiply, a, b); }
   Instruction* Div(Instruction* a, Instruction* b) { return Binary(Opcode::kDivide, a, b); }
 
-  // These three return `x` itself when they would change nothing.
+  // With a number in every element of the right operand.
+  Instruction* Binary(Opcode opcode, Instruction* a, int64_t number);
+  Instruction* Compare(Direction direction, Instruction* a, Instruction* b);
+  Instruction* Compare(Direction direction, Instruction* a, int64_t number);
+  Instruction* Select(Instruction* condition, Instruction* a, Instruction* b) {
+    return Emit({Opcode::kSelect, {}, {condition, a, b}});
+  }
+  Instruction* Iota(const Shape& shape, int64_t dimension) {
+    return Emit({Opcode::kIota, shape, {}, Dims{dimension}});
+  }
+  Instruction* Concatenate(Arrays parts, int64_t dimension) {
+    return Emit({Opcode::kConcatenate, {}, std::move(parts), Dims{dimension}});
+  }
+
+  // These return `x` itself when they would change nothing.
   Instruction* Convert(Instruction* x, Type type);
+  // To a type of the same width.
+  Instruction* Bitcast(Instruction* x, Type type);
   Instruction* Reshape(Instruction* x, Dims dims);
   // Dimension i of `x` becomes dimension `dimensions[i]` of the result.
   Instruction* Broadcast(Instruction* x, Dims dims, Dims dimensions);
+  // Dimension i of the result is dimension `order[i]` of `x`.
+  Instruction* Transpose(Instruction* x, Dims order);
+  // The inverse: dimension i of `x` is dimension `order[i]` of the result.
+  Instruction* Untranspose(Instruction* x, const Dims& order);
+  Instruction* Reverse(Instruction* x, Dims dimensions);
+  Instruction* SliceAlong(Instruction* x, int64_t dimension, SliceDim range);
+  // With zeros, unless there is a `fill`.
+  Instruction* Pad(Instruction* x, Padding padding, Instruction* fill = nullptr);
+  Instruction* PadAlong(Instruction* x, int64_t dimension, PaddingDim padding,
+                        Instruction* fill = nullptr);
 
-  // Adds a computation to the module, so the builder's own must be the entry.
+  // Adds a computation for this one to call. `body` gets its parameters and returns its root.
+  Computation* Function(std::string_view name, const std::vector<Shape>& parameters,
+                        absl::FunctionRef<Instruction*(Builder&, const Arrays&)> body);
+  // `opcode(a, b)` on scalars.
+  Computation* Function(Opcode opcode, Type type);
+  // A copy of the callee's instructions. Returns the copy of its root.
+  Instruction* Inline(const Computation& callee, const Arrays& arguments);
   Instruction* Sum(Instruction* x, Dims dimensions);
 
   Instruction* Tuple(std::vector<Instruction*> elements);
   Instruction* Element(Instruction* tuple, int64_t position);
+  // Opcodes with any number of results give an array for one, and otherwise a tuple.
+  Instruction* Pack(Arrays results);
+  Arrays Unpack(Instruction* results);
 
  private:
   Module& module_;

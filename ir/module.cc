@@ -1,5 +1,6 @@
 #include "ir/module.h"
 
+#include <cmath>
 #include <utility>
 
 #include "absl/algorithm/container.h"
@@ -72,9 +73,25 @@ Computation& Module::AppendComputation(std::string_view name) {
   return *computations_.emplace_back(std::make_unique<Computation>(names_.Claim(name)));
 }
 
-Computation& Module::AddCallee(std::string_view name) {
-  return **computations_.insert(computations_.end() - 1,
+Computation& Module::AddCallee(std::string_view name, const Computation& caller) {
+  const auto after = std::find_if(computations_.rbegin(), computations_.rend(),
+                                  [&](const auto& owned) { return owned.get() == &caller; });
+  return **computations_.insert(after.base() - 1,
                                 std::make_unique<Computation>(names_.Claim(name)));
+}
+
+std::vector<Computation*> Module::ScheduledComputations() const {
+  absl::flat_hash_set<const Computation*> scheduled = {&entry()};
+  for (const auto& computation : computations_) {
+    for (const Instruction* op : computation->instructions()) {
+      if (op->kind() == OpKind::kControlFlow)
+        scheduled.insert(op->callees.begin(), op->callees.end());
+    }
+  }
+  std::vector<Computation*> found = computations();
+  std::erase_if(found,
+                [&](const Computation* computation) { return !scheduled.contains(computation); });
+  return found;
 }
 
 void Module::RemoveComputationsIf(absl::FunctionRef<bool(const Computation&)> unwanted) {
@@ -110,6 +127,20 @@ std::optional<Scalar> AsSplat(const Instruction& instruction) {
       instruction.Is(Opcode::kBroadcast) ? *instruction.operand(0) : instruction;
   if (!source.Is(Opcode::kConstant) || source.shape.count() != 1) return std::nullopt;
   return source.get<Literal>().Get(0);
+}
+
+std::optional<Scalar> IdentityOf(Opcode opcode, Type type) {
+  const int64_t lowest = IsSigned(type) ? INT64_MIN >> (64 - 8 * ByteWidth(type)) : 0;
+  switch (opcode) {
+    case Opcode::kAdd:
+    case Opcode::kOr:
+    case Opcode::kXor: return Scalar{-0.0, 0};
+    case Opcode::kMultiply: return Scalar{1, 1};
+    case Opcode::kAnd: return Scalar::Integer(-1);
+    case Opcode::kMaximum: return Scalar{-INFINITY, lowest};
+    case Opcode::kMinimum: return Scalar{INFINITY, ~lowest};
+    default: return std::nullopt;
+  }
 }
 
 }  // namespace fusor

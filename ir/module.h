@@ -93,11 +93,13 @@ class Module {
   const std::string& name() const { return name_; }
   std::vector<Computation*> computations() const;
   Computation& entry() const { return *computations_.back(); }
+  // Those that run as a series of kernels: the entry, and the parts of loops and conditionals.
+  std::vector<Computation*> ScheduledComputations() const;
 
   // Adds a computation that may call all the earlier ones, and makes it the entry.
   Computation& AppendComputation(std::string_view name);
-  // Adds a computation just before the entry, for the entry to call.
-  Computation& AddCallee(std::string_view name);
+  // Adds a computation just before `caller`, for it to call.
+  Computation& AddCallee(std::string_view name, const Computation& caller);
   void RemoveComputationsIf(absl::FunctionRef<bool(const Computation&)> unwanted);
 
  private:
@@ -118,5 +120,9 @@ std::optional<Opcode> AsBinaryOpcode(const Computation& computation);
 
 // The value of a scalar constant, or of a broadcast of one.
 std::optional<Scalar> AsSplat(const Instruction& instruction);
+
+// The value that a fold by `opcode` can start from, if there is one. Such an opcode is also
+// associative and commutative.
+std::optional<Scalar> IdentityOf(Opcode opcode, Type type);
 
 }  // namespace fusor

@@ -1,28 +1,80 @@
 #include "ir/module_file.h"
 
+#include "absl/strings/strip.h"
+#include "google/protobuf/io/tokenizer.h"
+#include "google/protobuf/text_format.h"
 #include "ir/module_proto.h"
+#include "ir/shape_proto.h"
 #include "ir/text/parser.h"
 #include "support/file.h"
 #include "support/status.h"
 
 namespace fusor {
+namespace {
 
-absl::StatusOr<Module> ParseModule(std::string_view bytes) {
-  if (bytes.empty()) return InvalidArgument("it is empty");
-  proto::HloModuleProto module;
-  // A proto comes first: its name field can look like text, but text never parses as a module.
-  if (module.ParseFromString(bytes) && module.computations_size() > 0) return FromProto(module);
-  if (!LooksLikeHloText(bytes)) {
-    return InvalidArgument("it is neither HLO text, which starts with HloModule, nor a whole ",
-                           "serialized HloModuleProto; is it cut short?");
-  }
-  ASSIGN_OR_RETURN(module, ParseHloText(bytes));
-  return FromProto(module);
+struct Silence : google::protobuf::io::ErrorCollector {
+  void RecordError(int, int, std::string_view) override {}
+};
+
+bool ParseProto(std::string_view bytes, google::protobuf::Message& message) {
+  if (message.ParseFromString(bytes)) return true;
+  Silence silence;
+  google::protobuf::TextFormat::Parser parser;
+  parser.AllowUnknownField(true);
+  parser.RecordErrorsTo(&silence);
+  parser.SetRecursionLimit(2 * kMaxTupleDepth);
+  return parser.ParseFromString(absl::StripPrefix(bytes, "\xEF\xBB\xBF"), &message);
 }
 
-absl::StatusOr<Module> LoadModule(const std::string& path) {
+// The three messages have no magic number, but only the right one holds computations. They nest,
+// so each is read into its place in a snapshot.
+bool ParseAsSnapshot(std::string_view bytes, proto::HloSnapshot& snapshot) {
+  const auto has_module = [&] { return snapshot.hlo().hlo_module().computations_size() > 0; };
+  if (ParseProto(bytes, snapshot) && has_module()) return true;
+  snapshot.Clear();
+  proto::HloProto& hlo = *snapshot.mutable_hlo();
+  return (ParseProto(bytes, hlo) && has_module()) ||
+         (ParseProto(bytes, *hlo.mutable_hlo_module()) && has_module());
+}
+
+absl::Status AppendLeaves(const proto::LiteralProto& literal, std::vector<Literal>& leaves) {
+  for (const proto::LiteralProto& element : literal.tuple_literals())
+    RETURN_IF_ERROR(AppendLeaves(element, leaves));
+  if (literal.shape().element_type() == proto::TUPLE) return absl::OkStatus();
+  ASSIGN_OR_RETURN(Literal leaf, At("the snapshot's arguments", FromProto(literal)));
+  leaves.push_back(std::move(leaf));
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<ModuleFile> ParseModuleFile(std::string_view bytes) {
+  if (bytes.empty()) return InvalidArgument("it is empty");
+  proto::HloSnapshot snapshot;
+  // A proto comes first: its name field can look like text, but text never parses as a module.
+  if (!ParseAsSnapshot(bytes, snapshot)) {
+    if (!LooksLikeHloText(bytes)) {
+      return InvalidArgument("it is neither HLO text, which starts with HloModule, nor a whole ",
+                             "HloModuleProto, HloProto or HloSnapshot; is it cut short?");
+    }
+    ASSIGN_OR_RETURN(*snapshot.mutable_hlo()->mutable_hlo_module(), ParseHloText(bytes));
+  }
+  ASSIGN_OR_RETURN(Module module, FromProto(snapshot.hlo().hlo_module()));
+  ModuleFile file{std::move(module)};
+  if (snapshot.arguments_size() > 0) file.arguments.emplace();
+  for (const proto::LiteralProto& argument : snapshot.arguments())
+    RETURN_IF_ERROR(AppendLeaves(argument, *file.arguments));
+  return file;
+}
+
+absl::StatusOr<Module> ParseModule(std::string_view bytes) {
+  ASSIGN_OR_RETURN(ModuleFile file, ParseModuleFile(bytes));
+  return std::move(file.module);
+}
+
+absl::StatusOr<ModuleFile> LoadModuleFile(const std::string& path) {
   ASSIGN_OR_RETURN(const std::string bytes, ReadFile(path));
-  return At(path, ParseModule(bytes));
+  return At(path, ParseModuleFile(bytes));
 }
 
 }  // namespace fusor

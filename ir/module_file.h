@@ -1,16 +1,24 @@
+// Modules as XLA writes them.
 #pragma once
 
-#include <string>
-#include <string_view>
+#include <optional>
 
 #include "ir/module.h"
 
 namespace fusor {
 
-// Reads HLO text or a serialized HloModuleProto, whichever the bytes are, and verifies it.
+struct ModuleFile {
+  Module module;
+  // What an HloSnapshot recorded, with tuples flattened.
+  std::optional<std::vector<Literal>> arguments;
+};
+
+// Reads HLO text, or an HloModuleProto, HloProto or HloSnapshot in binary or in protobuf's text
+// format, whichever the bytes are. The module has been verified.
+absl::StatusOr<ModuleFile> ParseModuleFile(std::string_view bytes);
 absl::StatusOr<Module> ParseModule(std::string_view bytes);
 
 // The same for a file, whatever its extension. Errors start with the path.
-absl::StatusOr<Module> LoadModule(const std::string& path);
+absl::StatusOr<ModuleFile> LoadModuleFile(const std::string& path);
 
 }  // namespace fusor

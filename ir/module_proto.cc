@@ -2,9 +2,11 @@
 
 #include <map>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_join.h"
 #include "ir/attributes_proto.h"
+#include "ir/dialects.h"
 #include "ir/shape_proto.h"
 #include "ir/verifier.h"
 #include "support/status.h"
@@ -20,21 +22,41 @@ std::optional<Opcode> SupportedOpcode(const proto::HloInstructionProto& instruct
   return opcode && !IsInternal(*opcode) ? opcode : std::nullopt;
 }
 
-absl::Status CheckOpcodes(const proto::HloModuleProto& module) {
-  std::map<std::string, std::string> first_use;
+// Maps each thing that Fusor lacks to the first instruction that has it.
+using Gaps = std::map<std::string, std::string>;
+
+void FindGaps(const proto::ShapeProto& shape, const std::string& owner, Gaps& gaps) {
+  for (const proto::ShapeProto& element : shape.tuple_shapes()) FindGaps(element, owner, gaps);
+  if (absl::c_linear_search(shape.is_dynamic_dimension(), true))
+    gaps.try_emplace("a dynamic shape", owner);
+  if (shape.element_type() != proto::TUPLE &&
+      absl::IsUnimplemented(FromProto(shape.element_type()).status())) {
+    gaps.try_emplace(
+        "element type " + absl::AsciiStrToLower(proto::PrimitiveType_Name(shape.element_type())),
+        owner);
+  }
+}
+
+absl::Status CheckSupported(const proto::HloModuleProto& module) {
+  Gaps gaps;
   for (const proto::HloComputationProto& computation : module.computations()) {
     for (const proto::HloInstructionProto& instruction : computation.instructions()) {
-      if (SupportedOpcode(instruction)) continue;
+      FindGaps(instruction.shape(), instruction.name(), gaps);
+      if (SupportedOpcode(instruction) || NeedsTranslation(instruction)) continue;
       const std::string& target = instruction.custom_call_target();
-      first_use.try_emplace(instruction.opcode() + (target.empty() ? "" : " to " + target),
-                            instruction.name());
+      gaps.try_emplace(target.empty() ? "opcode " + instruction.opcode() : "custom call " + target,
+                       instruction.name());
     }
   }
-  if (first_use.empty()) return absl::OkStatus();
-  return Unimplemented(absl::StrJoin(first_use, "; ", [](std::string* out, const auto& use) {
-    absl::StrAppend(out, "instruction ", absl::CHexEscape(use.second), ": opcode ",
-                    absl::CHexEscape(use.first), " is not supported");
-  }));
+  if (gaps.empty()) return absl::OkStatus();
+  const char* separator = gaps.size() == 1 ? "" : "\n  ";
+  std::string message =
+      gaps.size() == 1 ? "" : absl::StrCat(gaps.size(), " things that it uses are not supported:");
+  for (const auto& [gap, owner] : gaps) {
+    absl::StrAppend(&message, separator, "instruction ", absl::CHexEscape(owner), ": ",
+                    absl::CHexEscape(gap), gaps.size() == 1 ? " is not supported" : "");
+  }
+  return absl::UnimplementedError(message);
 }
 
 // Literals are arrays, so a tuple constant becomes a tuple of constants.
@@ -53,46 +75,60 @@ absl::StatusOr<Instruction*> ImportConstant(const proto::LiteralProto& source,
   return computation.Append(std::move(constant));
 }
 
-absl::StatusOr<Instruction*> ImportInstruction(const proto::HloInstructionProto& source,
-                                               const ById<Instruction>& instructions,
-                                               const ById<Computation>& computations,
-                                               Computation& computation) {
-  ASSIGN_OR_RETURN(const Shape shape, FromProto(source.shape()));
-  Instruction instruction{SupportedOpcode(source).value_or(Opcode::kTuple), shape};
-  if (instruction.Is(Opcode::kConstant)) {
-    ASSIGN_OR_RETURN(Instruction * constant,
-                     ImportConstant(source.literal(), source.name(), computation));
-    constant->shape = shape;
-    return constant;
-  }
-  instruction.name = source.name();
-  ASSIGN_OR_RETURN(instruction.attributes, ReadAttributes(instruction.opcode, source));
-  for (const int64_t id : source.operand_ids()) {
-    if (!instructions.contains(id)) return InvalidArgument("no earlier instruction has id ", id);
-    instruction.operands.push_back(instructions.at(id));
-  }
-  for (const int64_t id : source.called_computation_ids()) {
-    if (!computations.contains(id)) return InvalidArgument("no earlier computation has id ", id);
-    instruction.callees.push_back(computations.at(id));
-  }
-  return computation.Append(std::move(instruction));
-}
+class ComputationImporter {
+ public:
+  ComputationImporter(Module& module, Computation& computation, const ById<Computation>& callees)
+      : computation_(computation), builder_(module, computation), callees_(callees) {}
 
-absl::Status ImportComputation(const proto::HloComputationProto& source,
-                               const ById<Computation>& computations, Computation& computation) {
-  ById<Instruction> instructions;
-  for (const proto::HloInstructionProto& next : source.instructions()) {
-    absl::StatusOr<Instruction*> imported =
-        ImportInstruction(next, instructions, computations, computation);
-    if (imported.ok() && !instructions.try_emplace(next.id(), *imported).second) {
-      imported = InvalidArgument("an earlier instruction also has id ", next.id());
+  absl::Status Import(const proto::HloComputationProto& source) {
+    for (const proto::HloInstructionProto& next : source.instructions()) {
+      ASSIGN_OR_RETURN(instructions_[next.id()],
+                       At("instruction " + absl::CHexEscape(next.name()), Import(next)));
     }
-    if (!imported.ok())
-      return At("instruction " + absl::CHexEscape(next.name()), imported.status());
+    computation_.set_root(instructions_[source.root_id()]);
+    if (computation_.root() == nullptr)
+      return InvalidArgument("computation ", computation_.name(), " has no root");
+    return absl::OkStatus();
   }
-  computation.set_root(instructions[source.root_id()]);
-  return absl::OkStatus();
-}
+
+ private:
+  absl::StatusOr<Instruction*> Import(const proto::HloInstructionProto& source) {
+    ASSIGN_OR_RETURN(const Shape shape, FromProto(source.shape()));
+    Instruction instruction{.opcode = SupportedOpcode(source).value_or(Opcode::kTuple),
+                            .shape = shape,
+                            .name = source.name()};
+    std::vector<const proto::ShapeProto*> operand_shapes;
+    for (const int64_t id : source.operand_ids()) {
+      if (!shapes_.contains(id)) return InvalidArgument("no earlier instruction has id ", id);
+      instruction.operands.push_back(instructions_.at(id));
+      operand_shapes.push_back(shapes_.at(id));
+    }
+    for (const int64_t id : source.called_computation_ids()) {
+      if (!callees_.contains(id)) return InvalidArgument("no earlier computation has id ", id);
+      instruction.callees.push_back(callees_.at(id));
+    }
+    if (!shapes_.try_emplace(source.id(), &source.shape()).second)
+      return InvalidArgument("an earlier instruction also has id ", source.id());
+
+    if (NeedsTranslation(source))
+      return Translate(source, std::move(instruction), operand_shapes, builder_);
+    if (instruction.Is(Opcode::kConstant)) {
+      ASSIGN_OR_RETURN(Instruction * constant,
+                       ImportConstant(source.literal(), source.name(), computation_));
+      constant->shape = shape;
+      return constant;
+    }
+    ASSIGN_OR_RETURN(instruction.attributes, ReadAttributes(instruction.opcode, source));
+    SplitStartVector(instruction, builder_);
+    return computation_.Append(std::move(instruction));
+  }
+
+  Computation& computation_;
+  Builder builder_;
+  const ById<Computation>& callees_;
+  ById<Instruction> instructions_;
+  ById<const proto::ShapeProto> shapes_;
+};
 
 proto::ProgramShapeProto SignatureOf(const Computation& computation) {
   proto::ProgramShapeProto signature;
@@ -107,12 +143,12 @@ proto::ProgramShapeProto SignatureOf(const Computation& computation) {
 }  // namespace
 
 absl::StatusOr<Module> FromProto(const proto::HloModuleProto& module) {
-  RETURN_IF_ERROR(CheckOpcodes(module));
+  RETURN_IF_ERROR(CheckSupported(module));
   Module result(module.name());
   ById<Computation> computations;
   for (const proto::HloComputationProto& source : module.computations()) {
     Computation& computation = result.AppendComputation(source.name());
-    RETURN_IF_ERROR(ImportComputation(source, computations, computation));
+    RETURN_IF_ERROR(ComputationImporter(result, computation, computations).Import(source));
     computations[source.id()] = &computation;
     // The entry can call only what precedes it, so what follows is unused.
     if (source.id() == module.entry_computation_id()) {

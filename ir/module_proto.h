@@ -6,7 +6,7 @@
 
 namespace fusor {
 
-// The result has been verified. Every unsupported opcode is listed in one error.
+// The result has been verified. All that is not supported is listed in one error.
 absl::StatusOr<Module> FromProto(const proto::HloModuleProto& module);
 
 proto::HloModuleProto ToProto(const Module& module);

@@ -1,6 +1,7 @@
 // Element types and shapes. There are no layouts: every array is row-major in its logical order.
 #pragma once
 
+#include <bit>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -37,6 +38,11 @@ constexpr bool IsSigned(Type type) { return type >= Type::kS8 && type <= Type::k
 constexpr bool IsInteger(Type type) { return type >= Type::kS8 && type <= Type::kU64; }
 // The type that sums of `type` are carried in.
 constexpr Type AccumulatorType(Type type) { return IsNarrowFloat(type) ? Type::kF32 : type; }
+
+constexpr Type IntegerOfWidth(int bytes, bool is_signed) {
+  const int lowest = static_cast<int>(is_signed ? Type::kS8 : Type::kU8);
+  return static_cast<Type>(lowest + std::countr_zero(static_cast<unsigned>(bytes)));
+}
 
 using Dims = std::vector<int64_t>;
 
@@ -93,6 +99,12 @@ Dims RowMajorStrides(absl::Span<const int64_t> dims);
 
 // The numbers below `rank` that are not in `dimensions`, ascending.
 Dims OtherDimensions(int rank, absl::Span<const int64_t> dimensions);
+
+template <typename T>
+std::vector<T> Joined(std::vector<T> first, const std::vector<T>& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
 
 // `values[positions[0]]`, `values[positions[1]]`, and so on.
 template <typename T>

@@ -4,6 +4,7 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_join.h"
+#include "ir/shape_rules.h"
 #include "support/arithmetic.h"
 #include "support/status.h"
 
@@ -12,54 +13,25 @@ namespace {
 
 using enum Opcode;
 
-const Shape& OperandShape(const Instruction& op, size_t i) { return op.operand(i)->shape; }
-
-absl::Status ExpectOperand(const Instruction& op, size_t i, const Shape& expected) {
-  if (OperandShape(op, i) == expected) return absl::OkStatus();
-  return InvalidArgument("operand ", i, " (", op.operand(i)->name, ") must be ", expected, "; got ",
-                         OperandShape(op, i));
-}
-
-absl::Status ExpectDimensions(const Dims& dimensions, const Shape& shape) {
-  if (OtherDimensions(shape.rank(), dimensions).size() + dimensions.size() == shape.dims().size()) {
-    return absl::OkStatus();
-  }
-  return InvalidArgument("{", absl::StrJoin(dimensions, ","), "} must be distinct dimensions of ",
-                         shape);
-}
-
-absl::Status ExpectOnePerDimension(std::string_view what, size_t count, const Shape& shape) {
-  if (count == shape.dims().size()) return absl::OkStatus();
-  return InvalidArgument(what, " must have one entry for each dimension of ", shape, "; got ",
-                         count);
-}
-
-absl::Status ExpectSignature(const Computation& callee, const std::vector<Shape>& parameters,
-                             const Shape& result) {
-  std::vector<Shape> actual;
-  for (const Instruction* parameter : callee.Parameters()) actual.push_back(parameter->shape);
-  if (actual == parameters && callee.root()->shape == result) return absl::OkStatus();
-  return InvalidArgument("computation ", callee.name(), " must be ", Shape::Tuple(parameters),
-                         " -> ", result, "; got ", Shape::Tuple(actual), " -> ",
-                         callee.root()->shape);
-}
-
-Shape TupleUnlessSingle(std::vector<Shape> shapes) {
-  return shapes.size() == 1 ? shapes[0] : Shape::Tuple(std::move(shapes));
-}
-
-std::vector<Shape> OperandShapes(const Instruction& op) {
-  std::vector<Shape> shapes;
-  shapes.reserve(op.operands.size());
-  for (const Instruction* operand : op.operands) shapes.push_back(operand->shape);
-  return shapes;
-}
-
 bool Accepts(OpKind kind, Type type) {
   return kind == OpKind::kAnyTypeMath ||
          (IsFloat(type) && (kind == OpKind::kFloatMath || kind == OpKind::kArithmetic)) ||
          (IsInteger(type) && kind != OpKind::kFloatMath) ||
          (type == Type::kPred && kind == OpKind::kLogic);
+}
+
+// Between types of different widths, the narrow side has one more dimension.
+absl::StatusOr<Shape> InferBitcast(const Shape& input, Type type) {
+  const int from = ByteWidth(input.type());
+  const int to = ByteWidth(type);
+  Dims dims = input.dims();
+  if ((type == Type::kPred) != (input.type() == Type::kPred) ||
+      (from < to && (dims.empty() || dims.back() != to / from))) {
+    return InvalidArgument("cannot bitcast ", input, " to ", NameOf(type));
+  }
+  if (from < to) dims.pop_back();
+  if (from > to) dims.push_back(from / to);
+  return Shape(type, dims);
 }
 
 absl::StatusOr<Shape> InferElementwise(const Instruction& op) {
@@ -73,25 +45,13 @@ absl::StatusOr<Shape> InferElementwise(const Instruction& op) {
     RETURN_IF_ERROR(ExpectOperand(
         op, i, {is_condition ? Type::kPred : shape.type(), is_scalar ? Dims{} : shape.dims()}));
   }
-  if (op.Is(kBitcastConvert) && (ByteWidth(op.type()) != ByteWidth(shape.type()) ||
-                                 op.type() == Type::kPred || shape.type() == Type::kPred)) {
-    return Unimplemented("bitcast-convert from ", shape, " to ", op.shape, " is not supported");
-  }
   if (op.Is(kReducePrecision) &&
       (op.get<FloatFormat>().exponent_bits < 1 || op.get<FloatFormat>().mantissa_bits < 0)) {
     return InvalidArgument("exponent_bits must be at least 1 and mantissa_bits at least 0");
   }
-  if (op.Is(kConvert) || op.Is(kBitcastConvert)) return shape.WithType(op.type());
+  if (op.Is(kBitcastConvert)) return InferBitcast(shape, op.type());
+  if (op.Is(kConvert)) return shape.WithType(op.type());
   return op.Is(kCompare) || op.Is(kIsFinite) ? shape.WithType(Type::kPred) : shape;
-}
-
-// The size of a dimension after padding, or -1 if that is out of range.
-int64_t PaddedSize(int64_t size, int64_t low, int64_t high, int64_t spacing) {
-  const __int128 spread = size == 0 ? 0 : static_cast<__int128>(size - 1) * spacing + 1;
-  for (const __int128 part : {spread, __int128{low}, __int128{high}, __int128{spacing}}) {
-    if (part > kMaxElements || part < -kMaxElements) return -1;
-  }
-  return static_cast<int64_t>(spread) + low + high;
 }
 
 absl::StatusOr<Shape> InferPad(const Instruction& op) {
@@ -150,6 +110,10 @@ absl::StatusOr<Shape> InferMovement(const Instruction& op) {
   if (op.Is(kPad)) return InferPad(op);
   if (op.Is(kSlice)) return InferSlice(op);
   const Shape& input = OperandShape(op, 0);
+  if (op.Is(kUnfold)) {
+    ASSIGN_OR_RETURN(const Dims windows, CountWindows(input, op.get<Window>()));
+    return Shape(input.type(), Joined(windows, SizesOf(op.get<Window>())));
+  }
   if (op.Is(kReshape)) {
     if (input.count() == op.shape.count()) return Shape(input.type(), op.dims());
     return InvalidArgument("cannot reshape ", input, " to ", op.shape);
@@ -160,25 +124,6 @@ absl::StatusOr<Shape> InferMovement(const Instruction& op) {
   if (op.Is(kTranspose)) return Shape(input.type(), Pick(input.dims(), op.dimensions()));
   RETURN_IF_ERROR(ExpectOperand(op, 0, {input.type(), Pick(op.dims(), op.dimensions())}));
   return Shape(input.type(), op.dims());
-}
-
-// How many windows fit along each dimension.
-absl::StatusOr<Dims> CountWindows(const Shape& input, const Window& window) {
-  RETURN_IF_ERROR(ExpectOnePerDimension("window", window.size(), input));
-  RETURN_IF_ERROR(At("window", Shape(input.type(), SizesOf(window)).Validate()));
-  Dims counts;
-  for (int d = 0; d < input.rank(); ++d) {
-    const WindowDim& w = window[d];
-    const bool positive = std::min({w.size, w.stride, w.dilation, w.base_dilation}) >= 1;
-    const int64_t padded = PaddedSize(input.dim(d), w.low, w.high, w.base_dilation);
-    const int64_t span = PaddedSize(w.size, 0, 0, w.dilation);
-    if (!positive || padded < 0 || span < 0 || w.stride > kMaxElements) {
-      return InvalidArgument("the window's size, stride and dilations must be positive and its ",
-                             "padding must fit, in dimension ", d, " of ", input);
-    }
-    counts.push_back(padded < span ? 0 : (padded - span) / w.stride + 1);
-  }
-  return counts;
 }
 
 // For reduce and reduce-window, whose operands are n arrays and then their n initial values.
@@ -196,17 +141,14 @@ absl::StatusOr<Shape> InferFold(const Instruction& op) {
   } else {
     ASSIGN_OR_RETURN(dims, CountWindows(input, op.get<Window>()));
   }
-  std::vector<Shape> scalars;
+  ASSIGN_OR_RETURN(const std::vector<Shape> scalars, ExpectParallelArrays(op, arrays));
   std::vector<Shape> results;
   for (size_t i = 0; i < arrays; ++i) {
-    const Type type = op.operand(i)->type();
-    RETURN_IF_ERROR(ExpectOperand(op, i, input.WithType(type)));
-    RETURN_IF_ERROR(ExpectOperand(op, arrays + i, scalars.emplace_back(type, Dims{})));
-    results.emplace_back(type, dims);
+    RETURN_IF_ERROR(ExpectOperand(op, arrays + i, scalars[i]));
+    results.emplace_back(scalars[i].type(), dims);
   }
-  std::vector<Shape> parameters = scalars;
-  absl::c_copy(scalars, std::back_inserter(parameters));
-  RETURN_IF_ERROR(ExpectSignature(*op.callees[0], parameters, TupleUnlessSingle(scalars)));
+  RETURN_IF_ERROR(
+      ExpectSignature(*op.callees[0], Joined(scalars, scalars), TupleUnlessSingle(scalars)));
   return TupleUnlessSingle(results);
 }
 
@@ -258,12 +200,70 @@ absl::StatusOr<Shape> InferStructure(const Instruction& op) {
   return result;
 }
 
+absl::StatusOr<Shape> InferWhile(const Instruction& op) {
+  const Shape& state = OperandShape(op, 0);
+  RETURN_IF_ERROR(ExpectSignature(*op.callees[0], {state}, state));
+  RETURN_IF_ERROR(ExpectSignature(*op.callees[1], {state}, {Type::kPred, {}}));
+  return state;
+}
+
+absl::StatusOr<Shape> InferConditional(const Instruction& op) {
+  const size_t branches = op.callees.size();
+  if (branches == 0 || op.operands.size() != branches + 1) {
+    return InvalidArgument("needs an index and an operand for each branch; got ",
+                           op.operands.size(), " operand(s) and ", branches, " branch(es)");
+  }
+  const bool by_pred = branches == 2 && op.operand(0)->type() == Type::kPred;
+  RETURN_IF_ERROR(ExpectOperand(op, 0, {by_pred ? Type::kPred : Type::kS32, {}}));
+  const Shape& result = op.callees[0]->root()->shape;
+  for (size_t i = 0; i < branches; ++i) {
+    RETURN_IF_ERROR(ExpectSignature(*op.callees[i], {OperandShape(op, i + 1)}, result));
+  }
+  return result;
+}
+
+absl::StatusOr<Shape> InferMap(const Instruction& op) {
+  ASSIGN_OR_RETURN(const std::vector<Shape> scalars, ExpectParallelArrays(op, op.operands.size()));
+  const Type type = op.callees[0]->root()->type();
+  RETURN_IF_ERROR(ExpectSignature(*op.callees[0], scalars, {type, {}}));
+  return OperandShape(op, 0).WithType(type);
+}
+
+absl::StatusOr<Shape> InferRandomBits(const Instruction& op) {
+  const Shape& state = OperandShape(op, 0);
+  const bool may_be_long = op.get<RandomAlgorithm>() != RandomAlgorithm::kThreeFry;
+  RETURN_IF_ERROR(ExpectOperand(op, 0, {Type::kU64, {may_be_long && state.count() == 3 ? 3 : 2}}));
+  const std::vector<Shape>& results = op.shape.elements();
+  if (results.size() != 2 || !IsInteger(results[1].type())) {
+    return InvalidArgument("the result must be a state and an array of integers; got ", op.shape);
+  }
+  return Shape::Tuple({state, results[1]});
+}
+
 absl::StatusOr<Shape> InferWholeResult(const Instruction& op) {
   if (IsElementwise(op.opcode)) return InferElementwise(op);
   if (op.kind() == OpKind::kMovement) return InferMovement(op);
   if (op.kind() == OpKind::kStructure) return InferStructure(op);
   switch (op.opcode) {
+    case kCudnnConvolution:
     case kParameter: return op.shape;
+    case kCholesky:
+    case kTriangularSolve: return InferTriangular(op);
+    case kConditional: return InferConditional(op);
+    case kConvolution: return InferConvolution(op);
+    case kCublasMatmul:
+    case kDot: return InferDot(op);
+    case kDynamicSlice: return InferDynamicSlice(op);
+    case kDynamicUpdateSlice: return InferDynamicUpdateSlice(op);
+    case kGather: return InferGather(op);
+    case kMap: return InferMap(op);
+    case kRngBitGenerator: return InferRandomBits(op);
+    case kScatter: return InferScatter(op);
+    case kScatterRuns: return OperandShape(op, op.component.value_or(0));
+    case kSort: return InferSort(op);
+    case kSortPass: return TupleUnlessSingle(OperandShapes(op));
+    case kTopK: return InferTopK(op);
+    case kWhile: return InferWhile(op);
     case kConstant: return op.get<Literal>().shape();
     case kIota:
       if (op.dimensions().size() != 1) return InvalidArgument("iota needs an iota_dimension");
@@ -301,18 +301,20 @@ absl::StatusOr<Shape> InferShape(const Instruction& instruction) {
     return InvalidArgument(info.spelling, " takes ", info.operands, " operand(s); got ",
                            instruction.operands.size());
   }
-  if (info.callees != std::ssize(instruction.callees)) {
+  if (info.callees != kVariadic && info.callees != std::ssize(instruction.callees)) {
     return InvalidArgument(info.spelling, " calls ", info.callees, " computation(s); got ",
                            instruction.callees.size());
   }
   for (const Instruction* operand : instruction.operands) {
-    if (operand->shape.is_tuple() && info.kind != OpKind::kStructure) {
+    if (operand->shape.is_tuple() && info.kind != OpKind::kStructure &&
+        info.kind != OpKind::kControlFlow) {
       return InvalidArgument("operand ", operand->name, " must be an array; got ", operand->shape);
     }
   }
   ASSIGN_OR_RETURN(const Shape shape, InferWholeResult(instruction));
   RETURN_IF_ERROR(shape.Validate());
-  return instruction.component ? shape.elements()[*instruction.component] : shape;
+  return instruction.component && shape.is_tuple() ? shape.elements()[*instruction.component]
+                                                   : shape;
 }
 
 }  // namespace fusor

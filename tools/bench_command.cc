@@ -11,7 +11,8 @@ namespace fusor {
 
 absl::Status BenchCommand(const Flags& flags) {
   constexpr int kBatches = 9;
-  ASSIGN_OR_RETURN(Module module, LoadModule(flags.module));
+  ASSIGN_OR_RETURN(ModuleFile file, LoadModuleFile(flags.module));
+  Module& module = file.module;
   ASSIGN_OR_RETURN(const std::unique_ptr<Device> device, OpenDevice(flags.device));
   ASSIGN_OR_RETURN(Executable executable, CompileAndLoad(module, *device, flags));
   ASSIGN_OR_RETURN(Stopwatch watch, Stopwatch::Create(*device, executable.argument_shapes(),

@@ -45,7 +45,8 @@ absl::StatusOr<std::string> Emit(Module& module, const CompileOptions& options,
 
 absl::Status CompileCommand(const Flags& flags) {
   ASSIGN_OR_RETURN(const DeviceDescription device, DescribeArch(flags.arch));
-  ASSIGN_OR_RETURN(Module module, LoadModule(flags.module));
+  ASSIGN_OR_RETURN(ModuleFile file, LoadModuleFile(flags.module));
+  Module& module = file.module;
   ASSIGN_OR_RETURN(
       const std::string output,
       At(flags.module, Emit(module, {device, flags.dnn, flags.dump_directory}, flags.emit)));

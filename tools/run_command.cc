@@ -12,14 +12,21 @@
 namespace fusor {
 namespace {
 
-absl::StatusOr<Leaves> ReadArguments(const Computation& entry, const Flags& flags) {
+absl::StatusOr<Leaves> ReadArguments(const ModuleFile& file, const Flags& flags) {
   std::vector<Shape> shapes;
   std::vector<std::string> owners;
-  for (const Instruction* parameter : entry.Parameters()) {
+  for (const Instruction* parameter : file.module.entry().Parameters()) {
     for (const Shape& leaf : parameter->shape.Leaves()) shapes.push_back(leaf);
     owners.resize(shapes.size(), absl::StrCat("parameter ", parameter->name, " of ", flags.module));
   }
-  if (flags.inputs.empty()) return RandomArrays(shapes);
+  if (flags.inputs.empty() && !file.arguments) return RandomArrays(shapes);
+  if (flags.inputs.empty()) {
+    std::vector<Shape> recorded;
+    for (const Literal& argument : *file.arguments) recorded.push_back(argument.shape());
+    if (recorded == shapes) return *file.arguments;
+    return InvalidArgument(flags.module, ": the snapshot's arguments are ", Shape::Tuple(recorded),
+                           ", but its module takes ", Shape::Tuple(shapes));
+  }
 
   ASSIGN_OR_RETURN(NamedArrays arrays, ReadNpz(flags.inputs));
   const auto names = [&] {
@@ -71,8 +78,9 @@ absl::Status Report(const Leaves& results, const Flags& flags) {
 }  // namespace
 
 absl::Status RunCommand(const Flags& flags) {
-  ASSIGN_OR_RETURN(Module module, LoadModule(flags.module));
-  ASSIGN_OR_RETURN(const Leaves arguments, ReadArguments(module.entry(), flags));
+  ASSIGN_OR_RETURN(ModuleFile file, LoadModuleFile(flags.module));
+  Module& module = file.module;
+  ASSIGN_OR_RETURN(const Leaves arguments, ReadArguments(file, flags));
   Leaves expected;
   if (flags.check) {
     ASSIGN_OR_RETURN(expected, Evaluate(module.entry(), arguments));

@@ -10,18 +10,8 @@ Combiner::Combiner(KernelBuilder& builder, const Computation& computation)
     : b_(builder), computation_(computation), opcode_(AsBinaryOpcode(computation)) {}
 
 std::optional<Value> Combiner::Identity(Type type) const {
-  if (!opcode_) return std::nullopt;
-  const int64_t lowest = IsSigned(type) ? INT64_MIN >> (64 - 8 * ByteWidth(type)) : 0;
-  switch (*opcode_) {
-    case Opcode::kAdd:
-    case Opcode::kOr:
-    case Opcode::kXor: return b_.Number(type, -0.0);
-    case Opcode::kMultiply: return b_.Number(type, 1);
-    case Opcode::kAnd: return b_.Integer(type, -1);
-    case Opcode::kMaximum: return b_.Constant(type, {-INFINITY, lowest});
-    case Opcode::kMinimum: return b_.Constant(type, {INFINITY, ~lowest});
-    default: return std::nullopt;
-  }
+  const std::optional<Scalar> identity = opcode_ ? IdentityOf(*opcode_, type) : std::nullopt;
+  return identity ? std::optional(b_.Constant(type, *identity)) : std::nullopt;
 }
 
 Type Combiner::StateType(Type type) const {

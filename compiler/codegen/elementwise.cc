@@ -12,35 +12,19 @@ namespace {
 using enum Opcode;
 using enum Direction;
 
-Type IntegerOfWidth(Type type, bool is_signed) {
-  constexpr std::array kSigned = {Type::kS8, Type::kS16, Type::kS32, Type::kS64};
-  constexpr std::array kUnsigned = {Type::kU8, Type::kU16, Type::kU32, Type::kU64};
-  return (is_signed ? kSigned
-                    : kUnsigned)[std::countr_zero(static_cast<unsigned>(ByteWidth(type)))];
-}
-
 // The name that libm and libdevice share.
 std::string_view MathFunction(Opcode opcode) {
   switch (opcode) {
-    case kAtan2: return "atan2";
-    case kCbrt: return "cbrt";
-    case kCeil: return "ceil";
     case kCos: return "cos";
-    case kErf: return "erf";
     case kExp: return "exp";
     case kExpm1: return "expm1";
-    case kFloor: return "floor";
-    case kLog: return "log";
     case kLog1p: return "log1p";
     case kPower: return "pow";
     case kRemainder: return "fmod";
     case kRoundAwayFromZero: return "round";
     case kRoundToEven: return "rint";
-    case kRsqrt: return "rsqrt";
     case kSin: return "sin";
-    case kTan: return "tan";
-    case kTanh: return "tanh";
-    default: return "";
+    default: return NameOf(opcode);
   }
 }
 
@@ -100,7 +84,7 @@ Value WideFloatFunction(KernelBuilder& b, const Instruction& op, const Values& x
 Value ReducePrecision(KernelBuilder& b, Value x, FloatFormat format) {
   const int exponent_bits = x.type == Type::kF64 ? 11 : x.type == Type::kF16 ? 5 : 8;
   const int mantissa_bits = 8 * ByteWidth(x.type) - 1 - exponent_bits;
-  const Type word = IntegerOfWidth(x.type, false);
+  const Type word = IntegerOfWidth(ByteWidth(x.type), false);
   const auto constant = [&](uint64_t bits) { return b.Integer(word, static_cast<int64_t>(bits)); };
   Value bits = b.Bitcast(x, word);
   if (const int dropped = mantissa_bits - format.mantissa_bits; dropped > 0) {
@@ -147,7 +131,7 @@ Value DivideIntegers(KernelBuilder& b, Opcode opcode, Value x, Value y) {
 
 // Shifting by the width or more shifts every bit out.
 Value Shift(KernelBuilder& b, Opcode opcode, Value x, Value amount) {
-  amount = b.Bitcast(amount, IntegerOfWidth(x.type, false));
+  amount = b.Bitcast(amount, IntegerOfWidth(ByteWidth(x.type), false));
   const Value most = b.Integer(amount.type, 8 * ByteWidth(x.type) - 1);
   const Value shifted = b.Binary(opcode, x, b.Binary(kMinimum, amount, most));
   if (opcode == kShiftRightArithmetic) return shifted;
@@ -191,7 +175,7 @@ Value IntegerFunction(KernelBuilder& b, Opcode opcode, const Values& x) {
 
 // An integer that orders as the float does in the total order.
 Value TotalOrderKey(KernelBuilder& b, Value x) {
-  const Value bits = b.Bitcast(x, IntegerOfWidth(x.type, true));
+  const Value bits = b.Bitcast(x, IntegerOfWidth(ByteWidth(x.type), true));
   const Value signs =
       b.Binary(kShiftRightArithmetic, bits, b.Integer(bits.type, 8 * ByteWidth(x.type) - 1));
   return b.Binary(kXor, bits, b.Binary(kShiftRightLogical, signs, b.Integer(bits.type, 1)));

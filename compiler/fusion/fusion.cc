@@ -18,7 +18,7 @@ std::vector<Instruction*> CopiesOf(const Range& originals, const Copies& copies)
 }
 
 absl::StatusOr<Computation*> Outline(Module& module, const FusionView& view) {
-  Computation& fused = module.AddCallee("fused");
+  Computation& fused = module.AddCallee("fused", module.entry());
   Builder b(module, fused);
   Copies copies;
   for (const Instruction* input : view.inputs) {

@@ -20,7 +20,14 @@ double ElementwiseCost(const Instruction& op) {
     case kExp:
     case kSqrt: return 7 * wide;
     case kPower: return (type != Type::kF64 && AsSplat(*op.operand(1)) ? 10 : 60) * wide;
+    case kAcos:
+    case kAcosh:
+    case kAsin:
+    case kAsinh:
     case kAtan2:
+    case kAtanh:
+    case kCosh:
+    case kSinh:
     case kCbrt:
     case kCos:
     case kErf:

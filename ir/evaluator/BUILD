@@ -6,7 +6,7 @@ cc_library(
         "array_ops.h",
         "batch_norm.cc",
         "evaluator.cc",
-        "folds.cc",
+        "folds.cc", "indexing.cc", "linear_algebra.cc", "random_bits.cc", "scalar_function.h", "sort.cc",
         "movement.cc",
         "scalar_ops.cc",
         "scalar_ops.h",

@@ -23,4 +23,19 @@ absl::StatusOr<Leaves> EvaluateSelectAndScatter(const Instruction& op, Operands 
 
 Leaves EvaluateBatchNorm(const Instruction& op, Operands operands);
 
+Literal EvaluateDynamicSlice(const Instruction& op, Operands operands);
+Literal EvaluateDynamicUpdateSlice(const Instruction& op, Operands operands);
+Literal EvaluateGather(const Instruction& op, Operands operands);
+absl::StatusOr<Leaves> EvaluateScatter(const Instruction& op, Operands operands);
+
+absl::StatusOr<Leaves> EvaluateSort(const Instruction& op, Operands operands);
+Leaves EvaluateTopK(const Instruction& op, const Literal& input);
+
+Literal EvaluateDot(const Instruction& op, Operands operands);
+Literal EvaluateConvolution(const Instruction& op, Operands operands);
+Literal EvaluateCholesky(const Instruction& op, const Literal& matrices);
+Literal EvaluateTriangularSolve(const Instruction& op, Operands operands);
+
+Leaves EvaluateRandomBits(const Instruction& op, const Literal& state);
+
 }  // namespace fusor

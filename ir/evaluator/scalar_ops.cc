@@ -44,12 +44,18 @@ double ReducePrecision(double x, Type type, FloatFormat format) {
 double ApplyToFloats(const Instruction& op, double a, double b, double c) {
   switch (op.opcode) {
     case kAbs: return std::abs(a);
+    case kAcos: return std::acos(a);
+    case kAcosh: return std::acosh(a);
     case kAdd: return a + b;
+    case kAsin: return std::asin(a);
+    case kAsinh: return std::asinh(a);
     case kAtan2: return std::atan2(a, b);
+    case kAtanh: return std::atanh(a);
     case kCbrt: return std::cbrt(a);
     case kCeil: return std::ceil(a);
     case kClamp: return Minimum(Maximum(a, b), c);
     case kCos: return std::cos(a);
+    case kCosh: return std::cosh(a);
     case kDivide: return a / b;
     case kErf: return std::erf(a);
     case kExp: return std::exp(a);
@@ -70,6 +76,7 @@ double ApplyToFloats(const Instruction& op, double a, double b, double c) {
     case kRsqrt: return 1 / std::sqrt(a);
     case kSign: return a == 0 || std::isnan(a) ? a : std::copysign(1.0, a);
     case kSin: return std::sin(a);
+    case kSinh: return std::sinh(a);
     case kSqrt: return std::sqrt(a);
     case kSubtract: return a - b;
     case kTan: return std::tan(a);
@@ -124,6 +131,10 @@ Wide ApplyToIntegers(Opcode opcode, Type type, Wide a, Wide b, Wide c) {
   }
 }
 
+Scalar Predicate(bool value) { return Scalar::Integer(value ? 1 : 0); }
+
+}  // namespace
+
 bool Compare(Comparison comparison, Type type, Scalar a, Scalar b) {
   std::partial_ordering order = Widen(type, a) <=> Widen(type, b);
   if (IsFloat(type)) {
@@ -140,10 +151,6 @@ bool Compare(Comparison comparison, Type type, Scalar a, Scalar b) {
   }
   return false;
 }
-
-Scalar Predicate(bool value) { return Scalar::Integer(value ? 1 : 0); }
-
-}  // namespace
 
 Scalar ConvertScalar(Scalar value, Type from, Type to) {
   if (to == Type::kPred) return Predicate(IsFloat(from) ? value.real != 0 : value.integer != 0);

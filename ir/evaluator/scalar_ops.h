@@ -12,4 +12,6 @@ Scalar ApplyElementwise(const Instruction& op, absl::Span<const Scalar> operands
 // Floats become integers by truncating and saturating, and NaN becomes 0.
 Scalar ConvertScalar(Scalar value, Type from, Type to);
 
+bool Compare(Comparison comparison, Type type, Scalar a, Scalar b);
+
 }  // namespace fusor

@@ -17,7 +17,7 @@ cc_library(
 
 cc_library(
     name = "printer",
-    srcs = ["printer.cc"],
+    srcs = ["attribute_printer.cc", "attribute_printer.h", "printer.cc"],
     hdrs = ["printer.h"],
     deps = ["//ir"],
 )

@@ -16,8 +16,12 @@ using Ids = absl::flat_hash_map<std::string_view, int64_t>;
 
 // Where an attribute's computation goes in called_computation_ids; text order differs.
 std::optional<int> CalleeSlot(std::string_view attribute) {
-  if (attribute == "to_apply" || attribute == "select") return 0;
-  if (attribute == "scatter") return 1;
+  for (const char* first : {"to_apply", "calls", "select", "body", "true_computation"}) {
+    if (attribute == first) return 0;
+  }
+  for (const char* second : {"scatter", "condition", "false_computation"}) {
+    if (attribute == second) return 1;
+  }
   return std::nullopt;
 }
 
@@ -26,6 +30,8 @@ std::vector<std::string_view> RequiredAttributes(std::string_view opcode) {
   if (opcode.starts_with("batch-norm")) return {"epsilon", "feature_index"};
   if (opcode == "get-tuple-element") return {"index"};
   if (opcode == "reduce" || opcode == "reverse") return {"dimensions"};
+  if (opcode == "gather" || opcode == "scatter") return {"index_vector_dim"};
+  if (opcode == "topk") return {"k"};
   if (opcode == "reduce-precision") return {"exponent_bits", "mantissa_bits"};
   return {};
 }
@@ -54,6 +60,7 @@ class ModuleParser {
   void ParseHeader() {
     scanner_.Expect("HloModule");
     module_.set_name(scanner_.Word("the module's name"));
+    scanner_.Accept(":");  // In older XLA.
     while (scanner_.Accept(",")) {
       declares_entry_ |= scanner_.Peek("entry_computation_layout");
       SkipAttribute();
@@ -116,6 +123,7 @@ class ModuleParser {
     scanner_.Expect("=");
     *instruction.mutable_shape() = ParseShape(scanner_);
     instruction.set_opcode(scanner_.Word("an opcode"));
+    instruction.set_largest(instruction.opcode() == "topk");  // The default in text.
     ParseOperands(instruction);
     ParseAttributes(name, instruction);
     Define(instructions_, name, instruction.id());
@@ -147,6 +155,10 @@ class ModuleParser {
       scanner_.Expect("=");
       if (const std::optional<int> slot = CalleeSlot(attribute)) {
         callees[*slot] = ParseReference(computations_, "computation");
+      } else if (attribute == "branch_computations") {
+        scanner_.List("{", "}", [&] {
+          instruction.add_called_computation_ids(ParseReference(computations_, "computation"));
+        });
       } else {
         ParseAttribute(scanner_, attribute, instruction);
       }

@@ -3,18 +3,13 @@
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "ir/text/attribute_printer.h"
 
 namespace fusor {
 namespace {
 
 using absl::StrAppend;
 using absl::StrCat;
-
-template <typename Range, typename Format>
-std::string Join(const Range& range, std::string_view separator, Format format) {
-  return absl::StrJoin(range, separator,
-                       [&](std::string* out, const auto& item) { StrAppend(out, format(item)); });
-}
 
 void AppendElements(const Literal& literal, int dim, int64_t& next, std::string& out) {
   if (dim == literal.shape().rank()) {
@@ -29,71 +24,32 @@ void AppendElements(const Literal& literal, int dim, int64_t& next, std::string&
   out += "}";
 }
 
-struct AttributePrinter {
-  Opcode opcode;
-
-  std::string operator()(std::monostate) const { return ""; }
-  std::string operator()(const Literal&) const { return ""; }
-  std::string operator()(const Position& position) const {
-    return opcode == Opcode::kParameter ? "" : StrCat(", index=", position.value);
-  }
-  std::string operator()(const Dims& dims) const {
-    if (opcode == Opcode::kIota) return StrCat(", iota_dimension=", dims[0]);
-    return StrCat(", dimensions={", absl::StrJoin(dims, ","), "}");
-  }
-  std::string operator()(const Comparison& comparison) const {
-    return StrCat(", direction=", kDirectionNames[static_cast<int>(comparison.direction)],
-                  comparison.total_order ? ", type=TOTALORDER" : "");
-  }
-  std::string operator()(const Slice& slice) const {
-    const auto format = [](const SliceDim& dim) {
-      return StrCat("[", dim.start, ":", dim.limit, dim.stride == 1 ? "" : StrCat(":", dim.stride),
-                    "]");
-    };
-    return StrCat(", slice={", Join(slice, ", ", format), "}");
-  }
-  std::string operator()(const Padding& padding) const {
-    const auto format = [](const PaddingDim& dim) {
-      return StrCat(dim.low, "_", dim.high, dim.interior == 0 ? "" : StrCat("_", dim.interior));
-    };
-    return padding.empty() ? "" : ", padding=" + Join(padding, "x", format);
-  }
-  std::string operator()(const Window& window) const {
-    if (window.empty()) return "";
-    const auto field = [&](std::string_view name, auto format) {
-      const auto is_default = [&](const WindowDim& dim) { return format(dim) == format({}); };
-      return absl::c_all_of(window, is_default) ? "" : StrCat(name, Join(window, "x", format));
-    };
-    using Dim = const WindowDim&;
-    return StrCat(", window={size=", absl::StrJoin(SizesOf(window), "x"),
-                  field(" stride=", [](Dim dim) { return dim.stride; }),
-                  field(" pad=", [](Dim dim) { return StrCat(dim.low, "_", dim.high); }),
-                  field(" lhs_dilate=", [](Dim dim) { return dim.base_dilation; }),
-                  field(" rhs_dilate=", [](Dim dim) { return dim.dilation; }), "}");
-  }
-  std::string operator()(const BatchNorm& norm) const {
-    return StrCat(", epsilon=", FormatScalar(Type::kF32, Scalar::Real(norm.epsilon)),
-                  ", feature_index=", norm.feature_index);
-  }
-  std::string operator()(const FloatFormat& format) const {
-    return StrCat(", exponent_bits=", format.exponent_bits,
-                  ", mantissa_bits=", format.mantissa_bits);
-  }
-};
-
 std::string_view CalleeAttribute(Opcode opcode, size_t slot) {
   if (opcode == Opcode::kSelectAndScatter) return slot == 0 ? "select" : "scatter";
+  if (opcode == Opcode::kConditional) return slot == 0 ? "true_computation" : "false_computation";
+  if (opcode == Opcode::kWhile) return slot == 0 ? "body" : "condition";
   return opcode == Opcode::kFusion ? "calls" : "to_apply";
 }
 
 std::string Print(const Instruction& op, absl::FunctionRef<std::string(const Instruction*)> name_of,
                   absl::FunctionRef<std::string(const Computation&)> callee_text) {
-  const std::string arguments = op.Is(Opcode::kParameter)  ? StrCat(op.position())
-                                : op.Is(Opcode::kConstant) ? ToString(op.get<Literal>())
-                                                           : Join(op.operands, ", ", name_of);
+  const std::string arguments =
+      op.Is(Opcode::kParameter) ? StrCat(op.position())
+      : op.Is(Opcode::kConstant)
+          ? ToString(op.get<Literal>())
+          : absl::StrJoin(op.operands, ", ", [&](std::string* out, const Instruction* operand) {
+              *out += name_of(operand);
+            });
   std::string text = StrCat(name_of(&op), " = ", op.shape, " ", NameOf(op.opcode), "(", arguments,
-                            ")", std::visit(AttributePrinter{op.opcode}, op.attributes));
+                            ")", AttributesToString(op));
   if (op.component) StrAppend(&text, ", component=", *op.component);
+  if (op.Is(Opcode::kConditional)) {
+    const auto format = [&](std::string* out, const Computation* branch) {
+      *out += callee_text(*branch);
+    };
+    if (op.operand(0)->type() != Type::kPred)
+      return StrCat(text, ", branch_computations={", absl::StrJoin(op.callees, ", ", format), "}");
+  }
   for (size_t i = 0; i < op.callees.size(); ++i) {
     StrAppend(&text, ", ", CalleeAttribute(op.opcode, i), "=", callee_text(*op.callees[i]));
   }

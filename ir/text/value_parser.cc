@@ -30,6 +30,10 @@ proto::ShapeProto ParseNestedShape(Scanner& scanner, int depth) {
   });
   // Only an adjacent brace opens a layout; after a space it opens a computation's body.
   if (scanner.AcceptAdjacent('{')) {
+    while (scanner.PeekDigit()) {
+      shape.mutable_layout()->add_minor_to_major(scanner.Integer());
+      scanner.Accept(",");
+    }
     while (!scanner.AtEnd() && !scanner.Peek("}") && !scanner.Peek(")") && !scanner.Peek("]")) {
       scanner.SkipValue();
       scanner.Accept(",");
@@ -93,13 +97,18 @@ proto::LiteralProto ParseLiteral(Scanner& scanner, const proto::ShapeProto& shap
     scanner.Fail("the constant's values were left out; export with print_large_constants=True");
   }
   const absl::StatusOr<Shape> array = FromProto(shape);
-  if (!array.ok()) {
+  // Older XLA repeats the shape, as do tuples for their elements.
+  if (shape.element_type() != proto::TUPLE && !scanner.Peek("(") && scanner.PeekShape())
+    ParseShape(scanner);
+  if (absl::IsUnimplemented(array.status())) {
+    scanner.SkipValue();  // The importer lists all that is not supported.
+  } else if (!array.ok()) {
     scanner.Fail(array.status().message());
   } else if (array->is_tuple()) {
     scanner.Expect("(");
     for (const proto::ShapeProto& element : shape.tuple_shapes()) {
       if (literal.tuple_literals_size() > 0) scanner.Expect(",");
-      if (element.element_type() != proto::TUPLE && scanner.PeekShape()) ParseShape(scanner);
+
       *literal.add_tuple_literals() = ParseLiteral(scanner, element);
     }
     scanner.Expect(")");

@@ -6,7 +6,7 @@
 
 namespace fusor {
 
-// Layouts are read and dropped.
+// Of a layout, only the order of the dimensions is kept.
 proto::ShapeProto ParseShape(Scanner& scanner);
 
 // What stands between the parentheses of `constant(...)`.
