@@ -11,8 +11,9 @@ namespace {
 using testing::HasSubstr;
 using testing::Not;
 
-absl::StatusOr<Module> Optimized(std::string_view body, DnnRoute dnn = DnnRoute::kAuto) {
-  ASSIGN_OR_RETURN(Module module, ParseModule(ModuleWith(body)));
+absl::StatusOr<Module> Optimized(std::string_view body, DnnRoute dnn = DnnRoute::kAuto,
+                                 std::string_view type = "f32") {
+  ASSIGN_OR_RETURN(Module module, ParseModule(ModuleWith(body, type)));
   RETURN_IF_ERROR(Optimize(module, {.dnn = dnn}));
   return module;
 }
@@ -69,14 +70,14 @@ TEST(OptimizeTest, WhatCudnnCannotTakeIsGenerated) {
 }
 
 TEST(OptimizeTest, AChainOfStepsReusesTwoBuffers) {
-  std::string body = "x0 = T[16,64] parameter(0)\n s = T[64] parameter(1)\n";
+  std::string body = "x0 = T[16,64] parameter(0)\n s = f32[64] parameter(1)\n";
   for (int i = 0; i < 6; ++i) {
     absl::StrAppend(&body, "x", i + 1, " = T[16,64] batch-norm-inference(x", i,
                     ", s, s, s, s), epsilon=1, feature_index=1\n");
   }
-  ASSERT_OK_AND_ASSIGN(const Module module, Optimized(body, DnnRoute::kCudnn));
+  ASSERT_OK_AND_ASSIGN(const Module module, Optimized(body, DnnRoute::kCudnn, "f16"));
   EXPECT_EQ(Count(module, Opcode::kCudnnBatchNormInference), 6);
-  EXPECT_EQ(BufferAssignment(module.entry(), {}).arena_bytes(), 2 * 16 * 64 * 4);
+  EXPECT_EQ(BufferAssignment(module.entry(), {}).arena_bytes(), 2 * 16 * 64 * 2);
 }
 
 }  // namespace

@@ -41,8 +41,17 @@ class Rewriter {
     };
     Instruction* x = op.operand(0);
     const auto& norm = op.get<BatchNorm>();
-    if (op.Is(kBatchNormInference))
-      return call(kCudnnBatchNormInference, {x, wide(1), wide(2), wide(3), wide(4)});
+    // cuDNN folds the mean into the offset, which cancels for data far from zero. Rounding to 16
+    // bits hides that; wider data is centered apart from cuDNN.
+    const bool may_cancel = !IsNarrowFloat(x->type());
+    if (op.Is(kBatchNormInference)) {
+      Instruction* mean = wide(3);
+      if (may_cancel) {
+        x = b.Sub(x, b.Broadcast(mean, x->dims(), {norm.feature_index}));
+        mean = b.Splat(mean->shape, 0);
+      }
+      return call(kCudnnBatchNormInference, {x, wide(1), wide(2), mean, wide(4)});
+    }
 
     if (op.Is(kBatchNormTraining)) {
       Instruction* results = call(kCudnnBatchNormTraining, {x, wide(1), wide(2)});
@@ -52,14 +61,11 @@ class Rewriter {
           narrow(b.Mul(unbiased, b.Splat(unbiased->shape, 1 - 1 / static_cast<double>(count))));
       training_of_[variance] = results;
       Instruction* mean = narrow(b.Element(results, 1));
-      // cuDNN folds the mean into the offset, which cancels for data far from zero. Rounding to 16
-      // bits hides that; wider data is normalized afresh from cuDNN's statistics.
-      Instruction* y = IsNarrowFloat(x->type())
-                           ? b.Element(results, 0)
-                           : b.Emit({kBatchNormInference,
-                                     {},
-                                     {x, op.operand(1), op.operand(2), mean, variance},
-                                     norm});
+      Instruction* y = may_cancel ? b.Emit({kBatchNormInference,
+                                            {},
+                                            {x, op.operand(1), op.operand(2), mean, variance},
+                                            norm})
+                                  : b.Element(results, 0);
       return b.Tuple({y, mean, variance});
     }
 
