@@ -1,23 +1,39 @@
 package(default_visibility = ["//:may_use_compiler"])
 
 cc_library(
+    name = "options",
+    hdrs = ["options.h"],
+    deps = ["//runtime:device_description"],
+)
+
+cc_library(
     name = "optimize",
     srcs = ["optimize.cc"],
-    hdrs = [
-        "optimize.h",
-        "options.h",
-    ],
+    hdrs = ["optimize.h"],
     deps = [
+        ":options",
         "//compiler/fusion",
         "//compiler/passes:batch_norm_expander",
+        "//compiler/passes:bitcast_expander",
         "//compiler/passes:constant_folding",
+        "//compiler/passes:convolution_expander",
+        "//compiler/passes:counted_loops",
         "//compiler/passes:cse",
+        "//compiler/passes:cublas_rewriter",
         "//compiler/passes:cudnn_batch_norm_rewriter",
+        "//compiler/passes:cudnn_convolution_rewriter",
         "//compiler/passes:dce",
         "//compiler/passes:decompose",
+        "//compiler/passes:dot_expander",
         "//compiler/passes:inline_calls",
+        "//compiler/passes:long_windows",
+        "//compiler/passes:map_expander",
         "//compiler/passes:one_pass_variance",
+        "//compiler/passes:random_bits_expander",
+        "//compiler/passes:scatter_expander",
         "//compiler/passes:simplify",
+        "//compiler/passes:sort_expander",
+        "//compiler/passes:triangular_expander",
     ],
 )
 
@@ -36,12 +52,16 @@ cc_library(
     srcs = [
         "compiler.cc",
         "kernel_compiler.cc",
+        "library_thunks.cc",
+        "library_thunks.h",
         "thunk_emitter.cc",
+        "thunk_printer.cc",
     ],
     hdrs = [
         "compiler.h",
         "kernel_compiler.h",
         "thunk_emitter.h",
+        "thunk_printer.h",
     ],
     deps = [
         ":buffer_assignment",

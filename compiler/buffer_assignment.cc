@@ -21,40 +21,51 @@ int64_t ArenaPlanner::Allocate(int64_t bytes) {
 }
 
 BufferAssignment::BufferAssignment(const Computation& computation,
-                                   const InstructionMap<int64_t>& scratch_bytes) {
-  for (const Instruction* op : computation.instructions()) DefineArrays(*op);
-  int argument = 0;
-  for (const Instruction* parameter : computation.Parameters()) {
-    for (const int array : arrays_of_[parameter]) arrays_[array].slice.set_index(argument++);
+                                   InstructionMap<BufferNeeds> needs, std::string& constants,
+                                   bool is_loop_body)
+    : needs_(std::move(needs)) {
+  for (const Instruction* op : computation.instructions()) DefineArrays(*op, constants);
+  for (const Instruction* parameter : computation.Parameters())
+    arguments_ = Joined(std::move(arguments_), arrays_of_[parameter]);
+  const std::vector<int> results = arrays_of_[computation.root()];
+  for (int i = 0; i < std::ssize(results); ++i) {
+    Array& array = arrays_[results[i]];
+    array.last_use = nullptr;
+    if (array.slice.space() != BufferSlice::ARENA) continue;
+    array.slice.set_space(BufferSlice::RESULT);
+    array.slice.set_index(i);
   }
-  int result = 0;
-  for (const int array : arrays_of_[computation.root()]) {
-    if (BufferSlice& slice = arrays_[array].slice; slice.space() == BufferSlice::ARENA) {
-      slice.set_space(BufferSlice::RESULT);
-      slice.set_index(result);
-    }
-    ++result;
+  for (const Instruction* op : computation.instructions()) FindHeirs(*op);
+  for (int i = 0; i < std::ssize(arguments_); ++i) {
+    arrays_[arguments_[i]].slice.set_index(i);
+    if (!is_loop_body || LastHeir(arguments_[i]) != results[i]) arrays_[arguments_[i]].heir = kNone;
+    Bequeath(arguments_[i]);
   }
-  PlaceInArena(computation, scratch_bytes);
+  PlaceInArena(computation);
 }
 
-void BufferAssignment::DefineArrays(const Instruction& op) {
-  std::vector<int> used;
+std::vector<int> BufferAssignment::InputArrays(const Instruction& op) const {
+  std::vector<int> inputs;
   for (const Instruction* operand : op.operands)
-    absl::c_copy(arrays_of_[operand], std::back_inserter(used));
+    absl::c_copy(arrays_of_.at(operand), std::back_inserter(inputs));
+  return inputs;
+}
+
+void BufferAssignment::DefineArrays(const Instruction& op, std::string& constants) {
   std::vector<int>& arrays = arrays_of_[&op];
-  if (op.Is(Opcode::kTuple)) {
-    arrays = used;
-    return;
-  }
   if (op.Is(Opcode::kGetTupleElement)) {
-    auto first = used.begin();
+    auto first = arrays_of_.at(op.operand(0)).begin();
     for (int64_t i = 0; i < op.position(); ++i)
       first += std::ssize(op.operand(0)->shape.elements()[i].Leaves());
     arrays.assign(first, first + std::ssize(op.shape.Leaves()));
     return;
   }
-  for (const int array : used) arrays_[array].last_use = &op;
+  const std::vector<int> inputs = InputArrays(op);
+  if (op.Is(Opcode::kTuple) || op.Is(Opcode::kReshape)) {
+    arrays = inputs;
+    return;
+  }
+  for (const int array : inputs) arrays_[array].last_use = &op;
   for (const Shape& leaf : op.shape.Leaves()) {
     BufferSlice slice;
     slice.set_size(leaf.bytes());
@@ -62,17 +73,44 @@ void BufferAssignment::DefineArrays(const Instruction& op) {
                     : op.Is(Opcode::kConstant) ? BufferSlice::CONSTANTS
                                                : BufferSlice::ARGUMENT);
     if (op.Is(Opcode::kConstant)) {
-      constants_.resize(RoundUp(std::ssize(constants_), kBufferAlignment));
-      slice.set_offset(std::ssize(constants_));
-      constants_ += op.get<Literal>().bytes();
+      constants.resize(RoundUp(std::ssize(constants), kBufferAlignment));
+      slice.set_offset(std::ssize(constants));
+      constants += op.get<Literal>().bytes();
     }
     arrays.push_back(static_cast<int>(arrays_.size()));
-    arrays_.push_back({slice, &op});
+    arrays_.push_back({slice, &op, &op});
+  }
+  for (const auto& [kind, output, input] : needs_[&op].reuses) {
+    if (kind == Reuse::Kind::kUnchanged) arrays[output] = inputs[input];
   }
 }
 
-void BufferAssignment::PlaceInArena(const Computation& computation,
-                                    const InstructionMap<int64_t>& scratch_bytes) {
+void BufferAssignment::FindHeirs(const Instruction& op) {
+  if (!DoesWork(op)) return;
+  const std::vector<int> inputs = InputArrays(op);
+  for (const auto& [kind, output, input] : needs_[&op].reuses) {
+    Array& array = arrays_[inputs[input]];
+    const bool is_spare = array.last_use == &op && array.slice.space() != BufferSlice::CONSTANTS &&
+                          absl::c_count(inputs, inputs[input]) == 1;
+    if (is_spare && (kind == Reuse::Kind::kOverwrites || kind == Reuse::Kind::kUpdates))
+      array.heir = arrays_of_[&op][output];
+  }
+}
+
+int BufferAssignment::LastHeir(int array) const {
+  while (arrays_[array].heir != kNone) array = arrays_[array].heir;
+  return array;
+}
+
+// Gives the array's place to all its heirs.
+void BufferAssignment::Bequeath(int array) {
+  for (int heir = array; heir != kNone; heir = arrays_[heir].heir) {
+    arrays_[heir].slice = arrays_[array].slice;
+    arrays_[heir].writer = nullptr;
+  }
+}
+
+void BufferAssignment::PlaceInArena(const Computation& computation) {
   InstructionMap<std::vector<int64_t>> freed_after;
   for (const Instruction* op : computation.instructions()) {
     if (!DoesWork(*op)) continue;
@@ -80,23 +118,23 @@ void BufferAssignment::PlaceInArena(const Computation& computation,
       slice.set_offset(freed_after[last_use].emplace_back(arena_.Allocate(slice.size())));
     };
     for (const int number : arrays_of_[op]) {
-      Array& array = arrays_[number];
-      if (array.slice.space() == BufferSlice::ARENA) place(array.slice, array.last_use);
+      if (arrays_[number].writer != op) continue;
+      Array& last = arrays_[LastHeir(number)];
+      if (last.slice.space() == BufferSlice::ARENA) place(last.slice, last.last_use);
+      arrays_[number].slice = last.slice;
+      Bequeath(number);
     }
-    if (const auto bytes = scratch_bytes.find(op);
-        bytes != scratch_bytes.end() && bytes->second > 0) {
-      BufferSlice& scratch = scratch_[op];
-      scratch.set_space(BufferSlice::ARENA);
-      scratch.set_size(bytes->second);
-      place(scratch, op);
-    }
+    BufferSlice& scratch = scratch_[op];
+    scratch.set_space(BufferSlice::ARENA);
+    scratch.set_size(needs_[op].scratch_bytes);
+    if (scratch.size() > 0) place(scratch, op);
     for (const int64_t offset : freed_after[op]) arena_.Free(offset);
   }
 }
 
-BufferAssignment::Slices BufferAssignment::SlicesOf(const Instruction& op) const {
+BufferAssignment::Slices BufferAssignment::SlicesOf(const std::vector<int>& arrays) const {
   Slices slices;
-  for (const int array : arrays_of_.at(&op)) slices.push_back(arrays_[array].slice);
+  for (const int array : arrays) slices.push_back(arrays_[array].slice);
   return slices;
 }
 

@@ -20,40 +20,82 @@ class ArenaPlanner {
   int64_t peak_bytes_ = 0;
 };
 
+// How an output of an instruction stands to one of its inputs. Tuples are flattened on both sides.
+struct Reuse {
+  enum class Kind : uint8_t {
+    // The output is the input.
+    kUnchanged,
+    // The output may take the input's memory.
+    kOverwrites,
+    // The output must start with the input's contents: in the same memory, or else as a copy.
+    kUpdates,
+    // The same, but the instruction also reads the input, which must stay as it is.
+    kUpdatesCopy,
+  };
+
+  Kind kind;
+  int output;
+  int input;
+};
+
+struct BufferNeeds {
+  // Needed only while the instruction runs.
+  int64_t scratch_bytes = 0;
+  std::vector<Reuse> reuses;
+};
+
 // Gives every array of a scheduled computation its place. A result is computed where the caller
 // wants it; other arrays share the arena, each from its writer to its last reader.
 class BufferAssignment {
  public:
   using Slices = std::vector<proto::BufferSlice>;
 
-  // `scratch_bytes` is what an instruction needs only while it runs.
-  BufferAssignment(const Computation& computation, const InstructionMap<int64_t>& scratch_bytes);
+  // Appends the computation's constants to `constants`. A loop's body may update an argument in
+  // place, if that is how it makes the same result.
+  BufferAssignment(const Computation& computation, InstructionMap<BufferNeeds> needs,
+                   std::string& constants, bool is_loop_body = false);
 
   // One for each array of the instruction's value.
-  Slices SlicesOf(const Instruction& op) const;
+  Slices SlicesOf(const Instruction& op) const { return SlicesOf(arrays_of_.at(&op)); }
+  Slices InputsOf(const Instruction& op) const { return SlicesOf(InputArrays(op)); }
   const proto::BufferSlice& ScratchOf(const Instruction& op) const { return scratch_.at(&op); }
+  const std::vector<Reuse>& ReusesOf(const Instruction& op) const { return needs_.at(&op).reuses; }
+  bool UpdatesArgument(int index) const { return arrays_[arguments_[index]].heir != kNone; }
   int64_t arena_bytes() const { return arena_.peak_bytes(); }
-  const std::string& constants() const { return constants_; }
 
  private:
+  static constexpr int kNone = -1;
+
   struct Array {
     proto::BufferSlice slice;
+    // Null once the array has its place.
+    const Instruction* writer;
+    // Null for a result.
     const Instruction* last_use;
+    // The array that takes over this one's memory.
+    int heir = kNone;
   };
 
-  void DefineArrays(const Instruction& op);
-  void PlaceInArena(const Computation& computation, const InstructionMap<int64_t>& scratch_bytes);
+  std::vector<int> InputArrays(const Instruction& op) const;
+  Slices SlicesOf(const std::vector<int>& arrays) const;
+  void DefineArrays(const Instruction& op, std::string& constants);
+  void FindHeirs(const Instruction& op);
+  int LastHeir(int array) const;
+  void Bequeath(int array);
+  void PlaceInArena(const Computation& computation);
 
+  InstructionMap<BufferNeeds> needs_;
   std::vector<Array> arrays_;
+  std::vector<int> arguments_;
   InstructionMap<std::vector<int>> arrays_of_;
   InstructionMap<proto::BufferSlice> scratch_;
   ArenaPlanner arena_;
-  std::string constants_;
 };
 
 // Whether the instruction becomes a thunk, as opposed to naming arrays that exist.
 inline bool DoesWork(const Instruction& op) {
-  return op.Is(Opcode::kFusion) || op.kind() == OpKind::kLibrary;
+  return op.Is(Opcode::kFusion) || op.kind() == OpKind::kLibrary ||
+         op.kind() == OpKind::kControlFlow;
 }
 
 }  // namespace fusor

@@ -7,6 +7,19 @@
 #include "support/status.h"
 
 namespace fusor {
+namespace {
+
+Instructions FusionsOf(const Module& module) {
+  Instructions fusions;
+  for (const Computation* computation : module.ScheduledComputations()) {
+    for (const Instruction* op : computation->instructions()) {
+      if (op->Is(Opcode::kFusion)) fusions.push_back(op);
+    }
+  }
+  return fusions;
+}
+
+}  // namespace
 
 absl::StatusOr<proto::Executable> Compile(Module& module, const CompileOptions& options,
                                           const PlanChooser& choose, Stage stage) {
@@ -16,8 +29,7 @@ absl::StatusOr<proto::Executable> Compile(Module& module, const CompileOptions& 
   absl::flat_hash_map<std::string, int> kernel_with_text;
   InstructionMap<int> kernel_of;
   std::vector<std::pair<const Instruction*, KernelPlan>> planned;
-  for (const Instruction* op : module.entry().instructions()) {
-    if (!op->Is(Opcode::kFusion)) continue;
+  for (const Instruction* op : FusionsOf(module)) {
     const auto [entry, is_new] =
         kernel_with_text.try_emplace(ToCanonicalString(*op->callees[0]), planned.size());
     kernel_of[op] = entry->second;

@@ -3,6 +3,8 @@
 #include "absl/strings/str_replace.h"
 #include "compiler/codegen/loop_emitter.h"
 #include "compiler/codegen/reduction_emitter.h"
+#include "compiler/codegen/scatter_emitter.h"
+#include "compiler/codegen/sort_emitter.h"
 #include "compiler/target/target.h"
 #include "support/status.h"
 

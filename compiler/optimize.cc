@@ -2,15 +2,27 @@
 
 #include "compiler/fusion/fusion.h"
 #include "compiler/passes/batch_norm_expander.h"
+#include "compiler/passes/bitcast_expander.h"
 #include "compiler/passes/constant_folding.h"
+#include "compiler/passes/convolution_expander.h"
+#include "compiler/passes/counted_loops.h"
 #include "compiler/passes/cse.h"
+#include "compiler/passes/cublas_rewriter.h"
 #include "compiler/passes/cudnn_batch_norm_rewriter.h"
+#include "compiler/passes/cudnn_convolution_rewriter.h"
 #include "compiler/passes/dce.h"
 #include "compiler/passes/decompose.h"
+#include "compiler/passes/dot_expander.h"
 #include "compiler/passes/inline_calls.h"
+#include "compiler/passes/long_windows.h"
+#include "compiler/passes/map_expander.h"
 #include "compiler/passes/one_pass_variance.h"
 #include "compiler/passes/pass.h"
+#include "compiler/passes/random_bits_expander.h"
+#include "compiler/passes/scatter_expander.h"
 #include "compiler/passes/simplify.h"
+#include "compiler/passes/sort_expander.h"
+#include "compiler/passes/triangular_expander.h"
 #include "support/status.h"
 
 namespace fusor {
@@ -30,15 +42,33 @@ absl::Status Optimize(Module& module, const CompileOptions& options) {
   };
 
   RETURN_IF_ERROR(pipeline.Dump("input"));
-  RETURN_IF_ERROR(pipeline.Run({dce, {"inline", InlineCalls}, dce}));
+  RETURN_IF_ERROR(pipeline.Run(
+      {dce, {"inline", InlineCalls}, {"expand-bitcasts", ExpandResizingBitcasts}, dce}));
   RETURN_IF_ERROR(clean_up());
+  // One expansion may leave work for another: a scatter sorts, and a convolution becomes a dot.
+  RETURN_IF_ERROR(pipeline.RunToFixedPoint({
+      {"expand-maps", ExpandMaps},
+      {"expand-triangular-ops", ExpandTriangularOps},
+      {"expand-random-bits", ExpandRandomBits},
+      {"scan-long-windows", ScanLongWindows},
+      {"expand-scatters", ExpandScatters},
+      dce,
+      {"expand-sorts", [&](Module& m) { return ExpandSorts(m, options.device); }},
+      {"cublas", [&](Module& m) { return RewriteDotsForCublas(m, options); }},
+      {"cudnn-convolution", [&](Module& m) { return RewriteConvolutionsForCudnn(m, options); }},
+      dce,
+      {"expand-convolutions", ExpandConvolutions},
+      {"expand-dots", ExpandDots},
+      dce,
+  }));
   // Generated batch norm is the faster route even before it fuses; see docs/performance.md.
   if (options.dnn == DnnRoute::kCudnn)
     RETURN_IF_ERROR(pipeline.Run({{"cudnn-batch-norm", RewriteBatchNormsForCudnn}, dce}));
   RETURN_IF_ERROR(pipeline.Run({{"expand-batch-norm", ExpandBatchNorms}}));
   RETURN_IF_ERROR(clean_up());
-  RETURN_IF_ERROR(pipeline.Run(
-      {{"one-pass-variance", MakeVarianceOnePass}, {"decompose", DecomposeForFusion}}));
+  RETURN_IF_ERROR(pipeline.Run({{"one-pass-variance", MakeVarianceOnePass},
+                                {"decompose", DecomposeForFusion},
+                                {"find-trip-counts", FindTripCounts}}));
   RETURN_IF_ERROR(clean_up());
   return pipeline.Run({{"fuse", [&](Module& m) { return Fuse(m, options.device); }}, dce});
 }

@@ -77,7 +77,8 @@ TEST(OptimizeTest, AChainOfStepsReusesTwoBuffers) {
   }
   ASSERT_OK_AND_ASSIGN(const Module module, Optimized(body, DnnRoute::kCudnn, "f16"));
   EXPECT_EQ(Count(module, Opcode::kCudnnBatchNormInference), 6);
-  EXPECT_EQ(BufferAssignment(module.entry(), {}).arena_bytes(), 2 * 16 * 64 * 2);
+  std::string constants;
+  EXPECT_EQ(BufferAssignment(module.entry(), {}, constants).arena_bytes(), 2 * 16 * 64 * 2);
 }
 
 }  // namespace

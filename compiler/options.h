@@ -15,6 +15,8 @@ struct CompileOptions {
   DnnRoute dnn = DnnRoute::kAuto;
   // If set, the module is written here after each pass.
   std::string dump_directory;
+  // Lets large f32 dots and convolutions of default precision round their operands to TF32.
+  bool allow_tf32 = true;
 };
 
 }  // namespace fusor

@@ -1,114 +1,182 @@
 #include "compiler/thunk_emitter.h"
 
-#include "absl/strings/ascii.h"
-#include "absl/strings/str_join.h"
+#include "absl/algorithm/container.h"
+#include "absl/strings/str_cat.h"
 #include "compiler/buffer_assignment.h"
+#include "compiler/library_thunks.h"
 #include "ir/shape_proto.h"
+#include "runtime/device.h"
 #include "support/arithmetic.h"
 
 namespace fusor {
 namespace {
 
-using absl::StrCat;
 using proto::BufferSlice;
-using BatchNormThunk = proto::CudnnBatchNormThunk;
+using Thunks = google::protobuf::RepeatedPtrField<proto::Thunk>;
+using enum Reuse::Kind;
 
-BatchNormThunk ConfigureBatchNorm(const Instruction& op) {
-  const Shape& data = op.operand(0)->shape;
-  const auto [epsilon, feature] = op.get<BatchNorm>();
-  const int64_t outer = Product(absl::MakeSpan(data.dims()).first(feature));
-  const int64_t inner = Product(absl::MakeSpan(data.dims()).subspan(feature + 1));
-  BatchNormThunk config;
-  config.set_mode(op.Is(Opcode::kCudnnBatchNormInference)  ? BatchNormThunk::INFERENCE
-                  : op.Is(Opcode::kCudnnBatchNormTraining) ? BatchNormThunk::TRAINING
-                                                           : BatchNormThunk::GRADIENT);
-  config.set_type(ToProto(data.type()));
-  config.set_epsilon(epsilon);
-  config.set_channels(data.dim(feature));
-  config.set_channels_last(inner == 1);
-  // cuDNN limits the batch, and with channels last all the rest can count as pixels.
-  config.set_batch(inner == 1 ? 1 : outer);
-  config.set_pixels(inner == 1 ? outer : inner);
-  return config;
+bool IsSamePlace(const BufferSlice& a, const BufferSlice& b) {
+  return a.space() == b.space() && a.index() == b.index() && a.offset() == b.offset();
 }
 
-// Copies the results that are arguments, constants, or repeats of another result.
-void EmitResultCopies(const BufferAssignment::Slices& results, proto::Executable& executable) {
-  for (int i = 0; i < std::ssize(results); ++i) {
-    if (results[i].size() == 0 ||
-        (results[i].space() == BufferSlice::RESULT && results[i].index() == i))
-      continue;
-    proto::Thunk& thunk = *executable.add_thunks();
-    thunk.set_name(StrCat("out", i));
-    thunk.mutable_copy();
-    *thunk.add_inputs() = results[i];
-    BufferSlice& target = *thunk.add_outputs();
-    target.set_space(BufferSlice::RESULT);
-    target.set_index(i);
-    target.set_size(results[i].size());
+BufferSlice WholeArray(BufferSlice::Space space, int index, int64_t bytes) {
+  BufferSlice slice;
+  slice.set_space(space);
+  slice.set_index(index);
+  slice.set_size(bytes);
+  return slice;
+}
+
+void CopyUnlessThere(const std::string& name, const BufferSlice& source, const BufferSlice& target,
+                     Thunks& thunks) {
+  if (source.size() == 0 || IsSamePlace(source, target)) return;
+  proto::Thunk& thunk = *thunks.Add();
+  thunk.set_name(name);
+  thunk.mutable_copy();
+  *thunk.add_inputs() = source;
+  *thunk.add_outputs() = target;
+}
+
+std::vector<Reuse> ReusesOfKernel(const Computation& fused) {
+  const Instruction& root = *fused.root();
+  if (!root.Is(Opcode::kScatterRuns) && !root.Is(Opcode::kSortPass)) return {};
+  const auto users = UsersOf(fused);
+  const auto is_read_once = [&](const Instruction* x) {
+    return x->Is(Opcode::kParameter) && users.at(x).size() == 1 &&
+           absl::c_count(root.operands, x) == 1;
+  };
+  const auto number = [](const Instruction* parameter) {
+    return static_cast<int>(parameter->position());
+  };
+  if (root.Is(Opcode::kScatterRuns)) {
+    const Instruction* target = root.operand(root.component.value_or(0));
+    return {{is_read_once(target) ? kUpdates : kUpdatesCopy, 0, number(target)}};
   }
-}
-
-std::string Describe(const BufferSlice& slice) {
-  if (slice.space() == BufferSlice::ARGUMENT) return StrCat("arg", slice.index());
-  if (slice.space() == BufferSlice::RESULT) return StrCat("out", slice.index());
-  return StrCat(absl::AsciiStrToLower(BufferSlice::Space_Name(slice.space())), "[", slice.offset(),
-                ":", slice.offset() + slice.size(), "]");
-}
-
-std::string DescribeWork(const proto::Executable& executable, const proto::Thunk& thunk) {
-  if (thunk.has_copy()) return "copy";
-  if (thunk.has_cudnn_batch_norm()) {
-    return "cudnn batch-norm-" +
-           absl::AsciiStrToLower(BatchNormThunk::Mode_Name(thunk.cudnn_batch_norm().mode()));
+  std::vector<Reuse> reuses;
+  for (int i = 0; i < std::ssize(root.operands); ++i) {
+    if (is_read_once(root.operand(i))) reuses.push_back({kOverwrites, i, number(root.operand(i))});
   }
-  const proto::Kernel& kernel = executable.kernels(thunk.kernel().kernel());
-  return StrCat("kernel ", kernel.name(), " <<<", kernel.launch().blocks(), ", ",
-                kernel.launch().threads(), ", ", kernel.launch().shared_bytes(), ">>> ",
-                kernel.plan());
+  return reuses;
 }
+
+class ThunkEmitter {
+ public:
+  ThunkEmitter(const std::vector<CompiledKernel>& kernels, const InstructionMap<int>& kernel_of,
+               proto::Executable& executable)
+      : kernels_(kernels), kernel_of_(kernel_of), executable_(executable) {}
+
+  // Nested computations come first, since their buffers decide what their caller needs.
+  BufferAssignment Emit(const Computation& computation, Thunks& thunks, bool is_loop_body = false) {
+    std::vector<std::pair<const Instruction*, proto::Thunk>> steps;
+    InstructionMap<BufferNeeds> needs;
+    for (const Instruction* op : computation.instructions()) {
+      if (DoesWork(*op)) needs[op] = Configure(*op, steps.emplace_back(op, proto::Thunk()).second);
+    }
+    BufferAssignment buffers(computation, std::move(needs), *executable_.mutable_constants(),
+                             is_loop_body);
+    for (auto& [op, thunk] : steps) {
+      Connect(*op, buffers, thunk);
+      for (const auto& [kind, output, input] : buffers.ReusesOf(*op)) {
+        if (kind != kOverwrites)
+          CopyUnlessThere(op->name + ".copy", thunk.inputs(input), thunk.outputs(output), thunks);
+      }
+      thunks.Add(std::move(thunk));
+    }
+    // Some results are arguments, constants, or repeats of another result.
+    const BufferAssignment::Slices results = buffers.SlicesOf(*computation.root());
+    for (int i = 0; i < std::ssize(results); ++i) {
+      if (is_loop_body && StaysInPlace(results, i)) continue;
+      CopyUnlessThere(absl::StrCat("out", i), results[i],
+                      WholeArray(BufferSlice::RESULT, i, results[i].size()), thunks);
+    }
+    return buffers;
+  }
+
+ private:
+  static bool StaysInPlace(const BufferAssignment::Slices& state, int i) {
+    return IsSamePlace(state[i], WholeArray(BufferSlice::ARGUMENT, i, 0));
+  }
+
+  BufferNeeds Configure(const Instruction& op, proto::Thunk& thunk) {
+    thunk.set_name(op.name);
+    if (op.Is(Opcode::kWhile)) return ConfigureLoop(op, *thunk.mutable_loop());
+    if (op.Is(Opcode::kConditional)) return ConfigureConditional(op, *thunk.mutable_conditional());
+    if (op.kind() == OpKind::kLibrary) {
+      ConfigureLibraryCall(op, thunk);
+      return {};
+    }
+    thunk.mutable_kernel()->set_kernel(kernel_of_.at(&op));
+    return {kernels_[kernel_of_.at(&op)].scratch_bytes, ReusesOfKernel(*op.callees[0])};
+  }
+
+  BufferNeeds ConfigureLoop(const Instruction& op, proto::WhileThunk& loop) {
+    const BufferAssignment body = Emit(*op.callees[0], *loop.mutable_body(), /*is_loop_body=*/true);
+    BufferNeeds needs{.scratch_bytes = body.arena_bytes()};
+    const auto reserve = [&](int64_t bytes) {
+      return std::exchange(needs.scratch_bytes,
+                           needs.scratch_bytes + RoundUp(bytes, kBufferAlignment));
+    };
+    if (const auto* trips = std::get_if<TripCount>(&op.attributes)) {
+      loop.set_trip_count(trips->value);
+    } else {
+      needs.scratch_bytes = std::max(needs.scratch_bytes,
+                                     Emit(*op.callees[1], *loop.mutable_condition()).arena_bytes());
+      loop.set_predicate_offset(reserve(1));
+    }
+    const BufferAssignment::Slices state = body.SlicesOf(*op.callees[0]->root());
+    for (int i = 0; i < std::ssize(state); ++i) {
+      const bool stays = StaysInPlace(state, i);
+      loop.add_spare_offsets(stays ? -1 : reserve(state[i].size()));
+      if (stays) needs.reuses.push_back({body.UpdatesArgument(i) ? kUpdates : kUnchanged, i, i});
+    }
+    return needs;
+  }
+
+  BufferNeeds ConfigureConditional(const Instruction& op, proto::ConditionalThunk& conditional) {
+    BufferNeeds needs;
+    size_t inputs = 0;
+    for (size_t i = 0; i < op.callees.size(); ++i) {
+      proto::ConditionalThunk::Branch& branch = *conditional.add_branches();
+      inputs += op.operand(i)->shape.Leaves().size();
+      branch.set_first_input(static_cast<int>(inputs));
+      needs.scratch_bytes = std::max(needs.scratch_bytes,
+                                     Emit(*op.callees[i], *branch.mutable_thunks()).arena_bytes());
+    }
+    return needs;
+  }
+
+  void Connect(const Instruction& op, const BufferAssignment& buffers, proto::Thunk& thunk) {
+    for (const BufferSlice& slice : buffers.InputsOf(op)) *thunk.add_inputs() = slice;
+    for (const BufferSlice& slice : buffers.SlicesOf(op)) *thunk.add_outputs() = slice;
+    const int64_t barrier_bytes =
+        thunk.has_kernel() ? kernels_[thunk.kernel().kernel()].barrier_bytes : 0;
+    if (barrier_bytes > 0 || op.kind() == OpKind::kControlFlow)
+      *thunk.add_scratch() = buffers.ScratchOf(op);
+    if (barrier_bytes == 0) return;
+    BufferSlice& barriers = *thunk.add_scratch() =
+        WholeArray(BufferSlice::BARRIERS, 0, barrier_bytes);
+    barriers.set_offset(executable_.barrier_bytes());
+    executable_.set_barrier_bytes(barriers.offset() + barrier_bytes);
+  }
+
+  const std::vector<CompiledKernel>& kernels_;
+  const InstructionMap<int>& kernel_of_;
+  proto::Executable& executable_;
+};
 
 }  // namespace
 
 proto::Executable EmitThunks(const Computation& entry, const std::vector<CompiledKernel>& kernels,
                              const InstructionMap<int>& kernel_of, const std::string& arch) {
-  InstructionMap<int64_t> scratch_bytes;
-  for (const auto& [fusion, kernel] : kernel_of)
-    scratch_bytes[fusion] = kernels[kernel].scratch_bytes;
-  const BufferAssignment buffers(entry, scratch_bytes);
-
   proto::Executable executable;
   executable.set_arch(arch);
-  executable.set_constants(buffers.constants());
-  executable.set_arena_bytes(buffers.arena_bytes());
   for (const CompiledKernel& compiled : kernels) *executable.add_kernels() = compiled.kernel;
   for (const Instruction* parameter : entry.Parameters()) {
     for (const Shape& leaf : parameter->shape.Leaves()) *executable.add_arguments() = ToProto(leaf);
   }
   for (const Shape& leaf : entry.root()->shape.Leaves()) *executable.add_results() = ToProto(leaf);
-
-  for (const Instruction* op : entry.instructions()) {
-    if (!DoesWork(*op)) continue;
-    proto::Thunk& thunk = *executable.add_thunks();
-    thunk.set_name(op->name);
-    for (const Instruction* operand : op->operands)
-      *thunk.add_inputs() = buffers.SlicesOf(*operand)[0];
-    for (const BufferSlice& slice : buffers.SlicesOf(*op)) *thunk.add_outputs() = slice;
-    if (op->kind() == OpKind::kLibrary) {
-      *thunk.mutable_cudnn_batch_norm() = ConfigureBatchNorm(*op);
-      continue;
-    }
-    thunk.mutable_kernel()->set_kernel(kernel_of.at(op));
-    if (const int64_t bytes = kernels[kernel_of.at(op)].barrier_bytes; bytes > 0) {
-      *thunk.add_scratch() = buffers.ScratchOf(*op);
-      BufferSlice& barriers = *thunk.add_scratch();
-      barriers.set_space(BufferSlice::BARRIERS);
-      barriers.set_offset(executable.barrier_bytes());
-      barriers.set_size(bytes);
-      executable.set_barrier_bytes(barriers.offset() + bytes);
-    }
-  }
-  EmitResultCopies(buffers.SlicesOf(*entry.root()), executable);
+  ThunkEmitter emitter(kernels, kernel_of, executable);
+  executable.set_arena_bytes(emitter.Emit(entry, *executable.mutable_thunks()).arena_bytes());
   return executable;
 }
 
@@ -122,21 +190,6 @@ proto::Executable EmitAlone(const Instruction& fusion, const CompiledKernel& ker
   }
   alone.set_root(alone.Append(std::move(call)));
   return EmitThunks(alone, {kernel}, {{alone.root(), 0}}, arch);
-}
-
-std::string DescribeThunks(const proto::Executable& executable) {
-  const auto list = [](const auto& slices) {
-    return absl::StrJoin(
-        slices, ", ", [](std::string* out, const BufferSlice& slice) { *out += Describe(slice); });
-  };
-  std::string text =
-      StrCat(executable.name(), " for ", executable.arch(), ": ", executable.thunks_size(),
-             " thunk(s), ", executable.arena_bytes(), " arena bytes\n");
-  for (const proto::Thunk& thunk : executable.thunks()) {
-    absl::StrAppend(&text, thunk.name(), ": (", list(thunk.inputs()), ") -> (",
-                    list(thunk.outputs()), ")\n  ", DescribeWork(executable, thunk), "\n");
-  }
-  return text;
 }
 
 }  // namespace fusor

@@ -15,7 +15,4 @@ proto::Executable EmitThunks(const Computation& entry, const std::vector<Compile
 proto::Executable EmitAlone(const Instruction& fusion, const CompiledKernel& kernel,
                             const std::string& arch);
 
-// One line for each thunk, with its buffers and its plan.
-std::string DescribeThunks(const proto::Executable& executable);
-
 }  // namespace fusor

@@ -26,10 +26,14 @@ cc_library(
 cc_library(
     name = "ir",
     srcs = [
-        "builder.cc", "indexing_shapes.cc", "linear_algebra_shapes.cc", "shape_rules.cc", "shape_rules.h",
+        "builder.cc",
+        "indexing_shapes.cc",
+        "linear_algebra_shapes.cc",
         "module.cc",
         "opcode.cc",
         "shape_inference.cc",
+        "shape_rules.cc",
+        "shape_rules.h",
         "verifier.cc",
     ],
     hdrs = [
@@ -46,7 +50,9 @@ cc_library(
 cc_library(
     name = "module_proto",
     srcs = [
-        "attributes_proto.cc", "dialects.cc", "dialects.h",
+        "attributes_proto.cc",
+        "dialects.cc",
+        "dialects.h",
         "module_proto.cc",
     ],
     hdrs = [

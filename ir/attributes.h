@@ -176,10 +176,19 @@ struct SortPass {
   bool operator==(const SortPass&) const = default;
 };
 
-// One of the three ways to use y = convolution(x, w). The operands are the other two, in this
-// order, and `window` has even padding and no base dilation.
+// One of the three ways to use y = convolution(x, w). `window` has even padding and no base
+// dilation.
 struct CudnnConvolution {
+  // The operands are (x, w), (y, w) and (x, y).
   enum class Result : uint8_t { kY, kX, kW };
+
+  // Puts what stands for the two operands and the result in the order x, w, y.
+  template <typename T>
+  std::array<T, 3> InOrder(const T& first, const T& second, const T& output) const {
+    if (result == Result::kX) return {output, second, first};
+    if (result == Result::kW) return {first, output, second};
+    return {first, second, output};
+  }
 
   Result result = Result::kY;
   Window window;

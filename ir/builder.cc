@@ -104,6 +104,17 @@ Instruction* Builder::PadAlong(Instruction* x, int64_t dimension, PaddingDim pad
   return Pad(x, all, fill);
 }
 
+Instruction* Builder::Take(Instruction* x, int64_t dimension, Instruction* position) {
+  if (!status_.ok()) return x;
+  Arrays operands(x->shape.rank() + 1, Splat(position->shape, 0));
+  operands[0] = x;
+  operands[dimension + 1] = position;
+  Dims sizes = x->dims();
+  sizes[dimension] = 1;
+  return Reshape(Emit({Opcode::kDynamicSlice, {}, operands, sizes}),
+                 Pick(sizes, OtherDimensions(x->shape.rank(), {dimension})));
+}
+
 Computation* Builder::Function(std::string_view name, const std::vector<Shape>& parameters,
                                absl::FunctionRef<Instruction*(Builder&, const Arrays&)> body) {
   Computation& function = module_.AddCallee(name, computation_);
@@ -131,12 +142,15 @@ Instruction* Builder::Inline(const Computation& callee, const Arrays& arguments)
   return copies.at(callee.root());
 }
 
-Instruction* Builder::Sum(Instruction* x, Dims dimensions) {
+Instruction* Builder::Reduce(Opcode opcode, Instruction* x, Dims dimensions) {
+  // A sum of nothing is +0, though its identity is -0.
+  const Scalar initial =
+      opcode == Opcode::kAdd ? Scalar{} : IdentityOf(opcode, x->type()).value_or(Scalar{});
   return Emit({Opcode::kReduce,
                {},
-               {x, Splat({x->type(), {}}, 0)},
+               {x, Splat({x->type(), {}}, initial)},
                std::move(dimensions),
-               {Function(Opcode::kAdd, x->type())}});
+               {Function(opcode, x->type())}});
 }
 
 Instruction* Builder::Pack(Arrays results) {

@@ -66,6 +66,9 @@ class Builder {
   Instruction* PadAlong(Instruction* x, int64_t dimension, PaddingDim padding,
                         Instruction* fill = nullptr);
 
+  // The part of `x` at a scalar `position` along one dimension, which it drops.
+  Instruction* Take(Instruction* x, int64_t dimension, Instruction* position);
+
   // Adds a computation for this one to call. `body` gets its parameters and returns its root.
   Computation* Function(std::string_view name, const std::vector<Shape>& parameters,
                         absl::FunctionRef<Instruction*(Builder&, const Arrays&)> body);
@@ -73,7 +76,11 @@ class Builder {
   Computation* Function(Opcode opcode, Type type);
   // A copy of the callee's instructions. Returns the copy of its root.
   Instruction* Inline(const Computation& callee, const Arrays& arguments);
-  Instruction* Sum(Instruction* x, Dims dimensions);
+  // By an opcode that has an identity.
+  Instruction* Reduce(Opcode opcode, Instruction* x, Dims dimensions);
+  Instruction* Sum(Instruction* x, Dims dimensions) {
+    return Reduce(Opcode::kAdd, x, std::move(dimensions));
+  }
 
   Instruction* Tuple(std::vector<Instruction*> elements);
   Instruction* Element(Instruction* tuple, int64_t position);

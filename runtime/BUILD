@@ -21,11 +21,22 @@ cc_library(
 
 cc_library(
     name = "executable",
-    srcs = ["executable.cc"],
-    hdrs = ["executable.h"],
+    srcs = [
+        "control_flow.cc",
+        "control_flow.h",
+        "executable.cc",
+        "thunk_loader.cc",
+        "thunk_loader.h",
+        "thunk_sequence.cc",
+    ],
+    hdrs = [
+        "executable.h",
+        "thunk_sequence.h",
+    ],
     deps = [
         ":device",
         "//ir:shape",
+        "//runtime/cuda:cublas",
         "//runtime/cuda:cudnn",
     ],
 )

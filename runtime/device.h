@@ -14,6 +14,8 @@ namespace fusor {
 // Device memory, aligned to 256 bytes. It must outlive the work that uses it, and not its device.
 using DeviceBuffer = std::unique_ptr<char, std::function<void(char*)>>;
 inline constexpr int64_t kBufferAlignment = 256;
+// What an executable asks of its arguments and results.
+inline constexpr int64_t kArrayAlignment = 16;
 
 // A point in a stream's work.
 class Event {

@@ -1,43 +1,19 @@
 #include "runtime/executable.h"
 
 #include "ir/shape_proto.h"
-#include "runtime/cuda/cudnn_batch_norm.h"
+#include "runtime/thunk_loader.h"
 #include "support/status.h"
 
 namespace fusor {
 namespace {
-
-class KernelThunk : public Thunk {
- public:
-  explicit KernelThunk(std::shared_ptr<LoadedKernel> kernel) : kernel_(std::move(kernel)) {}
-
-  absl::Status Enqueue(Stream& stream, absl::Span<void* const> buffers) override {
-    return kernel_->Launch(stream, buffers);
-  }
-
- private:
-  std::shared_ptr<LoadedKernel> kernel_;
-};
-
-class CopyThunk : public Thunk {
- public:
-  explicit CopyThunk(int64_t bytes) : bytes_(bytes) {}
-
-  absl::Status Enqueue(Stream& stream, absl::Span<void* const> buffers) override {
-    return stream.Copy(buffers[1], buffers[0], bytes_);
-  }
-
- private:
-  int64_t bytes_;
-};
 
 absl::Status CheckArrays(std::string_view what, absl::Span<void* const> arrays, size_t expected) {
   if (arrays.size() != expected) {
     return InvalidArgument("the executable has ", expected, " ", what, "s; got ", arrays.size());
   }
   for (size_t i = 0; i < arrays.size(); ++i) {
-    if (reinterpret_cast<uintptr_t>(arrays[i]) % 16 != 0) {
-      return InvalidArgument(what, " ", i, " is not aligned to 16 bytes");
+    if (reinterpret_cast<uintptr_t>(arrays[i]) % kArrayAlignment != 0) {
+      return InvalidArgument(what, " ", i, " is not aligned to ", kArrayAlignment, " bytes");
     }
   }
   return absl::OkStatus();
@@ -68,7 +44,11 @@ absl::StatusOr<Executable> Executable::Load(Device& device, const proto::Executa
     ASSIGN_OR_RETURN(executable.result_shapes_.emplace_back(), FromProto(shape));
   }
   RETURN_IF_ERROR(executable.AllocateOwnMemory(program));
-  RETURN_IF_ERROR(executable.LoadThunks(program));
+  Workspace& workspace = *executable.workspace_;
+  ASSIGN_OR_RETURN(executable.thunks_, LoadThunks(device, program,
+                                                  {executable.constants_.get(),
+                                                   executable.barriers_.get(), workspace}));
+  ASSIGN_OR_RETURN(workspace.memory, device.Allocate(workspace.bytes));
   return executable;
 }
 
@@ -83,59 +63,11 @@ absl::Status Executable::AllocateOwnMemory(const proto::Executable& program) {
   return stream->Synchronize();
 }
 
-absl::Status Executable::LoadThunks(const proto::Executable& program) {
-  std::vector<std::shared_ptr<LoadedKernel>> kernels;
-  for (const proto::Kernel& kernel : program.kernels()) {
-    ASSIGN_OR_RETURN(kernels.emplace_back(), At(kernel.name(), device_->Load(kernel)));
-  }
-  std::shared_ptr<Cudnn> cudnn;
-  for (const proto::Thunk& thunk : program.thunks()) {
-    Step& step = steps_.emplace_back(Step{.name = thunk.name()});
-    for (const auto* slices : {&thunk.inputs(), &thunk.outputs(), &thunk.scratch()}) {
-      step.slices.insert(step.slices.end(), slices->begin(), slices->end());
-    }
-    step.addresses.resize(step.slices.size());
-    switch (thunk.kind_case()) {
-      case proto::Thunk::kKernel:
-        step.thunk = std::make_unique<KernelThunk>(kernels[thunk.kernel().kernel()]);
-        break;
-      case proto::Thunk::kCopy:
-        step.thunk = std::make_unique<CopyThunk>(thunk.outputs(0).size());
-        break;
-      case proto::Thunk::kCudnnBatchNorm: {
-        if (cudnn == nullptr) {
-          ASSIGN_OR_RETURN(cudnn, Cudnn::Create());
-        }
-        ASSIGN_OR_RETURN(step.thunk, At(step.name, MakeCudnnBatchNormThunk(
-                                                       *device_, cudnn, thunk.cudnn_batch_norm())));
-        break;
-      }
-      case proto::Thunk::KIND_NOT_SET: return InvalidArgument(step.name, ": unknown kind of thunk");
-    }
-  }
-  return absl::OkStatus();
-}
-
 absl::Status Executable::Enqueue(Stream& stream, absl::Span<void* const> arguments,
                                  absl::Span<void* const> results) {
   RETURN_IF_ERROR(CheckArrays("argument", arguments, argument_shapes_.size()));
   RETURN_IF_ERROR(CheckArrays("result", results, result_shapes_.size()));
-  const auto base_of = [&](const proto::BufferSlice& slice) -> void* {
-    switch (slice.space()) {
-      case proto::BufferSlice::ARGUMENT: return arguments[slice.index()];
-      case proto::BufferSlice::RESULT: return results[slice.index()];
-      case proto::BufferSlice::CONSTANTS: return constants_.get();
-      case proto::BufferSlice::BARRIERS: return barriers_.get();
-      default: return arena_.get();
-    }
-  };
-  for (Step& step : steps_) {
-    for (size_t i = 0; i < step.slices.size(); ++i) {
-      step.addresses[i] = static_cast<char*>(base_of(step.slices[i])) + step.slices[i].offset();
-    }
-    RETURN_IF_ERROR(At(step.name, step.thunk->Enqueue(stream, step.addresses)));
-  }
-  return absl::OkStatus();
+  return thunks_.Enqueue(stream, {arguments, results, arena_.get()});
 }
 
 absl::StatusOr<std::vector<Literal>> Executable::Run(absl::Span<const Literal> arguments) {

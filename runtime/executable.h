@@ -5,7 +5,7 @@
 
 #include "ir/literal.h"
 #include "runtime/device.h"
-#include "runtime/thunk.h"
+#include "runtime/thunk_sequence.h"
 
 namespace fusor {
 
@@ -18,10 +18,12 @@ class Executable {
   Device& device() const { return *device_; }
   const std::vector<Shape>& argument_shapes() const { return argument_shapes_; }
   const std::vector<Shape>& result_shapes() const { return result_shapes_; }
-  int launches() const { return static_cast<int>(steps_.size()); }
+  // Kernels, copies and library calls in the last run.
+  int64_t launches() const { return thunks_.launches(); }
 
-  // Enqueues one run, with no allocation or wait. The arrays are in device memory, aligned to 16
-  // bytes, and no result overlaps another array.
+  // Enqueues one run. It allocates no device memory, and waits only where control flow needs a
+  // value. The arrays are in device memory, aligned to 16 bytes, and no result overlaps another
+  // array.
   absl::Status Enqueue(Stream& stream, absl::Span<void* const> arguments,
                        absl::Span<void* const> results);
 
@@ -29,16 +31,8 @@ class Executable {
   absl::StatusOr<std::vector<Literal>> Run(absl::Span<const Literal> arguments);
 
  private:
-  struct Step {
-    std::string name;
-    std::unique_ptr<Thunk> thunk;
-    std::vector<proto::BufferSlice> slices;
-    std::vector<void*> addresses;  // Refilled on each run.
-  };
-
   explicit Executable(Device& device) : device_(&device) {}
   absl::Status AllocateOwnMemory(const proto::Executable& program);
-  absl::Status LoadThunks(const proto::Executable& program);
 
   Device* device_;
   std::vector<Shape> argument_shapes_;
@@ -46,7 +40,8 @@ class Executable {
   DeviceBuffer constants_;
   DeviceBuffer arena_;
   DeviceBuffer barriers_;
-  std::vector<Step> steps_;
+  std::unique_ptr<Workspace> workspace_ = std::make_unique<Workspace>();
+  ThunkSequence thunks_;
 };
 
 // One buffer for each of a list of shapes.

@@ -11,6 +11,15 @@ class Thunk {
 
   // `buffers` holds the addresses of the thunk's inputs, then its outputs, then its scratch.
   virtual absl::Status Enqueue(Stream& stream, absl::Span<void* const> buffers) = 0;
+  // How many kernels, copies and library calls the last Enqueue made.
+  virtual int64_t launches() const { return 1; }
+};
+
+// The scratch memory of an executable's library calls, which run one at a time. Each raises `bytes`
+// as it is set up, and the memory comes once they all have.
+struct Workspace {
+  int64_t bytes = 0;
+  DeviceBuffer memory;
 };
 
 }  // namespace fusor

@@ -23,6 +23,7 @@ std::string KindOfPlan(const KernelPlan& chosen, const FusionView& view) {
                         plan->patch.empty() ? "" : " patch", plan->repeat > 1 ? " repeat" : "",
                         plan->stages_stores ? " staged" : "");
   }
+  if (!std::holds_alternative<ReductionPlan>(chosen)) return ToString(chosen);
   const auto& plan = std::get<ReductionPlan>(chosen);
   const int64_t unkept =
       plan.Steps(*ReductionDomain::Of(view)) - plan.register_steps - plan.shared_steps;

@@ -21,7 +21,7 @@ absl::StatusOr<std::unique_ptr<Device>> OpenDevice(const std::string& name) {
 }
 
 absl::StatusOr<Executable> CompileAndLoad(Module& module, Device& device, const Flags& flags) {
-  const CompileOptions options = {device.description(), flags.dnn, flags.dump_directory};
+  const CompileOptions options = flags.For(device.description());
   const PlanChooser tuner = options.device.is_host() ? nullptr : Autotuner(device, flags.autotune);
   ASSIGN_OR_RETURN(const proto::Executable program,
                    At(flags.module, Compile(module, options, tuner)));

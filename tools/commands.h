@@ -10,10 +10,15 @@
 namespace fusor {
 
 struct Flags {
+  CompileOptions For(const DeviceDescription& target) const {
+    return {target, dnn, dump_directory, allow_tf32};
+  }
+
   std::string module;
   std::string device = "auto";
   DnnRoute dnn = DnnRoute::kAuto;
   std::string dump_directory;
+  bool allow_tf32 = true;
   AutotuneOptions autotune;
 
   // run

@@ -1,7 +1,7 @@
 #include <iostream>
 
 #include "compiler/optimize.h"
-#include "compiler/thunk_emitter.h"
+#include "compiler/thunk_printer.h"
 #include "ir/module_file.h"
 #include "ir/module_proto.h"
 #include "ir/text/printer.h"
@@ -47,9 +47,8 @@ absl::Status CompileCommand(const Flags& flags) {
   ASSIGN_OR_RETURN(const DeviceDescription device, DescribeArch(flags.arch));
   ASSIGN_OR_RETURN(ModuleFile file, LoadModuleFile(flags.module));
   Module& module = file.module;
-  ASSIGN_OR_RETURN(
-      const std::string output,
-      At(flags.module, Emit(module, {device, flags.dnn, flags.dump_directory}, flags.emit)));
+  ASSIGN_OR_RETURN(const std::string output,
+                   At(flags.module, Emit(module, flags.For(device), flags.emit)));
   if (!flags.output_file.empty()) return WriteFile(flags.output_file, output);
   std::cout << output;
   return absl::OkStatus();

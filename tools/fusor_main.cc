@@ -23,6 +23,8 @@ CLI::App& AddCommand(CLI::App& app, const char* name, const char* summary, Flags
           "Who computes the ops that cuDNN has")
       ->check(CLI::IsMember(kRoutes))
       ->default_str("auto");
+  command.add_flag("!--no-tf32", flags.allow_tf32,
+                   "Keep every bit of f32 in dots and convolutions");
   command.add_option("--dump-to", flags.dump_directory, "Write the module here after each pass");
   return command;
 }

@@ -51,10 +51,14 @@ cc_library(
         "exchange.h",
         "loop_emitter.cc",
         "reduction_emitter.cc",
+        "scatter_emitter.cc",
+        "sort_emitter.cc",
     ],
     hdrs = [
         "loop_emitter.h",
         "reduction_emitter.h",
+        "scatter_emitter.h",
+        "sort_emitter.h",
     ],
     deps = [":elemental_emitter"],
 )

@@ -26,6 +26,7 @@ Value ElementalEmitter::Compute(const Instruction& op, const Index& index) {
   if (op.Is(Opcode::kConstant)) return b_.Constant(op.type(), op.get<Literal>().Get(0));
   if (op.Is(Opcode::kIota)) return b_.Convert(indices_.Emit(index[op.dimensions()[0]]), op.type());
   if (op.kind() == OpKind::kWindow) return EmitWindow(*this, op, index);
+  if (op.kind() == OpKind::kLookup) return LookUp(op, index);
 
   const std::vector<Access> accesses = OperandAccesses(op, index);
   Values operands;
@@ -35,6 +36,33 @@ Value ElementalEmitter::Compute(const Instruction& op, const Index& index) {
   for (size_t i = accesses.size() - 1; i-- > 0;)
     chosen = b_.Select(indices_.Emit(accesses[i].guard), operands[i], chosen);
   return chosen;
+}
+
+Value ElementalEmitter::LookUp(const Instruction& op, const Index& index) {
+  Lookup lookup = LookupAt(op, index);
+  if (lookup.ScattersLanes()) {
+    Values lanes;
+    for (int lane = 0; lane < indices_.lanes(); ++lane)
+      lanes.push_back(Evaluate(&op, AtLane(index, lane)));
+    return b_.Concatenate(lanes);
+  }
+  for (const Lookup::Start& start : lookup.starts) {
+    lookup.base[start.dimension] = lookup.base[start.dimension] + ClampedStart(start);
+  }
+  return Evaluate(op.operand(0), lookup.base);
+}
+
+// Elements with the same start get the same variable, and so share their loads.
+IndexExpr ElementalEmitter::ClampedStart(const Lookup::Start& start) {
+  const Access& access = start.access;
+  return indices_.Cached(starts_, {access.operand, access.index, start.last}, access.index, [&] {
+    Value value = Evaluate(access.operand, access.index);
+    const bool is_wide = ByteWidth(value.type) == 8 || start.last > INT32_MAX;
+    value = b_.Convert(value, IntegerOfWidth(is_wide ? 8 : 4, IsSigned(value.type)));
+    value = b_.Binary(Opcode::kMaximum, value, b_.Integer(value.type, 0));
+    return indices_.Bind(b_.Binary(Opcode::kMinimum, value, b_.Integer(value.type, start.last)),
+                         {0, start.last});
+  });
 }
 
 Value ElementalEmitter::Load(const Instruction& input, const Index& index) {

@@ -11,6 +11,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "compiler/codegen/elementwise.h"
 #include "compiler/codegen/index_emitter.h"
+#include "compiler/index/access.h"
 #include "compiler/index/chunks.h"
 #include "compiler/plan/fusion_view.h"
 
@@ -50,6 +51,8 @@ class ElementalEmitter {
 
   Value Compute(const Instruction& op, const Index& index);
   Value Load(const Instruction& input, const Index& index);
+  Value LookUp(const Instruction& op, const Index& index);
+  IndexExpr ClampedStart(const Lookup::Start& start);
 
   IndexEmitter& indices_;
   KernelBuilder& b_;
@@ -61,6 +64,7 @@ class ElementalEmitter {
   InstructionMap<StoreQueue> stores_;
   absl::flat_hash_map<std::pair<const Instruction*, Index>, Value> values_;
   absl::flat_hash_map<std::pair<const Instruction*, Chunk>, Value> chunks_;
+  absl::flat_hash_map<std::tuple<const Instruction*, Index, int64_t>, IndexExpr> starts_;
 };
 
 }  // namespace fusor

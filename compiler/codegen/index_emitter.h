@@ -34,10 +34,10 @@ class IndexEmitter {
 
   // Returns `cache[key]`, first calling `emit` in the outermost loop that `exprs` allow.
   template <typename Cache, typename Emit>
-  Value Cached(Cache& cache, const typename Cache::key_type& key, absl::Span<const IndexExpr> exprs,
-               Emit emit) {
+  typename Cache::mapped_type Cached(Cache& cache, const typename Cache::key_type& key,
+                                     absl::Span<const IndexExpr> exprs, Emit emit) {
     if (const auto found = cache.find(key); found != cache.end()) return found->second;
-    Value value{};
+    typename Cache::mapped_type value{};
     b_.AtDepth(DepthOf(exprs), [&] { value = emit(); });
     return cache[key] = value;
   }

@@ -25,6 +25,16 @@ std::string AccessName(std::string_view verb, int bytes, const Condition& condit
 
 unsigned SharedAlignment(Type type, int lanes) { return std::min(ByteWidth(type) * lanes, 16); }
 
+llvm::SmallVector<mlir::Value> Handles(const Values& values) {
+  return llvm::map_to_vector(values, [](const Value& value) { return value.ir; });
+}
+
+// `handles`, with the types and lanes of `like`.
+Values Retyped(Values like, mlir::ValueRange handles) {
+  for (size_t i = 0; i < like.size(); ++i) like[i].ir = handles[i];
+  return like;
+}
+
 // Applies `transform` to each 32-bit word of `x`.
 Value MapWords(KernelBuilder& b, Value x, absl::FunctionRef<mlir::Value(mlir::Value)> transform) {
   const Type storage = StorageType(x.type);
@@ -164,25 +174,36 @@ void KernelBuilder::If(const Condition& condition, absl::FunctionRef<void()> bod
 
 Values KernelBuilder::Loop(int64_t count, const Values& state,
                            absl::FunctionRef<Values(Value, Values)> body) {
-  const auto handles = [](const Values& values) {
-    return llvm::map_to_vector(values, [](const Value& value) { return value.ir; });
-  };
-  const auto typed = [&](mlir::ValueRange raw) {
-    Values values = state;
-    for (size_t i = 0; i < values.size(); ++i) values[i].ir = raw[i];
-    return values;
-  };
   const Type counter = count <= INT32_MAX ? Type::kS32 : Type::kS64;
   const Values bounds = {Integer(counter, 0), Integer(counter, count), Integer(counter, 1)};
-  auto loop = state_->Create<scf::ForOp>(bounds[0].ir, bounds[1].ir, bounds[2].ir, handles(state));
+  auto loop = state_->Create<scf::ForOp>(bounds[0].ir, bounds[1].ir, bounds[2].ir, Handles(state));
   state_->open_loops.push_back(loop);
   state_->builder.setInsertionPointToStart(loop.getBody());
-  Values next = body({loop.getInductionVar(), counter}, typed(loop.getRegionIterArgs()));
+  Values next = body({loop.getInductionVar(), counter}, Retyped(state, loop.getRegionIterArgs()));
   for (size_t i = 0; i < next.size(); ++i) next[i] = Splat(next[i], state[i].lanes);
-  if (!next.empty()) state_->Create<scf::YieldOp>(handles(next));
+  if (!next.empty()) state_->Create<scf::YieldOp>(Handles(next));
   state_->open_loops.pop_back();
   state_->builder.setInsertionPointAfter(loop);
-  return typed(loop.getResults());
+  return Retyped(state, loop.getResults());
+}
+
+Values KernelBuilder::DoWhile(const Values& state, absl::FunctionRef<Values(Values)> body) {
+  const llvm::SmallVector<mlir::Value> initial = Handles(state);
+  const mlir::TypeRange types = mlir::ValueRange(initial).getTypes();
+  const std::vector<mlir::Location> places(state.size(), state_->builder.getUnknownLoc());
+  auto loop = state_->Create<scf::WhileOp>(types, initial);
+  state_->open_loops.push_back(loop);
+  Values next = body(Retyped(
+      state, state_->builder.createBlock(&loop.getBefore(), {}, types, places)->getArguments()));
+  const Value goes_on = next.back();
+  next.pop_back();
+  for (size_t i = 0; i < next.size(); ++i) next[i] = Splat(next[i], state[i].lanes);
+  state_->Create<scf::ConditionOp>(goes_on.ir, Handles(next));
+  state_->Create<scf::YieldOp>(
+      state_->builder.createBlock(&loop.getAfter(), {}, types, places)->getArguments());
+  state_->open_loops.pop_back();
+  state_->builder.setInsertionPointAfter(loop);
+  return Retyped(state, loop.getResults());
 }
 
 int KernelBuilder::depth() const { return static_cast<int>(state_->open_loops.size()); }

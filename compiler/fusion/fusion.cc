@@ -17,8 +17,9 @@ std::vector<Instruction*> CopiesOf(const Range& originals, const Copies& copies)
   return found;
 }
 
-absl::StatusOr<Computation*> Outline(Module& module, const FusionView& view) {
-  Computation& fused = module.AddCallee("fused", module.entry());
+absl::StatusOr<Computation*> Outline(Module& module, const Computation& caller,
+                                     const FusionView& view) {
+  Computation& fused = module.AddCallee("fused", caller);
   Builder b(module, fused);
   Copies copies;
   for (const Instruction* input : view.inputs) {
@@ -35,14 +36,12 @@ absl::StatusOr<Computation*> Outline(Module& module, const FusionView& view) {
   return &fused;
 }
 
-}  // namespace
-
-absl::StatusOr<bool> Fuse(Module& module, const DeviceDescription& device) {
-  Computation& entry = module.entry();
-  const std::vector<Group> groups = GroupIntoKernels(entry, device);
+absl::Status FuseComputation(Module& module, Computation& computation,
+                             const DeviceDescription& device) {
+  const std::vector<Group> groups = GroupIntoKernels(computation, device);
   // The new schedule is built after the old instructions, which then go.
-  const ptrdiff_t old_size = std::ssize(entry.instructions());
-  Builder b(module, entry);
+  const ptrdiff_t old_size = std::ssize(computation.instructions());
+  Builder b(module, computation);
   Copies copies;
   for (const auto& [unfused, kernel] : groups) {
     if (unfused != nullptr) {
@@ -50,7 +49,7 @@ absl::StatusOr<bool> Fuse(Module& module, const DeviceDescription& device) {
       copies[unfused]->name = unfused->name;
       continue;
     }
-    ASSIGN_OR_RETURN(Computation * fused, Outline(module, kernel));
+    ASSIGN_OR_RETURN(Computation * fused, Outline(module, computation, kernel));
     Instruction* fusion = b.Emit({.opcode = Opcode::kFusion,
                                   .operands = CopiesOf(kernel.inputs, copies),
                                   .callees = {fused}});
@@ -59,8 +58,17 @@ absl::StatusOr<bool> Fuse(Module& module, const DeviceDescription& device) {
     }
   }
   RETURN_IF_ERROR(b.status());
-  entry.set_root(copies.at(entry.root()));
-  entry.Keep({entry.instructions().begin() + old_size, entry.instructions().end()});
+  computation.set_root(copies.at(computation.root()));
+  computation.Keep(
+      {computation.instructions().begin() + old_size, computation.instructions().end()});
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<bool> Fuse(Module& module, const DeviceDescription& device) {
+  for (Computation* computation : module.ScheduledComputations())
+    RETURN_IF_ERROR(FuseComputation(module, *computation, device));
   return true;
 }
 

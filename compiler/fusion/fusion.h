@@ -5,8 +5,8 @@
 
 namespace fusor {
 
-// Afterwards the entry computation is in the order that it runs in, and all its arithmetic is in
-// fusion instructions, each of which is one kernel. Needs DecomposeForFusion, and no dead code.
+// Afterwards each scheduled computation is in the order that it runs in, and all its arithmetic is
+// in fusion instructions, each of which is one kernel. Needs DecomposeForFusion, and no dead code.
 absl::StatusOr<bool> Fuse(Module& module, const DeviceDescription& device);
 
 }  // namespace fusor

@@ -17,6 +17,11 @@ constexpr size_t kMaxKernelArrays = 48;
 // Keeps the search linear when one array has very many readers.
 constexpr size_t kMaxSiblings = 16;
 
+// A reshape of an array that no kernel could write under the new shape is just another name for it.
+bool IsAlias(const Instruction& op) {
+  return op.Is(Opcode::kReshape) && (!IsFusible(*op.operand(0)) || RunsAlone(*op.operand(0)));
+}
+
 class Grouper {
  public:
   Grouper(const Computation& computation, const DeviceDescription& device)
@@ -24,7 +29,7 @@ class Grouper {
         result_(computation.root()),
         roots_(ChooseKernelRoots(computation, device)) {
     for (const Instruction* op : computation.instructions()) {
-      if (roots_.contains(op)) {
+      if (roots_.contains(op) && !IsAlias(*op)) {
         AddNode(op, {.members = {op}, .view = FusionView::Of({op}, [&](const Instruction* x) {
                                         return x != op && IsStored(x);
                                       })});
@@ -36,7 +41,7 @@ class Grouper {
 
   std::vector<Group> Run() && {
     for (const int node : graph_.TopologicalOrder()) {
-      while (!nodes_[node].members.empty() &&
+      while (nodes_[node].CanMerge() &&
              absl::c_any_of(Partners(node), [&](int other) { return TryMerge(node, other); })) {
       }
     }
@@ -48,6 +53,8 @@ class Grouper {
 
  private:
   struct Node {
+    bool CanMerge() const { return !members.empty() && !RunsAlone(*members[0]); }
+
     const Instruction* unfused = nullptr;
     // The roots that the kernel computes.
     Instructions members;
@@ -85,7 +92,7 @@ class Grouper {
     }
     std::vector<int> partners;
     for (const auto& [other, bytes] : shared_bytes) {
-      if (other != node && nodes_[other].unfused == nullptr) partners.push_back(other);
+      if (other != node && nodes_[other].CanMerge()) partners.push_back(other);
     }
     std::ranges::stable_sort(partners, std::greater(),
                              [&](int other) { return shared_bytes[other]; });

@@ -42,9 +42,13 @@ class RootChooser {
     roots_.insert(computation_.root());
     for (const Instruction* op : computation_.instructions()) {
       if (!IsFusible(*op)) roots_.insert(op->operands.begin(), op->operands.end());
-      if (op->kind() == OpKind::kReduction) roots_.insert(op);
+      if (op->kind() == OpKind::kReduction || RunsAlone(*op)) roots_.insert(op);
+      if (op->Is(Opcode::kScatterRuns)) StoreTargets(*op);
     }
-    for (const Instruction* op : computation_.instructions()) recipes_[op] = RecipeFor(*op);
+    for (const Instruction* op : computation_.instructions()) {
+      recipes_[op] = RecipeFor(*op);
+      if (op->Is(Opcode::kScatterRuns)) StoreWhatReadsTarget(*op);
+    }
     // Users first, so that each decision knows every kernel that would repeat the instruction.
     for (const Instruction* op : computation_.instructions() | std::views::reverse) {
       if (IsFusible(*op)) Place(*op);
@@ -55,6 +59,22 @@ class RootChooser {
   }
 
  private:
+  // Sorted keys are stored too, since every thread compares several.
+  void StoreTargets(const Instruction& scatter) {
+    const auto keys = scatter.operands.begin() + std::ssize(scatter.operands) / 2;
+    roots_.insert(scatter.operands.begin(), scatter.get<ScatterRuns>().unique ? keys : keys + 1);
+  }
+
+  // A kernel that read the target at other places could not update it in place.
+  void StoreWhatReadsTarget(const Instruction& scatter) {
+    const Instruction* target = scatter.operand(scatter.component.value_or(0));
+    const Instruction* source = target->Is(Opcode::kReshape) ? target->operand(0) : target;
+    for (const Instruction* operand : scatter.operands) {
+      const InstructionSet& inputs = recipes_[operand].inputs;
+      if (inputs.contains(target) || inputs.contains(source)) roots_.insert(operand);
+    }
+  }
+
   Recipe RecipeFor(const Instruction& op) {
     if (!IsFusible(op) || op.kind() == OpKind::kReduction) return {};
     Recipe recipe{.cost = InstructionCost(op), .length = 1};
@@ -109,7 +129,9 @@ class RootChooser {
     std::map<int, Use> uses = std::move(uses_[&op]);
     if (roots_.contains(&op) || ShouldStore(op, uses)) {
       roots_.insert(&op);
-      const Shape& domain = op.kind() == OpKind::kReduction ? op.operand(0)->shape : op.shape;
+      const Shape& domain = op.kind() == OpKind::kReduction ? op.operand(0)->shape
+                            : RunsAlone(op)                 ? op.operands.back()->shape
+                                                            : op.shape;
       uses = {{static_cast<int>(kernel_elements_.size()),
                {{NewIndex(domain.dims(), variables_)}, static_cast<double>(domain.count())}}};
       kernel_elements_.push_back(0);
@@ -137,7 +159,11 @@ class RootChooser {
 
 bool IsFusible(const Instruction& op) {
   if (op.Is(Opcode::kConstant)) return op.shape.rank() == 0;
-  return op.kind() <= OpKind::kReduction || op.Is(Opcode::kIota);
+  return op.kind() <= OpKind::kReduction || op.Is(Opcode::kIota) || RunsAlone(op);
+}
+
+bool RunsAlone(const Instruction& op) {
+  return op.Is(Opcode::kScatterRuns) || op.Is(Opcode::kSortPass);
 }
 
 InstructionSet ChooseKernelRoots(const Computation& computation, const DeviceDescription& device) {

@@ -7,6 +7,8 @@ namespace fusor {
 
 // Whether a generated kernel can compute it.
 bool IsFusible(const Instruction& op);
+// Whether its kernel can have no other output.
+bool RunsAlone(const Instruction& op);
 
 // The fusible instructions that, to begin with, each get a kernel and a buffer. Every other one is
 // computed again inside each kernel that uses it, because that is cheaper than storing it.

@@ -47,6 +47,14 @@ std::vector<Access> ConcatenateAccesses(const Instruction& op, Index index) {
 Index SourceIndex(const Instruction& op, const Index& index) {
   if (op.Is(kReshape)) return Reshape(index, op.dims(), op.operand(0)->dims());
   if (op.Is(kBroadcast)) return Pick(index, op.dimensions());
+  if (op.Is(kUnfold)) {
+    Index source;
+    for (const WindowDim& dim : op.get<Window>()) {
+      source.push_back(index[source.size()] * dim.stride +
+                       index[index.size() / 2 + source.size()] * dim.dilation);
+    }
+    return source;
+  }
   Index source = index;
   if (op.Is(kReverse)) {
     for (const int64_t d : op.dimensions()) source[d] = op.dims()[d] - 1 - index[d];
@@ -62,7 +70,69 @@ Index SourceIndex(const Instruction& op, const Index& index) {
   return source;
 }
 
+void AddStart(Lookup& lookup, Lookup::Start start) {
+  if (start.last == 0) return;
+  const std::optional<Scalar> constant = AsSplat(*start.access.operand);
+  if (!constant) return lookup.starts.push_back(std::move(start));
+  const bool is_huge = start.access.operand->type() == Type::kU64 && constant->integer < 0;
+  IndexExpr& position = lookup.base[start.dimension];
+  position =
+      position + (is_huge ? start.last : std::clamp<int64_t>(constant->integer, 0, start.last));
+}
+
+Lookup GatherAt(const Instruction& op, const Index& index) {
+  const auto& indexing = op.get<Indexing>();
+  const Shape& source = op.operand(0)->shape;
+  Lookup lookup{.base = Index(source.rank())};
+  const Dims kept = indexing.KeptDimensions(source.rank());
+  for (size_t i = 0; i < kept.size(); ++i) lookup.base[kept[i]] = index[indexing.window[i]];
+
+  Index vector = Pick(index, OtherDimensions(op.shape.rank(), indexing.window));
+  const bool has_vectors = indexing.vector_dimension < op.operand(1)->shape.rank();
+  if (has_vectors) vector.insert(vector.begin() + indexing.vector_dimension, 0);
+  for (size_t i = 0; i < indexing.index_batch.size(); ++i)
+    lookup.base[indexing.operand_batch[i]] = vector[indexing.index_batch[i]];
+  for (int64_t i = 0; i < std::ssize(indexing.indexed); ++i) {
+    if (has_vectors) vector[indexing.vector_dimension] = i;
+    const int64_t d = indexing.indexed[i];
+    AddStart(lookup, {{op.operand(1), vector}, d, source.dim(d) - indexing.sizes[d]});
+  }
+  return lookup;
+}
+
+void ForEachTapAccess(const Instruction& op, const Index& index, VariablePool& variables,
+                      absl::FunctionRef<void(const Access&, int64_t)> visit) {
+  const Dims extents = FoldExtents(op);
+  const Dims looped(extents.begin(), extents.begin() + LoopedFoldDimensions(op));
+  const Index outer = NewIndex(looped, variables);
+  ForEachPoint(absl::MakeSpan(extents).subspan(looped.size()),
+               [&](absl::Span<const int64_t> inner) {
+                 Index step = outer;
+                 step.insert(step.end(), inner.begin(), inner.end());
+                 const Tap tap = TapAt(op, index, step);
+                 if (tap.guard.never()) return;
+                 for (const Instruction* array : FoldedOperands(op)) {
+                   visit({array, tap.index, tap.guard}, Product(looped));
+                 }
+               });
+  for (size_t i = FoldedOperands(op).size(); i < op.operands.size(); ++i) visit({op.operand(i)}, 1);
+}
+
 }  // namespace
+
+bool Lookup::ScattersLanes() const {
+  return std::ranges::any_of(starts,
+                             [](const Start& start) { return UsesLane(start.access.index); });
+}
+
+Lookup LookupAt(const Instruction& op, const Index& index) {
+  if (op.Is(kGather)) return GatherAt(op, index);
+  Lookup lookup{.base = index};
+  for (int d = 0; d < op.shape.rank(); ++d) {
+    AddStart(lookup, {{op.operand(d + 1)}, d, op.operand(0)->dims()[d] - op.dims()[d]});
+  }
+  return lookup;
+}
 
 std::vector<Access> OperandAccesses(const Instruction& op, const Index& index) {
   if (op.Is(kPad)) return PadAccesses(op, index);
@@ -120,24 +190,22 @@ absl::Span<Instruction* const> FoldedOperands(const Instruction& op) {
 
 void ForEachAccess(const Instruction& op, const Index& index, VariablePool& variables,
                    absl::FunctionRef<void(const Access&, int64_t)> visit) {
-  if (op.kind() != OpKind::kWindow) {
-    for (const Access& access : OperandAccesses(op, index)) visit(access, 1);
+  if (op.kind() == OpKind::kWindow) return ForEachTapAccess(op, index, variables, visit);
+  if (op.kind() == OpKind::kLookup) {
+    Lookup lookup = LookupAt(op, index);
+    for (const auto& [access, d, last] : lookup.starts) {
+      visit(access, 1);
+      lookup.base[d] = lookup.base[d] + variables.New({0, last});
+    }
+    return visit({op.operand(0), lookup.base}, 1);
+  }
+  if (op.kind() == OpKind::kScatter) {
+    const size_t keys = op.operands.size() / 2;
+    for (size_t i = keys; i < op.operands.size(); ++i)
+      visit({op.operand(i), i == keys ? Index{index[0]} : index}, 1);
     return;
   }
-  const Dims extents = FoldExtents(op);
-  const Dims looped(extents.begin(), extents.begin() + LoopedFoldDimensions(op));
-  const Index outer = NewIndex(looped, variables);
-  ForEachPoint(absl::MakeSpan(extents).subspan(looped.size()),
-               [&](absl::Span<const int64_t> inner) {
-                 Index step = outer;
-                 step.insert(step.end(), inner.begin(), inner.end());
-                 const Tap tap = TapAt(op, index, step);
-                 if (tap.guard.never()) return;
-                 for (const Instruction* array : FoldedOperands(op)) {
-                   visit({array, tap.index, tap.guard}, Product(looped));
-                 }
-               });
-  for (size_t i = FoldedOperands(op).size(); i < op.operands.size(); ++i) visit({op.operand(i)}, 1);
+  for (const Access& access : OperandAccesses(op, index)) visit(access, 1);
 }
 
 }  // namespace fusor

@@ -20,6 +20,23 @@ struct Access {
 // order: the first whose guard holds is the result.
 std::vector<Access> OperandAccesses(const Instruction& op, const Index& index);
 
+// Where a gather or dynamic-slice reads operand 0: at `base`, plus starts that other operands give.
+struct Lookup {
+  struct Start {
+    Access access;
+    int64_t dimension;
+    // The start is clamped to [0, last].
+    int64_t last;
+  };
+
+  // Whether each lane has a place of its own, so that the lanes must be read one by one.
+  bool ScattersLanes() const;
+
+  Index base;
+  std::vector<Start> starts;
+};
+Lookup LookupAt(const Instruction& op, const Index& index);
+
 // One step of a window instruction's fold.
 struct Tap {
   // Of the arrays that the instruction folds.
@@ -39,7 +56,8 @@ Tap TapAt(const Instruction& op, const Index& index, const Index& step);
 // The operands that a window or reduction folds; those after them are initial values.
 absl::Span<Instruction* const> FoldedOperands(const Instruction& op);
 
-// Every access of a non-reducing instruction, with how many times a loop repeats it.
+// Every access of a non-reducing instruction, with how many times a loop repeats it. For
+// scatter-runs, `index` is one of the updates.
 void ForEachAccess(const Instruction& op, const Index& index, VariablePool& variables,
                    absl::FunctionRef<void(const Access&, int64_t repeats)> visit);
 

@@ -48,7 +48,10 @@ cc_library(
     name = "decompose",
     srcs = ["decompose.cc"],
     hdrs = ["decompose.h"],
-    deps = [":pass"],
+    deps = [
+        ":pass",
+        ":scalar_functions",
+    ],
 )
 
 cc_library(
@@ -80,4 +83,128 @@ cc_library(
     srcs = ["simplify.cc"],
     hdrs = ["simplify.h"],
     deps = [":pass"],
+)
+
+cc_library(
+    name = "scalar_functions",
+    srcs = ["scalar_functions.cc"],
+    hdrs = ["scalar_functions.h"],
+    deps = ["//ir"],
+)
+
+cc_library(
+    name = "counted_loops",
+    srcs = ["counted_loops.cc"],
+    hdrs = ["counted_loops.h"],
+    deps = [":pass"],
+)
+
+cc_library(
+    name = "bitcast_expander",
+    srcs = ["bitcast_expander.cc"],
+    hdrs = ["bitcast_expander.h"],
+    deps = [":pass"],
+)
+
+cc_library(
+    name = "map_expander",
+    srcs = ["map_expander.cc"],
+    hdrs = ["map_expander.h"],
+    deps = [
+        ":counted_loops",
+        ":pass",
+        ":scalar_functions",
+    ],
+)
+
+cc_library(
+    name = "triangular_expander",
+    srcs = ["triangular_expander.cc"],
+    hdrs = ["triangular_expander.h"],
+    deps = [
+        ":counted_loops",
+        ":pass",
+    ],
+)
+
+cc_library(
+    name = "random_bits_expander",
+    srcs = ["random_bits_expander.cc"],
+    hdrs = ["random_bits_expander.h"],
+    deps = [":pass"],
+)
+
+cc_library(
+    name = "scatter_expander",
+    srcs = ["scatter_expander.cc"],
+    hdrs = ["scatter_expander.h"],
+    deps = [":pass"],
+)
+
+cc_library(
+    name = "sort_expander",
+    srcs = ["sort_expander.cc"],
+    hdrs = ["sort_expander.h"],
+    deps = [
+        ":pass",
+        ":scalar_functions",
+        "//runtime:device_description",
+    ],
+)
+
+cc_library(
+    name = "long_windows",
+    srcs = ["long_windows.cc"],
+    hdrs = ["long_windows.h"],
+    deps = [
+        ":pass",
+        ":scalar_functions",
+    ],
+)
+
+cc_library(
+    name = "products",
+    srcs = ["products.cc"],
+    hdrs = ["products.h"],
+    deps = [
+        "//compiler:options",
+        "//ir",
+    ],
+)
+
+cc_library(
+    name = "dot_expander",
+    srcs = ["dot_expander.cc"],
+    hdrs = ["dot_expander.h"],
+    deps = [
+        ":pass",
+        ":products",
+    ],
+)
+
+cc_library(
+    name = "cublas_rewriter",
+    srcs = ["cublas_rewriter.cc"],
+    hdrs = ["cublas_rewriter.h"],
+    deps = [
+        ":pass",
+        ":products",
+    ],
+)
+
+cc_library(
+    name = "convolution_expander",
+    srcs = ["convolution_expander.cc"],
+    hdrs = ["convolution_expander.h"],
+    deps = [":pass"],
+)
+
+cc_library(
+    name = "cudnn_convolution_rewriter",
+    srcs = ["cudnn_convolution_rewriter.cc"],
+    hdrs = ["cudnn_convolution_rewriter.h"],
+    deps = [
+        ":pass",
+        ":products",
+    ],
 )

@@ -17,7 +17,7 @@ Instruction* Fold(Instruction& op, Builder& b) {
   // A broadcast is free in a kernel, and a window can take far longer than its size suggests.
   const bool foldable =
       IsElementwise(op.opcode) || (op.kind() == OpKind::kMovement && !op.Is(Opcode::kBroadcast));
-  if (!foldable || op.shape.count() > kMaxFoldedElements) return nullptr;
+  if (!foldable || IsInternal(op.opcode) || op.shape.count() > kMaxFoldedElements) return nullptr;
   Leaves operands;
   for (const Instruction* operand : op.operands) {
     if (!operand->Is(Opcode::kConstant)) return nullptr;

@@ -90,7 +90,7 @@ class Rewriter {
 
 absl::StatusOr<bool> RewriteBatchNormsForCudnn(Module& module) {
   Rewriter rewriter;
-  return RewriteEntry(module, [&](Instruction& op, Builder& b) { return rewriter(op, b); });
+  return RewriteScheduled(module, [&](Instruction& op, Builder& b) { return rewriter(op, b); });
 }
 
 }  // namespace fusor

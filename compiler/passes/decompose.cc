@@ -1,6 +1,7 @@
 #include "compiler/passes/decompose.h"
 
 #include "compiler/passes/pass.h"
+#include "compiler/passes/scalar_functions.h"
 #include "support/arithmetic.h"
 #include "support/status.h"
 
@@ -9,14 +10,14 @@ namespace {
 
 using enum Opcode;
 
-absl::Status CheckScalarArithmetic(const Computation& function) {
-  for (const Instruction* op : function.instructions()) {
-    if (op == function.root() && op->Is(kTuple)) continue;
-    const bool is_plain = IsElementwise(op->opcode) || op->Is(kParameter) || op->Is(kConstant);
-    if (!is_plain || op->shape.rank() > 0) {
-      return Unimplemented(
-          "instruction ", op->name, ": the function of a reduction or window may hold only ",
-          "elementwise operations on scalars; got ", op->shape, " ", NameOf(op->opcode));
+absl::Status CheckFunctions(const Instruction& caller) {
+  if (caller.kind() == OpKind::kControlFlow) return absl::OkStatus();
+  for (const Computation* function : caller.callees) {
+    if (const Instruction* op = FindNonScalarWork(*function)) {
+      return Unimplemented("instruction ", op->name,
+                           ": the function of a reduction, window, scatter or sort ",
+                           "may hold only elementwise operations on scalars; got ", op->shape, " ",
+                           NameOf(op->opcode));
     }
   }
   return absl::OkStatus();
@@ -51,10 +52,10 @@ Instruction* SplitResults(Instruction& op, Builder& b) {
 }  // namespace
 
 absl::StatusOr<bool> DecomposeForFusion(Module& module) {
-  for (const Instruction* op : module.entry().instructions()) {
-    for (const Computation* callee : op->callees) RETURN_IF_ERROR(CheckScalarArithmetic(*callee));
+  for (const Computation* computation : module.ScheduledComputations()) {
+    for (const Instruction* op : computation->instructions()) RETURN_IF_ERROR(CheckFunctions(*op));
   }
-  return RewriteEntry(module, [](Instruction& op, Builder& b) -> Instruction* {
+  return RewriteScheduled(module, [](Instruction& op, Builder& b) -> Instruction* {
     if (op.Is(kSelectAndScatter)) return SplitSelectAndScatter(op, b);
     return (op.Is(kReduce) || op.Is(kReduceWindow)) && op.shape.is_tuple() ? SplitResults(op, b)
                                                                            : nullptr;

@@ -58,10 +58,12 @@ const Instruction* FindSumUnder(const Instruction& squares) {
 absl::StatusOr<bool> MakeVarianceOnePass(Module& module) {
   InstructionMap<const Instruction*> sum_under;
   absl::flat_hash_set<const Instruction*> sums;
-  for (const Instruction* op : module.entry().instructions()) {
-    if (const Instruction* sum = FindSumUnder(*op)) sums.insert(sum_under[op] = sum);
+  for (const Computation* computation : module.ScheduledComputations()) {
+    for (const Instruction* op : computation->instructions()) {
+      if (const Instruction* sum = FindSumUnder(*op)) sums.insert(sum_under[op] = sum);
+    }
   }
-  return RewriteEntry(module, [&](Instruction& op, Builder& b) -> Instruction* {
+  return RewriteScheduled(module, [&](Instruction& op, Builder& b) -> Instruction* {
     const bool is_squares = sum_under.contains(&op);
     if (!is_squares && !sums.contains(&op)) return nullptr;
     const Instruction& sum = is_squares ? *sum_under.at(&op) : op;

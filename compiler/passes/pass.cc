@@ -10,26 +10,25 @@
 namespace fusor {
 namespace {
 
-absl::StatusOr<bool> Rewrite(Module& module, Computation& computation, Rule rule) {
-  Builder builder(module, computation);
-  const bool changed = computation.Rewrite([&](Instruction& op) { return rule(op, builder); });
-  if (!builder.status().ok()) return Internal(builder.status().message());
+absl::StatusOr<bool> Rewrite(Module& module, const std::vector<Computation*>& computations,
+                             Rule rule) {
+  bool changed = false;
+  for (Computation* computation : computations) {
+    Builder builder(module, *computation);
+    changed |= computation->Rewrite([&](Instruction& op) { return rule(op, builder); });
+    if (!builder.status().ok()) return Internal(builder.status().message());
+  }
   return changed;
 }
 
 }  // namespace
 
-absl::StatusOr<bool> RewriteEntry(Module& module, Rule rule) {
-  return Rewrite(module, module.entry(), rule);
+absl::StatusOr<bool> RewriteScheduled(Module& module, Rule rule) {
+  return Rewrite(module, module.ScheduledComputations(), rule);
 }
 
 absl::StatusOr<bool> RewriteAll(Module& module, Rule rule) {
-  bool changed = false;
-  for (Computation* computation : module.computations()) {
-    ASSIGN_OR_RETURN(const bool here, Rewrite(module, *computation, rule));
-    changed |= here;
-  }
-  return changed;
+  return Rewrite(module, module.computations(), rule);
 }
 
 absl::StatusOr<bool> Pipeline::RunOnce(std::initializer_list<Pass> passes) {

@@ -18,7 +18,8 @@ struct Pass {
 // Returns what should replace the instruction, or null; see Computation::Rewrite.
 using Rule = absl::FunctionRef<Instruction*(Instruction&, Builder&)>;
 
-absl::StatusOr<bool> RewriteEntry(Module& module, Rule rule);
+// Leaves out the functions of reductions and the like; see Module::ScheduledComputations.
+absl::StatusOr<bool> RewriteScheduled(Module& module, Rule rule);
 absl::StatusOr<bool> RewriteAll(Module& module, Rule rule);
 
 class Pipeline {

@@ -29,6 +29,7 @@ Instruction* ForwardTupleElement(Instruction& op, Builder&) {
 Instruction* RemoveEmptyArrays(Instruction& op, Builder& b) {
   if (IsEmpty(&op))
     return op.Is(kConstant) || op.Is(kParameter) ? nullptr : b.Constant(Literal(op.shape));
+  if (op.Is(kGather) && Product(op.get<Indexing>().sizes) == 0) return b.Splat(op.shape, 0);
   if (absl::c_none_of(op.operands, IsEmpty)) return nullptr;
   if (op.Is(kPad) || op.Is(kSelectAndScatter))
     return b.Broadcast(op.operands.back(), op.dims(), {});
@@ -49,7 +50,7 @@ Instruction* RemoveIdentity(Instruction& op, Builder&) {
   const auto is_unpadded = [](const PaddingDim& dim) { return dim == PaddingDim{}; };
   const bool is_identity =
       op.Is(kReshape) || op.Is(kSlice) || op.Is(kConvert) || op.Is(kBitcastConvert) ||
-      op.Is(kConcatenate) ||
+      op.Is(kConcatenate) || op.Is(kDynamicSlice) ||
       ((op.Is(kBroadcast) || op.Is(kTranspose)) && absl::c_is_sorted(op.dimensions())) ||
       (op.Is(kReverse) && op.dimensions().empty()) ||
       (op.Is(kPad) && absl::c_all_of(op.get<Padding>(), is_unpadded)) ||
@@ -67,6 +68,7 @@ Instruction* MergeMovements(Instruction& op, Builder& b) {
   if (op.Is(kReshape)) return b.Reshape(inner->operand(0), op.dims());
   if (op.Is(kBroadcast))
     return b.Broadcast(inner->operand(0), op.dims(), Pick(op.dimensions(), inner->dimensions()));
+  if (op.Is(kReverse) && op.dimensions() == inner->dimensions()) return inner->operand(0);
   if (op.Is(kTranspose))
     return b.Emit({kTranspose, {}, inner->operands, Pick(inner->dimensions(), op.dimensions())});
   return nullptr;

@@ -5,6 +5,7 @@ cc_library(
     srcs = [
         "costs.cc",
         "fusion_view.cc",
+        "in_place_plans.cc",
         "kernel_plan.cc",
         "loop_cost.cc",
         "loop_cost.h",
@@ -22,6 +23,7 @@ cc_library(
     hdrs = [
         "costs.h",
         "fusion_view.h",
+        "in_place_plans.h",
         "kernel_plan.h",
         "loop_plan.h",
         "reduction_domain.h",

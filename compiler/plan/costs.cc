@@ -54,7 +54,7 @@ double CalleeCost(const Instruction& op) {
 double InstructionCost(const Instruction& op) {
   if (IsElementwise(op.opcode)) return ElementwiseCost(op);
   if (op.Is(kPad) || op.Is(kConcatenate)) return static_cast<double>(op.operands.size() - 1);
-  if (op.Is(kMoments)) return 3;
+  if (op.Is(kMoments) || op.kind() == OpKind::kLookup) return 3;
   if (op.Is(kReduce)) return CalleeCost(op);
   if (op.kind() != OpKind::kWindow) return 0;
   // Each step also tests a guard or a tap's number, and selects.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/plan/costs.h"
 #include "compiler/plan/loop_planner.h"
 #include "compiler/plan/reduction_planner.h"
 #include "support/status.h"
@@ -26,6 +27,9 @@ Dims Traits(const ReductionPlan& plan) {
           int64_t{plan.threads()} * plan.blocks_per_multiprocessor};
 }
 
+// The other plans have no rivals.
+Dims Traits(const auto&) { return {}; }
+
 // From 0 for plans with nothing in common to 1 for twins.
 double Likeness(const KernelPlan& a, const KernelPlan& b) {
   const auto traits = [](const auto& plan) { return Traits(plan); };
@@ -45,7 +49,12 @@ std::string ToString(const KernelPlan& plan) {
 absl::StatusOr<std::vector<Candidate>> PlanKernel(const FusionView& view,
                                                   const DeviceDescription& device) {
   std::vector<Candidate> candidates;
-  if (view.HasReduction()) {
+  const Instruction& first = *view.outputs[0];
+  if (first.Is(Opcode::kScatterRuns)) {
+    candidates = {{ScatterPlan::For(first), kLaunchUs}};
+  } else if (first.Is(Opcode::kSortPass)) {
+    candidates = {{SortPlan::For(first), kLaunchUs}};
+  } else if (view.HasReduction()) {
     ASSIGN_OR_RETURN(const ReductionDomain domain, ReductionDomain::Of(view));
     candidates = PlanReduction(view, domain, device);
   } else {

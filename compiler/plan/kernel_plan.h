@@ -6,13 +6,14 @@
 #include <variant>
 #include <vector>
 
+#include "compiler/plan/in_place_plans.h"
 #include "compiler/plan/loop_plan.h"
 #include "compiler/plan/reduction_plan.h"
 #include "runtime/device_description.h"
 
 namespace fusor {
 
-using KernelPlan = std::variant<LoopPlan, ReductionPlan>;
+using KernelPlan = std::variant<LoopPlan, ReductionPlan, ScatterPlan, SortPlan>;
 
 struct Candidate {
   KernelPlan plan;

@@ -10,6 +10,10 @@ void Trace::Visit(const Instruction* op, const Index& index, double repeats) {
   if (view_.IsInput(op)) return loads_.push_back({op, index, repeats});
   if (op->kind() == OpKind::kReduction) return reduction_reads_.push_back({op, index, repeats});
 
+  if (op->kind() == OpKind::kLookup && LookupAt(*op, index).ScattersLanes()) {
+    for (int lane = 0; lane < lanes_; ++lane) Visit(op, AtLane(index, lane), repeats);
+    return;
+  }
   int64_t loop_trips = 1;
   ForEachAccess(*op, index, variables_, [&](const Access& access, int64_t trips) {
     loop_trips = std::max(loop_trips, trips);

@@ -106,6 +106,8 @@ absl::StatusOr<Leaves> Evaluate(const Instruction& instruction, Operands operand
     case kCholesky: return Leaves{EvaluateCholesky(instruction, operands[0])};
     case kConditional: return EvaluateConditional(instruction, operands);
     case kConvolution: return Leaves{EvaluateConvolution(instruction, operands)};
+    case kCudnnConvolution: return EvaluateCudnnConvolution(instruction, operands);
+    case kCublasMatmul:
     case kDot: return Leaves{EvaluateDot(instruction, operands)};
     case kDynamicSlice: return Leaves{EvaluateDynamicSlice(instruction, operands)};
     case kDynamicUpdateSlice: return Leaves{EvaluateDynamicUpdateSlice(instruction, operands)};

@@ -46,6 +46,45 @@ absl::StatusOr<Leaves> Fold(const Instruction& op, Operands operands, Sources so
   return results;
 }
 
+// The dimension along which each window is its neighbour's and one more element, as in a running
+// sum.
+std::optional<int> RunningDimension(const Instruction& op) {
+  const auto& window = op.get<Window>();
+  const int64_t size = Product(SizesOf(window));
+  const auto found =
+      absl::c_find_if(window, [](const WindowDim& dim) { return dim != WindowDim{}; });
+  if (absl::c_count(window, WindowDim{}) + 1 != std::ssize(window)) return std::nullopt;
+  const int d = static_cast<int>(found - window.begin());
+  const bool commutes =
+      IdentityOf(AsBinaryOpcode(*op.callees[0]).value_or(Opcode::kCall), op.operand(0)->type())
+          .has_value();
+  const bool runs = *found == WindowDim{size, 1, size - 1, 0} ||
+                    (commutes && *found == WindowDim{size, 1, 0, size - 1});
+  return runs && size >= op.operand(0)->dims()[d] ? std::optional(d) : std::nullopt;
+}
+
+absl::StatusOr<Leaves> FoldRunning(const Instruction& op, Operands operands, int d) {
+  const Operands arrays = operands.first(operands.size() / 2);
+  Leaves results;
+  for (const Literal& array : arrays) results.emplace_back(array.shape());
+  const Dims& dims = arrays[0].shape().dims();
+  const int64_t stride = RowMajorStrides(dims)[d];
+  const bool backward = op.get<Window>()[d].low == 0;
+  Dims lines = dims;
+  lines[d] = 1;
+  ScalarFunction combine(*op.callees[0]);
+  ForEachPoint(lines, [&](Point line) {
+    Scalars state = ElementsAt(operands.last(arrays.size()), 0);
+    for (int64_t step = 0; step < dims[d]; ++step) {
+      const int64_t offset = OffsetOf(line, dims) + (backward ? dims[d] - 1 - step : step) * stride;
+      state = combine(state, ElementsAt(arrays, offset));
+      for (size_t i = 0; i < results.size(); ++i) results[i].Set(offset, state[i]);
+    }
+  });
+  RETURN_IF_ERROR(combine.status());
+  return results;
+}
+
 }  // namespace
 
 absl::StatusOr<Leaves> EvaluateReduce(const Instruction& op, Operands operands) {
@@ -62,6 +101,7 @@ absl::StatusOr<Leaves> EvaluateReduce(const Instruction& op, Operands operands) 
 }
 
 absl::StatusOr<Leaves> EvaluateReduceWindow(const Instruction& op, Operands operands) {
+  if (const std::optional<int> d = RunningDimension(op)) return FoldRunning(op, operands, *d);
   return Fold(op, operands, [&](Point position, auto visit) {
     ForEachTap(op.get<Window>(), position, operands[0].shape().dims(), visit);
   });

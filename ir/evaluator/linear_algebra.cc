@@ -3,6 +3,7 @@
 
 #include "ir/evaluator/array_ops.h"
 #include "support/arithmetic.h"
+#include "support/status.h"
 
 namespace fusor {
 namespace {
@@ -123,6 +124,45 @@ Literal EvaluateConvolution(const Instruction& op, Operands operands) {
   return result;
 }
 
+// Every multiplication joins one element of each of x, w and y, whichever is being computed.
+absl::StatusOr<Leaves> EvaluateCudnnConvolution(const Instruction& op, Operands operands) {
+  const auto& conv = op.get<CudnnConvolution>();
+  Dims order = OtherDimensions(op.shape.rank(), {});
+  if (conv.channels_last) std::rotate(order.begin() + 1, order.end() - 1, order.end());
+  const std::array shapes = {operands[0].shape().dims(), operands[1].shape().dims(), op.dims()};
+  const std::array<int, 3> roles = conv.InOrder(0, 1, 2);
+  const Dims x = Pick(shapes[roles[0]], order);
+  const Dims w = Pick(shapes[roles[1]], order);
+  const Dims y = Pick(shapes[roles[2]], order);
+  std::array<Dims, 3> strides;
+  for (int i = 0; i < 3; ++i) strides[i] = Pick(RowMajorStrides(shapes[roles[i]]), order);
+  for (size_t d = 2; d < x.size(); ++d) {
+    const WindowDim& dim = conv.window[d - 2];
+    if (FloorDiv(x[d] + 2 * dim.low - (w[d] - 1) * dim.dilation - 1, dim.stride) + 1 != y[d]) {
+      return Internal(op.name, ": cuDNN would refuse these sizes");
+    }
+  }
+
+  std::vector<double> sums(op.shape.count());
+  ForEachPoint(y, [&](Point pixel) {
+    ForEachPoint(Point(w).subspan(1), [&](Point tap) {
+      const int64_t group = pixel[1] / (y[1] / (x[1] / w[1]));
+      Dims source = {pixel[0], group * w[1] + tap[0]};
+      for (size_t d = 2; d < x.size(); ++d) {
+        const WindowDim& dim = conv.window[d - 2];
+        source.push_back(pixel[d] * dim.stride + tap[d - 1] * dim.dilation - dim.low);
+        if (source[d] < 0 || source[d] >= x[d]) return;
+      }
+      std::array<int64_t, 3> offsets = {};
+      offsets[roles[0]] = Offset(source, strides[0]);
+      offsets[roles[1]] = Offset(tap, Point(strides[1]).subspan(1), pixel[1] * strides[1][0]);
+      offsets[roles[2]] = Offset(pixel, strides[2]);
+      sums[offsets[2]] += operands[0].GetNumber(offsets[0]) * operands[1].GetNumber(offsets[1]);
+    });
+  });
+  return Leaves{Literal::OfNumbers(op.shape, sums)};
+}
+
 // The other half is zeros. A matrix that is not positive definite gives NaNs.
 Literal EvaluateCholesky(const Instruction& op, const Literal& matrices) {
   std::vector<double> factor(op.shape.count());
@@ -138,10 +178,10 @@ Literal EvaluateCholesky(const Instruction& op, const Literal& matrices) {
       }
       is_definite &= factor[at(i, i)] > 0;
     }
-    for (int64_t i = 0; i < at.rows; ++i) {
-      for (int64_t j = 0; j <= i; ++j)
-        result.Set(at(i, j), Scalar::Real(is_definite ? factor[at(i, j)] : NAN));
-    }
+    ForEachPoint({at.rows, at.rows}, [&](Point point) {
+      const int64_t offset = at(point[0], point[1]);
+      result.Set(offset, Scalar::Real(is_definite ? factor[offset] : NAN));
+    });
   }
   return result;
 }

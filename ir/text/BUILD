@@ -17,7 +17,11 @@ cc_library(
 
 cc_library(
     name = "printer",
-    srcs = ["attribute_printer.cc", "attribute_printer.h", "printer.cc"],
+    srcs = [
+        "attribute_printer.cc",
+        "attribute_printer.h",
+        "printer.cc",
+    ],
     hdrs = ["printer.h"],
     deps = ["//ir"],
 )

@@ -17,13 +17,31 @@ cc_library(
 cc_library(
     name = "cudnn",
     srcs = [
+        "blend_factor.h",
         "cudnn.cc",
         "cudnn_batch_norm.cc",
+        "cudnn_convolution.cc",
+        "cudnn_graph.cc",
+        "cudnn_graph.h",
     ],
     hdrs = [
         "cudnn.h",
         "cudnn_batch_norm.h",
+        "cudnn_convolution.h",
     ],
+    deps = [
+        "//runtime:device",
+        "@toolchain//:cuda_headers",
+    ],
+)
+
+cc_library(
+    name = "cublas",
+    srcs = [
+        "blend_factor.h",
+        "cublas_matmul.cc",
+    ],
+    hdrs = ["cublas_matmul.h"],
     deps = [
         "//runtime:device",
         "@toolchain//:cuda_headers",

@@ -3,9 +3,8 @@
 #include "support/status.h"
 
 namespace fusor {
-namespace {
 
-cudnnDataType_t DataType(proto::PrimitiveType type) {
+cudnnDataType_t CudnnDataType(proto::PrimitiveType type) {
   switch (type) {
     case proto::F16: return CUDNN_DATA_HALF;
     case proto::BF16: return CUDNN_DATA_BFLOAT16;
@@ -13,8 +12,6 @@ cudnnDataType_t DataType(proto::PrimitiveType type) {
     default: return CUDNN_DATA_FLOAT;
   }
 }
-
-}  // namespace
 
 absl::StatusOr<std::shared_ptr<Cudnn>> Cudnn::Create() {
   ASSIGN_OR_RETURN(
@@ -46,9 +43,9 @@ absl::StatusOr<Cudnn::Tensor> Cudnn::DescribeTensor(proto::PrimitiveType type, b
   RETURN_IF_ERROR(CUDNN_CALL(*this, cudnnCreateTensorDescriptor, &descriptor));
   Tensor tensor(descriptor, api_.cudnnDestroyTensorDescriptor);
   RETURN_IF_ERROR(CUDNN_CALL(*this, cudnnSetTensor4dDescriptor, descriptor,
-                             channels_last ? CUDNN_TENSOR_NHWC : CUDNN_TENSOR_NCHW, DataType(type),
-                             static_cast<int>(batch), static_cast<int>(channels),
-                             static_cast<int>(pixels), 1));
+                             channels_last ? CUDNN_TENSOR_NHWC : CUDNN_TENSOR_NCHW,
+                             CudnnDataType(type), static_cast<int>(batch),
+                             static_cast<int>(channels), static_cast<int>(pixels), 1));
   return tensor;
 }
 

@@ -11,6 +11,12 @@
 namespace fusor {
 
 #define FUSOR_CUDNN_FUNCTIONS(X)                              \
+  X(cudnnBackendCreateDescriptor)                             \
+  X(cudnnBackendDestroyDescriptor)                            \
+  X(cudnnBackendExecute)                                      \
+  X(cudnnBackendFinalize)                                     \
+  X(cudnnBackendGetAttribute)                                 \
+  X(cudnnBackendSetAttribute)                                 \
   X(cudnnBatchNormalizationBackwardEx)                        \
   X(cudnnBatchNormalizationForwardInference)                  \
   X(cudnnBatchNormalizationForwardTrainingEx)                 \
@@ -27,6 +33,8 @@ namespace fusor {
 struct CudnnApi {
   FUSOR_CUDNN_FUNCTIONS(FUSOR_DECLARE_FUNCTION)
 };
+
+cudnnDataType_t CudnnDataType(proto::PrimitiveType type);
 
 // A cuDNN handle on the current device, for one thread at a time.
 class Cudnn {

@@ -1,5 +1,6 @@
 #include "runtime/cuda/cudnn_batch_norm.h"
 
+#include "runtime/cuda/blend_factor.h"
 #include "support/status.h"
 
 namespace fusor {
@@ -79,12 +80,9 @@ class CudnnBatchNormThunk : public Thunk {
     return fast ? CUDNN_BATCHNORM_SPATIAL_PERSISTENT : CUDNN_BATCHNORM_SPATIAL;
   }
 
-  // cuDNN reads blending factors as doubles for f64 data and as floats otherwise.
   template <int kValue>
   const void* Factor() const {
-    static constexpr double kDouble = kValue;
-    static constexpr float kFloat = kValue;
-    return is_double() ? static_cast<const void*>(&kDouble) : &kFloat;
+    return BlendFactor<kValue>(is_double());
   }
 
   bool is_double() const { return config_.type() == proto::F64; }

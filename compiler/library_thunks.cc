@@ -1,0 +1,83 @@
+#include "compiler/library_thunks.h"
+
+#include "ir/shape_proto.h"
+#include "support/arithmetic.h"
+
+namespace fusor {
+namespace {
+
+using BatchNormThunk = proto::CudnnBatchNormThunk;
+
+BatchNormThunk ConfigureBatchNorm(const Instruction& op) {
+  const Shape& data = op.operand(0)->shape;
+  const auto [epsilon, feature] = op.get<BatchNorm>();
+  const int64_t outer = Product(absl::MakeSpan(data.dims()).first(feature));
+  const int64_t inner = Product(absl::MakeSpan(data.dims()).subspan(feature + 1));
+  BatchNormThunk config;
+  config.set_mode(op.Is(Opcode::kCudnnBatchNormInference)  ? BatchNormThunk::INFERENCE
+                  : op.Is(Opcode::kCudnnBatchNormTraining) ? BatchNormThunk::TRAINING
+                                                           : BatchNormThunk::GRADIENT);
+  config.set_type(ToProto(data.type()));
+  config.set_epsilon(epsilon);
+  config.set_channels(data.dim(feature));
+  config.set_channels_last(inner == 1);
+  // cuDNN limits the batch, and with channels last all the rest can count as pixels.
+  config.set_batch(inner == 1 ? 1 : outer);
+  config.set_pixels(inner == 1 ? outer : inner);
+  return config;
+}
+
+proto::CublasMatmulThunk ConfigureMatmul(const Instruction& op) {
+  const auto& dot = op.get<Dot>();
+  proto::CublasMatmulThunk config;
+  config.set_operand_type(ToProto(op.operand(0)->type()));
+  config.set_result_type(ToProto(op.type()));
+  config.set_batch(op.dims()[0]);
+  config.set_rows(op.dims()[1]);
+  config.set_columns(op.dims()[2]);
+  config.set_depth(op.operand(0)->dims()[dot.contracting[0][0]]);
+  config.set_left_transposed(dot.contracting[0][0] == 1);
+  config.set_right_transposed(dot.contracting[1][0] == 2);
+  config.set_full_precision(dot.full_precision);
+  return config;
+}
+
+proto::CudnnConvolutionThunk ConfigureConvolution(const Instruction& op) {
+  const auto& conv = op.get<CudnnConvolution>();
+  proto::CudnnConvolutionThunk config;
+  config.set_result(static_cast<proto::CudnnConvolutionThunk::Result>(conv.result));
+  config.set_type(ToProto(op.type()));
+  config.set_channels_last(conv.channels_last);
+  config.set_full_precision(conv.full_precision);
+  // cuDNN needs two spatial dimensions or more.
+  Window window = conv.window;
+  if (window.size() == 1) window.insert(window.begin(), WindowDim{});
+  for (const WindowDim& dim : window) {
+    config.add_strides(dim.stride);
+    config.add_padding(dim.low);
+    config.add_dilations(dim.dilation);
+  }
+  const std::array fields = {config.mutable_x(), config.mutable_w(), config.mutable_y()};
+  const auto arrays = conv.InOrder(op.operand(0)->dims(), op.operand(1)->dims(), op.dims());
+  for (size_t i = 0; i < fields.size(); ++i) {
+    Dims dims = arrays[i];
+    if (conv.channels_last) std::rotate(dims.begin() + 1, dims.end() - 1, dims.end());
+    if (dims.size() == 3) dims.insert(dims.begin() + 2, 1);
+    fields[i]->Assign(dims.begin(), dims.end());
+  }
+  return config;
+}
+
+}  // namespace
+
+void ConfigureLibraryCall(const Instruction& op, proto::Thunk& thunk) {
+  if (op.Is(Opcode::kCublasMatmul)) {
+    *thunk.mutable_cublas_matmul() = ConfigureMatmul(op);
+  } else if (op.Is(Opcode::kCudnnConvolution)) {
+    *thunk.mutable_cudnn_convolution() = ConfigureConvolution(op);
+  } else {
+    *thunk.mutable_cudnn_batch_norm() = ConfigureBatchNorm(op);
+  }
+}
+
+}  // namespace fusor

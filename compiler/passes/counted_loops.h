@@ -1,0 +1,19 @@
+// While loops that run a known number of times.
+
+#pragma once
+
+#include "absl/status/statusor.h"
+#include "ir/builder.h"
+
+namespace fusor {
+
+// A loop that replaces `state` by `step(builder, counter, state)`, for counters from 0 to count
+// - 1.
+Arrays Repeat(Builder& b, int64_t count, const Arrays& state,
+              absl::FunctionRef<Arrays(Builder&, Instruction*, const Arrays&)> step);
+
+// Gives a TripCount to each loop that counts from one constant up to another. The host can then
+// enqueue all its trips without waiting to hear from the device.
+absl::StatusOr<bool> FindTripCounts(Module& module);
+
+}  // namespace fusor

@@ -1,0 +1,79 @@
+#include "compiler/thunk_printer.h"
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+
+namespace fusor {
+namespace {
+
+using absl::StrCat;
+using proto::BufferSlice;
+
+std::string Describe(const BufferSlice& slice) {
+  if (slice.space() == BufferSlice::ARGUMENT) return StrCat("arg", slice.index());
+  if (slice.space() == BufferSlice::RESULT) return StrCat("out", slice.index());
+  return StrCat(absl::AsciiStrToLower(BufferSlice::Space_Name(slice.space())), "[", slice.offset(),
+                ":", slice.offset() + slice.size(), "]");
+}
+
+std::string DescribeWork(const proto::Executable& executable, const proto::Thunk& thunk) {
+  switch (thunk.kind_case()) {
+    case proto::Thunk::kKernel: {
+      const proto::Kernel& kernel = executable.kernels(thunk.kernel().kernel());
+      return StrCat("kernel ", kernel.name(), " <<<", kernel.launch().blocks(), ", ",
+                    kernel.launch().threads(), ", ", kernel.launch().shared_bytes(), ">>> ",
+                    kernel.plan());
+    }
+    case proto::Thunk::kCopy: return "copy";
+    case proto::Thunk::kCudnnBatchNorm:
+      return "cudnn batch-norm-" + absl::AsciiStrToLower(proto::CudnnBatchNormThunk::Mode_Name(
+                                       thunk.cudnn_batch_norm().mode()));
+    case proto::Thunk::kCudnnConvolution: {
+      constexpr std::array kResults = {"", "-input-gradient", "-weight-gradient"};
+      return StrCat("cudnn convolution", kResults[thunk.cudnn_convolution().result()]);
+    }
+    case proto::Thunk::kCublasMatmul: return "cublas matmul";
+    case proto::Thunk::kLoop:
+      return thunk.loop().has_trip_count() ? StrCat("repeat ", thunk.loop().trip_count(), " times")
+                                           : "while";
+    case proto::Thunk::kConditional: return "conditional";
+    case proto::Thunk::KIND_NOT_SET: break;
+  }
+  return "";
+}
+
+void AppendThunks(const proto::Executable& executable,
+                  const google::protobuf::RepeatedPtrField<proto::Thunk>& thunks,
+                  const std::string& indent, std::string& text) {
+  const auto list = [](const auto& slices) {
+    return absl::StrJoin(
+        slices, ", ", [](std::string* out, const BufferSlice& slice) { *out += Describe(slice); });
+  };
+  const auto nest = [&](std::string_view heading, const auto& nested) {
+    if (nested.empty()) return;
+    absl::StrAppend(&text, indent, "  ", heading, ":\n");
+    AppendThunks(executable, nested, indent + "    ", text);
+  };
+  for (const proto::Thunk& thunk : thunks) {
+    absl::StrAppend(&text, indent, thunk.name(), ": (", list(thunk.inputs()), ") -> (",
+                    list(thunk.outputs()), ")\n", indent, "  ", DescribeWork(executable, thunk),
+                    "\n");
+    nest("condition", thunk.loop().condition());
+    nest("body", thunk.loop().body());
+    for (int i = 0; i < thunk.conditional().branches_size(); ++i)
+      nest(StrCat("branch ", i), thunk.conditional().branches(i).thunks());
+  }
+}
+
+}  // namespace
+
+std::string DescribeThunks(const proto::Executable& executable) {
+  std::string text =
+      StrCat(executable.name(), " for ", executable.arch(), ": ", executable.thunks_size(),
+             " thunk(s), ", executable.arena_bytes(), " arena bytes\n");
+  AppendThunks(executable, executable.thunks(), "", text);
+  return text;
+}
+
+}  // namespace fusor

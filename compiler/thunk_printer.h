@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string>
+
+#include "proto/executable.pb.h"
+
+namespace fusor {
+
+// Each thunk, with its buffers and its plan. Nested thunks are indented.
+std::string DescribeThunks(const proto::Executable& executable);
+
+}  // namespace fusor

@@ -1,0 +1,143 @@
+#include "runtime/cuda/cublas_matmul.h"
+
+#include "runtime/cuda/blend_factor.h"
+#include "support/status.h"
+
+namespace fusor {
+namespace {
+
+#define CUBLAS_CALL(cublas, function, ...) \
+  (cublas).ToStatus((cublas).function(__VA_ARGS__), #function)
+
+// What NVIDIA recommends for Hopper.
+constexpr uint64_t kMaxWorkspaceBytes = 32 << 20;
+
+cudaDataType DataType(proto::PrimitiveType type) {
+  switch (type) {
+    case proto::F16: return CUDA_R_16F;
+    case proto::BF16: return CUDA_R_16BF;
+    case proto::F64: return CUDA_R_64F;
+    default: return CUDA_R_32F;
+  }
+}
+
+// cuBLASLt is column-major, so it sees each matrix transposed and computes (A B)' as B' A'.
+class CublasMatmulThunk : public Thunk {
+ public:
+  CublasMatmulThunk(std::shared_ptr<Cublas> cublas, const proto::CublasMatmulThunk& config,
+                    Workspace& workspace)
+      : cublas_(std::move(cublas)), config_(config), workspace_(workspace) {}
+
+  absl::Status Initialize() {
+    const bool uses_tf32 = config_.operand_type() == proto::F32 && !config_.full_precision();
+    const cublasComputeType_t compute = is_double() ? CUBLAS_COMPUTE_64F
+                                        : uses_tf32 ? CUBLAS_COMPUTE_32F_FAST_TF32
+                                                    : CUBLAS_COMPUTE_32F;
+    RETURN_IF_ERROR(CUBLAS_CALL(*cublas_, cublasLtMatmulDescInit_internal, &operation_,
+                                sizeof(operation_), compute,
+                                is_double() ? CUDA_R_64F : CUDA_R_32F));
+    for (const auto& [attribute, transposed] :
+         {std::pair(CUBLASLT_MATMUL_DESC_TRANSA, config_.right_transposed()),
+          {CUBLASLT_MATMUL_DESC_TRANSB, config_.left_transposed()}}) {
+      const cublasOperation_t value = transposed ? CUBLAS_OP_T : CUBLAS_OP_N;
+      RETURN_IF_ERROR(CUBLAS_CALL(*cublas_, cublasLtMatmulDescSetAttribute, &operation_, attribute,
+                                  &value, sizeof(value)));
+    }
+    RETURN_IF_ERROR(Describe(left_, config_.operand_type(), config_.rows(), config_.depth(),
+                             config_.left_transposed()));
+    RETURN_IF_ERROR(Describe(right_, config_.operand_type(), config_.depth(), config_.columns(),
+                             config_.right_transposed()));
+    RETURN_IF_ERROR(
+        Describe(result_, config_.result_type(), config_.rows(), config_.columns(), false));
+    return ChooseAlgorithm();
+  }
+
+  absl::Status Enqueue(Stream& stream, absl::Span<void* const> buffers) override {
+    return CUBLAS_CALL(*cublas_, cublasLtMatmul, cublas_->handle.get(), &operation_,
+                       BlendFactor<1>(is_double()), buffers[1], &right_, buffers[0], &left_,
+                       BlendFactor<0>(is_double()), buffers[2], &result_, buffers[2], &result_,
+                       &chosen_.algo, workspace_.memory.get(), chosen_.workspaceSize,
+                       static_cast<cudaStream_t>(stream.native_handle()));
+  }
+
+ private:
+  bool is_double() const { return config_.operand_type() == proto::F64; }
+
+  absl::Status Describe(cublasLtMatrixLayoutOpaque_t& layout, proto::PrimitiveType type,
+                        int64_t rows, int64_t columns, bool transposed) const {
+    if (transposed) std::swap(rows, columns);
+    const auto batch = static_cast<int32_t>(config_.batch());
+    const int64_t stride = rows * columns;
+    RETURN_IF_ERROR(CUBLAS_CALL(*cublas_, cublasLtMatrixLayoutInit_internal, &layout,
+                                sizeof(layout), DataType(type), columns, rows, columns));
+    RETURN_IF_ERROR(CUBLAS_CALL(*cublas_, cublasLtMatrixLayoutSetAttribute, &layout,
+                                CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT, &batch, sizeof(batch)));
+    return CUBLAS_CALL(*cublas_, cublasLtMatrixLayoutSetAttribute, &layout,
+                       CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET, &stride, sizeof(stride));
+  }
+
+  absl::Status ChooseAlgorithm() {
+    cublasLtMatmulPreferenceOpaque_t preference;
+    absl::Status status = CUBLAS_CALL(*cublas_, cublasLtMatmulPreferenceInit_internal, &preference,
+                                      sizeof(preference));
+    const auto prefer = [&](cublasLtMatmulPreferenceAttributes_t attribute, auto value) {
+      status.Update(CUBLAS_CALL(*cublas_, cublasLtMatmulPreferenceSetAttribute, &preference,
+                                attribute, &value, sizeof(value)));
+    };
+    prefer(CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, kMaxWorkspaceBytes);
+    // The other ways to join partial sums round them to the result's type first.
+    prefer(CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK,
+           uint32_t{CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE});
+    for (const auto attribute :
+         {CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES,
+          CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES}) {
+      prefer(attribute, uint32_t{kArrayAlignment});
+    }
+    RETURN_IF_ERROR(status);
+    int found = 0;
+    RETURN_IF_ERROR(CUBLAS_CALL(*cublas_, cublasLtMatmulAlgoGetHeuristic, cublas_->handle.get(),
+                                &operation_, &right_, &left_, &result_, &result_, &preference, 1,
+                                &chosen_, &found));
+    if (found == 0) return Unimplemented("cuBLASLt has no kernel for this dot");
+    workspace_.bytes = std::max(workspace_.bytes, static_cast<int64_t>(chosen_.workspaceSize));
+    return absl::OkStatus();
+  }
+
+  std::shared_ptr<Cublas> cublas_;
+  proto::CublasMatmulThunk config_;
+  Workspace& workspace_;
+  cublasLtMatmulDescOpaque_t operation_ = {};
+  cublasLtMatrixLayoutOpaque_t left_ = {};
+  cublasLtMatrixLayoutOpaque_t right_ = {};
+  cublasLtMatrixLayoutOpaque_t result_ = {};
+  cublasLtMatmulHeuristicResult_t chosen_ = {};
+};
+
+}  // namespace
+
+absl::StatusOr<std::shared_ptr<Cublas>> Cublas::Create() {
+  ASSIGN_OR_RETURN(const DynamicLibrary library,
+                   DynamicLibrary::Open("cuBLASLt 13", "libcublasLt.so.13"));
+  auto cublas = std::make_shared<Cublas>();
+  Cublas& api = *cublas;
+  FUSOR_CUBLAS_FUNCTIONS(FUSOR_BIND_FUNCTION)
+  cublasLtHandle_t created = nullptr;
+  RETURN_IF_ERROR(CUBLAS_CALL(api, cublasLtCreate, &created));
+  api.handle.reset(created, api.cublasLtDestroy);
+  return cublas;
+}
+
+absl::Status Cublas::ToStatus(cublasStatus_t result, std::string_view call) const {
+  if (result == CUBLAS_STATUS_SUCCESS) return absl::OkStatus();
+  return Internal(call, " failed: ", cublasLtGetStatusString(result));
+}
+
+absl::StatusOr<std::unique_ptr<Thunk>> MakeCublasMatmulThunk(std::shared_ptr<Cublas> cublas,
+                                                             const proto::CublasMatmulThunk& config,
+                                                             Workspace& workspace) {
+  auto thunk = std::make_unique<CublasMatmulThunk>(std::move(cublas), config, workspace);
+  RETURN_IF_ERROR(thunk->Initialize());
+  return thunk;
+}
+
+}  // namespace fusor

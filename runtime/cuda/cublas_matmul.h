@@ -1,0 +1,38 @@
+// cuBLASLt, loaded at run time.
+
+#pragma once
+
+#include <cublasLt.h>
+
+#include "runtime/thunk.h"
+#include "support/dynamic_library.h"
+
+namespace fusor {
+
+#define FUSOR_CUBLAS_FUNCTIONS(X)          \
+  X(cublasLtCreate)                        \
+  X(cublasLtDestroy)                       \
+  X(cublasLtGetStatusString)               \
+  X(cublasLtMatmul)                        \
+  X(cublasLtMatmulAlgoGetHeuristic)        \
+  X(cublasLtMatmulDescInit_internal)       \
+  X(cublasLtMatmulDescSetAttribute)        \
+  X(cublasLtMatmulPreferenceInit_internal) \
+  X(cublasLtMatmulPreferenceSetAttribute)  \
+  X(cublasLtMatrixLayoutInit_internal)     \
+  X(cublasLtMatrixLayoutSetAttribute)
+
+// The library's functions, and a handle on the current device.
+struct Cublas {
+  static absl::StatusOr<std::shared_ptr<Cublas>> Create();
+  absl::Status ToStatus(cublasStatus_t result, std::string_view call) const;
+
+  FUSOR_CUBLAS_FUNCTIONS(FUSOR_DECLARE_FUNCTION)
+  std::shared_ptr<cublasLtContext> handle;
+};
+
+absl::StatusOr<std::unique_ptr<Thunk>> MakeCublasMatmulThunk(std::shared_ptr<Cublas> cublas,
+                                                             const proto::CublasMatmulThunk& config,
+                                                             Workspace& workspace);
+
+}  // namespace fusor

@@ -1,0 +1,159 @@
+#include "runtime/cuda/cudnn_graph.h"
+
+#include <numeric>
+
+#include "absl/container/inlined_vector.h"
+#include "support/status.h"
+
+namespace fusor {
+namespace {
+
+constexpr int64_t kMaxWorkspaceBytes = int64_t{1} << 30;
+
+bool IsForbidden(cudnnBackendNumericalNote_t note, bool exact_products) {
+  switch (note) {
+    case CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC:
+    case CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS:
+    case CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION: return true;
+    case CUDNN_NUMERICAL_NOTE_STRICT_NAN_PROP: return false;
+    default: return exact_products;
+  }
+}
+
+absl::StatusOr<bool> IsAllowed(const CudnnDescriptor& config, bool exact_products) {
+  ASSIGN_OR_RETURN(const auto engines, config.GetDescriptors(CUDNN_ATTR_ENGINECFG_ENGINE,
+                                                             CUDNN_BACKEND_ENGINE_DESCRIPTOR));
+  if (engines.empty()) return false;
+  std::array<cudnnBackendNumericalNote_t, CUDNN_NUMERICAL_NOTE_TYPE_COUNT> notes = {};
+  ASSIGN_OR_RETURN(const int64_t count,
+                   engines[0].Get(CUDNN_ATTR_ENGINE_NUMERICAL_NOTE, CUDNN_TYPE_NUMERICAL_NOTE,
+                                  notes.data(), notes.size()));
+  return std::ranges::none_of(absl::MakeSpan(notes).subspan(0, count),
+                              [&](auto note) { return IsForbidden(note, exact_products); });
+}
+
+}  // namespace
+
+CudnnDescriptor::CudnnDescriptor(const Cudnn& cudnn, cudnnBackendDescriptorType_t type)
+    : cudnn_(&cudnn) {
+  cudnnBackendDescriptor_t handle = nullptr;
+  status_ = CUDNN_CALL(cudnn, cudnnBackendCreateDescriptor, type, &handle);
+  if (status_.ok()) handle_.reset(handle, cudnn.api().cudnnBackendDestroyDescriptor);
+}
+
+CudnnDescriptor& CudnnDescriptor::Set(cudnnBackendAttributeName_t name,
+                                      cudnnBackendAttributeType_t type, const void* values,
+                                      int64_t count) {
+  if (status_.ok())
+    status_ = CUDNN_CALL(*cudnn_, cudnnBackendSetAttribute, get(), name, type, count, values);
+  return *this;
+}
+
+CudnnDescriptor& CudnnDescriptor::Set(cudnnBackendAttributeName_t name,
+                                      absl::Span<const int64_t> values) {
+  return Set(name, CUDNN_TYPE_INT64, values.data(), std::ssize(values));
+}
+
+CudnnDescriptor& CudnnDescriptor::Set(cudnnBackendAttributeName_t name,
+                                      const CudnnDescriptor& other) {
+  cudnnBackendDescriptor_t handle = parts_.emplace_back(other).get();
+  return Set(name, CUDNN_TYPE_BACKEND_DESCRIPTOR, &handle);
+}
+
+absl::StatusOr<CudnnDescriptor> CudnnDescriptor::Finalize() {
+  if (!status_.ok()) return status_;
+  RETURN_IF_ERROR(CUDNN_CALL(*cudnn_, cudnnBackendFinalize, get()));
+  return *this;
+}
+
+absl::StatusOr<int64_t> CudnnDescriptor::Get(cudnnBackendAttributeName_t name,
+                                             cudnnBackendAttributeType_t type, void* values,
+                                             int64_t capacity) const {
+  int64_t count = 0;
+  RETURN_IF_ERROR(
+      CUDNN_CALL(*cudnn_, cudnnBackendGetAttribute, get(), name, type, capacity, &count, values));
+  return count;
+}
+
+absl::StatusOr<std::vector<CudnnDescriptor>> CudnnDescriptor::GetDescriptors(
+    cudnnBackendAttributeName_t name, cudnnBackendDescriptorType_t type) const {
+  int64_t count = 1;
+  if (name == CUDNN_ATTR_ENGINEHEUR_RESULTS) {
+    ASSIGN_OR_RETURN(count, Get(name, CUDNN_TYPE_BACKEND_DESCRIPTOR, nullptr, 0));
+  }
+  std::vector<CudnnDescriptor> found;
+  std::vector<cudnnBackendDescriptor_t> handles;
+  while (std::ssize(found) < count) {
+    handles.push_back(found.emplace_back(*cudnn_, type).get());
+    found.back().parts_ = {*this};
+    RETURN_IF_ERROR(found.back().status_);
+  }
+  if (count == 0) return found;
+  ASSIGN_OR_RETURN(count, Get(name, CUDNN_TYPE_BACKEND_DESCRIPTOR, handles.data(), count));
+  while (std::ssize(found) > count) found.pop_back();
+  return found;
+}
+
+absl::StatusOr<CudnnPlan> CudnnPlan::Build(const Cudnn& cudnn, const CudnnDescriptor& config) {
+  cudnnHandle_t handle = cudnn.handle();
+  ASSIGN_OR_RETURN(CudnnDescriptor descriptor,
+                   CudnnDescriptor(cudnn, CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR)
+                       .Set(CUDNN_ATTR_EXECUTION_PLAN_HANDLE, CUDNN_TYPE_HANDLE, &handle)
+                       .Set(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG, config)
+                       .Finalize());
+  CudnnPlan plan(cudnn, std::move(descriptor));
+  RETURN_IF_ERROR(plan.plan_
+                      .Get(CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE, CUDNN_TYPE_INT64,
+                           &plan.workspace_bytes_, 1)
+                      .status());
+  return plan;
+}
+
+absl::StatusOr<CudnnPlan> CudnnPlan::Choose(const Cudnn& cudnn, const CudnnDescriptor& operation,
+                                            bool exact_products) {
+  cudnnHandle_t handle = cudnn.handle();
+  ASSIGN_OR_RETURN(const CudnnDescriptor graph,
+                   CudnnDescriptor(cudnn, CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR)
+                       .Set(CUDNN_ATTR_OPERATIONGRAPH_OPS, operation)
+                       .Set(CUDNN_ATTR_OPERATIONGRAPH_HANDLE, CUDNN_TYPE_HANDLE, &handle)
+                       .Finalize());
+  std::optional<CudnnPlan> hungry;
+  for (const cudnnBackendHeurMode_t mode : {CUDNN_HEUR_MODE_A, CUDNN_HEUR_MODE_FALLBACK}) {
+    ASSIGN_OR_RETURN(const CudnnDescriptor heuristics,
+                     CudnnDescriptor(cudnn, CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR)
+                         .Set(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH, graph)
+                         .Set(CUDNN_ATTR_ENGINEHEUR_MODE, CUDNN_TYPE_HEUR_MODE, &mode)
+                         .Finalize());
+    ASSIGN_OR_RETURN(const auto configs,
+                     heuristics.GetDescriptors(CUDNN_ATTR_ENGINEHEUR_RESULTS,
+                                               CUDNN_BACKEND_ENGINECFG_DESCRIPTOR));
+    for (const CudnnDescriptor& config : configs) {
+      ASSIGN_OR_RETURN(const bool is_allowed, IsAllowed(config, exact_products));
+      if (!is_allowed) continue;
+      // A suggested engine may still refuse.
+      absl::StatusOr<CudnnPlan> plan = Build(cudnn, config);
+      if (!plan.ok()) continue;
+      if (plan->workspace_bytes_ <= kMaxWorkspaceBytes) return plan;
+      if (!hungry || plan->workspace_bytes_ < hungry->workspace_bytes_) hungry = *std::move(plan);
+    }
+  }
+  if (hungry) return *std::move(hungry);
+  return Unimplemented("cuDNN has no repeatable kernel for this; --dnn=generated runs without it");
+}
+
+absl::Status CudnnPlan::Enqueue(Stream& stream, absl::Span<void* const> buffers,
+                                void* workspace) const {
+  absl::InlinedVector<int64_t, 8> ids(buffers.size());
+  std::iota(ids.begin(), ids.end(), 0);
+  ASSIGN_OR_RETURN(const CudnnDescriptor pack,
+                   CudnnDescriptor(*cudnn_, CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR)
+                       .Set(CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS, CUDNN_TYPE_VOID_PTR,
+                            buffers.data(), std::ssize(buffers))
+                       .Set(CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS, ids)
+                       .Set(CUDNN_ATTR_VARIANT_PACK_WORKSPACE, CUDNN_TYPE_VOID_PTR, &workspace)
+                       .Finalize());
+  RETURN_IF_ERROR(cudnn_->UseStream(stream));
+  return CUDNN_CALL(*cudnn_, cudnnBackendExecute, cudnn_->handle(), plan_.get(), pack.get());
+}
+
+}  // namespace fusor

@@ -1,0 +1,59 @@
+// cuDNN's graph API, in which everything is a descriptor with typed attributes.
+
+#pragma once
+
+#include <vector>
+
+#include "runtime/cuda/cudnn.h"
+
+namespace fusor {
+
+// Its first error sticks, so a caller sets every attribute and checks once, at Finalize.
+class CudnnDescriptor {
+ public:
+  CudnnDescriptor(const Cudnn& cudnn, cudnnBackendDescriptorType_t type);
+
+  cudnnBackendDescriptor_t get() const { return handle_.get(); }
+
+  CudnnDescriptor& Set(cudnnBackendAttributeName_t name, cudnnBackendAttributeType_t type,
+                       const void* values, int64_t count = 1);
+  CudnnDescriptor& Set(cudnnBackendAttributeName_t name, absl::Span<const int64_t> values);
+  CudnnDescriptor& Set(cudnnBackendAttributeName_t name, const CudnnDescriptor& other);
+  absl::StatusOr<CudnnDescriptor> Finalize();
+
+  // Fills in at most `capacity` values, and returns how many there are.
+  absl::StatusOr<int64_t> Get(cudnnBackendAttributeName_t name, cudnnBackendAttributeType_t type,
+                              void* values, int64_t capacity) const;
+  absl::StatusOr<std::vector<CudnnDescriptor>> GetDescriptors(
+      cudnnBackendAttributeName_t name, cudnnBackendDescriptorType_t type) const;
+
+ private:
+  const Cudnn* cudnn_;
+  std::shared_ptr<void> handle_;
+  // Those that this one refers to.
+  std::vector<CudnnDescriptor> parts_;
+  absl::Status status_;
+};
+
+// One operation, and the engine that runs it.
+class CudnnPlan {
+ public:
+  // Takes the first engine that cuDNN suggests which is repeatable and keeps the numerical rules.
+  // `exact_products` also rules out tensor cores and transforms.
+  static absl::StatusOr<CudnnPlan> Choose(const Cudnn& cudnn, const CudnnDescriptor& operation,
+                                          bool exact_products);
+
+  int64_t workspace_bytes() const { return workspace_bytes_; }
+  // Each tensor's id is its position in `buffers`.
+  absl::Status Enqueue(Stream& stream, absl::Span<void* const> buffers, void* workspace) const;
+
+ private:
+  CudnnPlan(const Cudnn& cudnn, CudnnDescriptor plan) : cudnn_(&cudnn), plan_(std::move(plan)) {}
+  static absl::StatusOr<CudnnPlan> Build(const Cudnn& cudnn, const CudnnDescriptor& config);
+
+  const Cudnn* cudnn_;
+  CudnnDescriptor plan_;
+  int64_t workspace_bytes_ = 0;
+};
+
+}  // namespace fusor

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "runtime/thunk_sequence.h"
+
+namespace fusor {
+
+// An executable's own memory, which outlives its thunks.
+struct FixedMemory {
+  char* constants;
+  char* barriers;
+  Workspace& workspace;
+};
+
+// Loads the kernels, and the libraries that some thunk calls.
+absl::StatusOr<ThunkSequence> LoadThunks(Device& device, const proto::Executable& program,
+                                         FixedMemory memory);
+
+}  // namespace fusor
