@@ -11,7 +11,7 @@ cc_test(
         "elementwise_test.cc",
         "harness.cc",
         "harness.h",
-        "kernel_test.cc",
+        "kernel_test.cc", "random/dense_ops.cc", "random/dynamic_ops.cc", "random/graph_writer.cc", "random/graph_writer.h", "random/random_graph_test.cc",
     ],
     data = [":cases"],
     dynamic_deps = ["//tools:fusor_internal"],

@@ -10,14 +10,10 @@ namespace {
 
 constexpr int64_t kMaxWorkspaceBytes = int64_t{1} << 30;
 
+// The notes not named here are for atomics, narrower types, and FFT and Winograd transforms.
 bool IsForbidden(cudnnBackendNumericalNote_t note, bool exact_products) {
-  switch (note) {
-    case CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC:
-    case CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS:
-    case CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION: return true;
-    case CUDNN_NUMERICAL_NOTE_STRICT_NAN_PROP: return false;
-    default: return exact_products;
-  }
+  if (note == CUDNN_NUMERICAL_NOTE_TENSOR_CORE) return exact_products;
+  return note != CUDNN_NUMERICAL_NOTE_STRICT_NAN_PROP;
 }
 
 absl::StatusOr<bool> IsAllowed(const CudnnDescriptor& config, bool exact_products) {

@@ -39,7 +39,7 @@ class CudnnDescriptor {
 class CudnnPlan {
  public:
   // Takes the first engine that cuDNN suggests which is repeatable and keeps the numerical rules.
-  // `exact_products` also rules out tensor cores and transforms.
+  // `exact_products` also rules out tensor cores, which round f32 to TF32.
   static absl::StatusOr<CudnnPlan> Choose(const Cudnn& cudnn, const CudnnDescriptor& operation,
                                           bool exact_products);
 
