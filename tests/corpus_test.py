@@ -2,22 +2,34 @@
 
 import subprocess
 import sys
+import tarfile
 from pathlib import Path
 
 import pytest
 
 CASES = Path(__file__).resolve().parents[2] / "shared/cases"
-PATTERNS = ["bn_*", "maxpool_*", "avgpool_*", "concat_*", "lrn_*", "*_to_*", "softmax"]
+ROUTES = {
+    "host": ["--", "--device=host"],
+    "host from text": ["--text", "--", "--device=host"],
+    "reference": ["--", "--device=reference"],
+}
 
 pytestmark = pytest.mark.skipif(not CASES.exists(), reason="there is no ../shared/cases")
 
 
-@pytest.mark.parametrize("form", [[], ["--text"]], ids=["proto", "text"])
-@pytest.mark.parametrize("pattern", PATTERNS)
-def test_cases_pass_on_the_host(binary, pattern, form):
-    folders = sorted(CASES.glob(f"*/{pattern}"))
-    assert folders
-    for folder in folders:
-        check = [sys.executable, CASES / "check.py", binary, folder, *form, "--", "--device=host"]
-        result = subprocess.run(check, capture_output=True, text=True)
-        assert result.returncode == 0, result.stdout
+@pytest.fixture(scope="module", params=["field", "programs", "stablehlo.tar.xz"])
+def folder(request, tmp_path_factory):
+    source = CASES / request.param
+    if source.is_dir():
+        return source
+    unpacked = tmp_path_factory.mktemp("cases")
+    with tarfile.open(source) as archive:
+        archive.extractall(unpacked, filter="data")
+    return unpacked
+
+
+@pytest.mark.parametrize("route", ROUTES)
+def test_every_case_passes(binary, folder, route):
+    check = [sys.executable, CASES / "check.py", binary, folder, *ROUTES[route]]
+    result = subprocess.run(check, capture_output=True, text=True)
+    assert result.returncode == 0, result.stdout

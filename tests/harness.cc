@@ -3,6 +3,7 @@
 #include <filesystem>
 
 #include "absl/strings/str_replace.h"
+#include "compiler/thunk_printer.h"
 #include "ir/module_file.h"
 #include "runtime/cuda/cuda_device.h"
 #include "runtime/executable.h"
@@ -65,6 +66,27 @@ absl::Status DeviceTest::Check(std::string_view hlo, Leaves arguments, const Pla
   ASSIGN_OR_RETURN(const Leaves expected, Evaluate(module.entry(), arguments));
   ASSIGN_OR_RETURN(const Leaves actual, Run(hlo, arguments, choose));
   return CompareArrays(actual, expected);
+}
+
+void DeviceTest::ExpectResults(std::string_view hlo, const Numbers& arguments,
+                               const Numbers& expected) {
+  ASSERT_OK_AND_ASSIGN(const Module module, ParseModule(hlo));
+  Leaves inputs;
+  for (const Instruction* parameter : module.entry().Parameters()) {
+    inputs.push_back(Literal::OfNumbers(parameter->shape, arguments.at(inputs.size())));
+  }
+  ASSERT_OK_AND_ASSIGN(const Leaves evaluated, Evaluate(module.entry(), inputs));
+  ASSERT_OK_AND_ASSIGN(const Leaves computed, Run(hlo, inputs));
+  for (const Leaves* results : {&evaluated, &computed}) {
+    SCOPED_TRACE(results == &evaluated ? "the reference evaluator" : DescribeThunks(program_));
+    ASSERT_EQ(results->size(), expected.size());
+    for (size_t k = 0; k < expected.size(); ++k) {
+      std::vector<double> numbers((*results)[k].shape().count());
+      for (int64_t i = 0; i < std::ssize(numbers); ++i) numbers[i] = (*results)[k].GetNumber(i);
+      EXPECT_THAT(numbers, testing::Pointwise(testing::NanSensitiveDoubleEq(), expected[k]))
+          << "out" << k;
+    }
+  }
 }
 
 void DeviceTest::CheckEveryKindOfPlan(std::string_view hlo) {

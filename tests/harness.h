@@ -14,6 +14,9 @@
 
 namespace fusor {
 
+// The elements of several arrays, whose shapes a module gives.
+using Numbers = std::vector<std::vector<double>>;
+
 // A test that runs once for each device. Without a GPU, the "cuda" one is skipped.
 class DeviceTest : public testing::TestWithParam<std::string> {
  protected:
@@ -25,6 +28,8 @@ class DeviceTest : public testing::TestWithParam<std::string> {
   // Uses seeded random arguments if there are none.
   absl::Status Check(std::string_view hlo, Leaves arguments = {},
                      const PlanChooser& choose = nullptr);
+  // Runs a module on the device and on the reference evaluator. Both must give exactly `expected`.
+  void ExpectResults(std::string_view hlo, const Numbers& arguments, const Numbers& expected);
   // Checks one plan of every kind, and records the kinds in `kinds_run_`.
   void CheckEveryKindOfPlan(std::string_view hlo);
 

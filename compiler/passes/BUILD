@@ -208,3 +208,15 @@ cc_library(
         ":products",
     ],
 )
+
+cc_test(
+    name = "library_rewriters_test",
+    srcs = ["library_rewriters_test.cc"],
+    deps = [
+        ":cublas_rewriter",
+        ":cudnn_convolution_rewriter",
+        "//ir:testing",
+        "//ir/evaluator",
+        "//runtime:random_arrays",
+    ],
+)

@@ -54,12 +54,13 @@ def draw(workload: Workload) -> list[torch.Tensor]:
     return [one(*spec) for spec in workload.inputs]
 
 
+def relative_error(got: torch.Tensor, want: torch.Tensor) -> float:
+    return float((got.double() - want.double()).norm() / want.double().norm())
+
+
 def measure(fn: Function, sets: Sets, want: Sequence[torch.Tensor]) -> dict[str, Any]:
     got = [torch.from_dlpack(g) for g in jax.block_until_ready(fn(*sets[0]))]
-    errors = [
-        ((g.double() - w.double()).norm() / w.double().norm()).item()
-        for g, w in zip(got, want, strict=True)
-    ]
+    errors = [relative_error(g, w) for g, w in zip(got, want, strict=True)]
     right = all(error <= TOLERANCES[w.dtype] for error, w in zip(errors, want, strict=True))
     return gpu_time(fn, sets) | {"error": float(f"{max(errors):.1e}"), "right": right}
 

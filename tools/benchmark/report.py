@@ -7,8 +7,6 @@ from pathlib import Path
 from statistics import geometric_mean
 from typing import Any
 
-import matplotlib.pyplot as plt
-
 PEERS = {"xla": "XLA", "inductor": "Inductor", "eager": "eager PyTorch"}
 SPELLINGS = {
     "fusor": "mean(x²) − mean²",
@@ -60,6 +58,8 @@ def spellings(rows: Sequence[Row]) -> str:
 
 
 def draw(rows: Sequence[Row], title: str, path: Path) -> None:
+    import matplotlib.pyplot as plt  # Only the chart needs it.
+
     colours = {"fusor": "#d1495b", "xla": "#00798c", "inductor": "#edae49"}
     plt.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "fusor"})
     figure, axes = plt.subplots(figsize=(10, 3.8), layout="constrained")

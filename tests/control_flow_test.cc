@@ -1,0 +1,127 @@
+// Conditionals, loops and maps.
+
+#include "absl/strings/substitute.h"
+#include "compiler/thunk_printer.h"
+#include "tests/harness.h"
+
+namespace fusor {
+namespace {
+
+using testing::HasSubstr;
+using ControlFlowTest = DeviceTest;
+
+constexpr std::string_view kBranches = R"(
+    negated {
+      x = T[2] parameter(0)
+      ROOT y = T[2] negate(x)
+    }
+    same {
+      ROOT x = T[2] parameter(0)
+    }
+    product {
+      pair = (T[2], T[2]) parameter(0)
+      x = T[2] get-tuple-element(pair), index=0
+      y = T[2] get-tuple-element(pair), index=1
+      ROOT z = T[2] multiply(x, y)
+    })";
+
+TEST_P(ControlFlowTest, APredChoosesBetweenTwoBranches) {
+  const std::string hlo = ModuleWith(R"(
+      p = pred[] parameter(0)
+      x = T[2] parameter(1)
+      ROOT y = T[2] conditional(p, x, x), true_computation=negated, false_computation=same)",
+                                     "f32", kBranches);
+  ExpectResults(hlo, {{1}, {2, 3}}, {{-2, -3}});
+  ExpectResults(hlo, {{0}, {2, 3}}, {{2, 3}});
+}
+
+TEST_P(ControlFlowTest, AnIndexOutOfRangeTakesTheLastBranch) {
+  const std::string hlo = ModuleWith(R"(
+      i = s32[] parameter(0)
+      x = T[2] parameter(1)
+      y = T[2] parameter(2)
+      pair = (T[2], T[2]) tuple(x, y)
+      ROOT z = T[2] conditional(i, x, pair, y), branch_computations={negated, product, same})",
+                                     "f32", kBranches);
+  ExpectResults(hlo, {{0}, {2, 3}, {5, 7}}, {{-2, -3}});
+  ExpectResults(hlo, {{1}, {2, 3}, {5, 7}}, {{10, 21}});
+  for (const double index : {2, 3, -1}) ExpectResults(hlo, {{index}, {2, 3}, {5, 7}}, {{5, 7}});
+}
+
+// Writes Fibonacci numbers from place `start` on. Its state has a pair that trades places, an
+// array that is updated, and a limit that stays as it is.
+std::string Fibonacci(std::string_view start) {
+  return absl::Substitute(R"(HloModule fibonacci
+      step {
+        state = $0 parameter(0)
+        i = s32[] get-tuple-element(state), index=0
+        a = s32[1] get-tuple-element(state), index=1
+        b = s32[1] get-tuple-element(state), index=2
+        all = s32[6] get-tuple-element(state), index=3
+        limit = s32[] get-tuple-element(state), index=4
+        one = s32[] constant(1)
+        next = s32[] add(i, one)
+        sum = s32[1] add(a, b)
+        more = s32[6] dynamic-update-slice(all, sum, i)
+        ROOT after = $0 tuple(next, b, sum, more, limit)
+      }
+      goes_on {
+        state = $0 parameter(0)
+        i = s32[] get-tuple-element(state), index=0
+        limit = s32[] get-tuple-element(state), index=4
+        ROOT less = pred[] compare(i, limit), direction=LT
+      }
+      ENTRY main {
+        all = s32[6] parameter(0)
+        i = s32[] $1
+        one = s32[1] constant({1})
+        limit = s32[] constant(5)
+        before = $0 tuple(i, one, one, all, limit)
+        after = $0 while(before), condition=goes_on, body=step
+        ROOT both = ($0, s32[6]) tuple(after, all)
+      })",
+                          "(s32[], s32[1], s32[1], s32[6], s32[])", start);
+}
+
+TEST_P(ControlFlowTest, LoopsRunAnyNumberOfTimesAndLeaveTheirInputsAlone) {
+  const std::vector<double> nines(6, 9);
+  const std::map<int, Numbers> results = {{1, {{5}, {5}, {8}, {9, 2, 3, 5, 8, 9}, {5}, nines}},
+                                          {2, {{5}, {3}, {5}, {9, 9, 2, 3, 5, 9}, {5}, nines}},
+                                          {7, {{7}, {1}, {1}, nines, {5}, nines}}};
+  for (const auto& [start, expected] : results) {
+    ExpectResults(Fibonacci("parameter(1)"), {nines, {static_cast<double>(start)}}, expected);
+    EXPECT_THAT(DescribeThunks(program_), HasSubstr("condition:"));
+    ExpectResults(Fibonacci(absl::StrCat("constant(", start, ")")), {nines}, expected);
+    EXPECT_THAT(DescribeThunks(program_),
+                HasSubstr(absl::StrCat("repeat ", std::max(5 - start, 0), " times")));
+  }
+}
+
+TEST_P(ControlFlowTest, ALoopUpdatesItsArrayInPlace) {
+  ASSERT_OK(Check(Fibonacci("constant(0)")));
+  const auto loop = std::ranges::find_if(program_.thunks(), &proto::Thunk::has_loop);
+  ASSERT_NE(loop, program_.thunks().end());
+  EXPECT_EQ(loop->loop().spare_offsets(3), -1);
+  for (const proto::Thunk& thunk : loop->loop().body()) {
+    EXPECT_FALSE(thunk.has_copy() && thunk.inputs(0).size() == 24) << DescribeThunks(program_);
+  }
+}
+
+TEST_P(ControlFlowTest, AMapsFunctionMayHoldAnything) {
+  ExpectResults(ModuleWith(R"(
+      x = T[2,2] parameter(0)
+      ROOT y = T[2,2] map(x), dimensions={0,1}, to_apply=tripled)",
+                           "f32", R"(
+      tripled {
+        x = T[] parameter(0)
+        copies = T[3] broadcast(x), dimensions={}
+        zero = T[] constant(0)
+        ROOT sum = T[] reduce(copies, zero), dimensions={0}, to_apply=add
+      })"),
+                {{1, 2, 3, 4}}, {{3, 6, 9, 12}});
+}
+
+INSTANTIATE_FOR_DEVICES(ControlFlowTest);
+
+}  // namespace
+}  // namespace fusor
