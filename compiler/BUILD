@@ -30,6 +30,7 @@ cc_library(
         "//compiler/passes:map_expander",
         "//compiler/passes:one_pass_variance",
         "//compiler/passes:random_bits_expander",
+        "//compiler/passes:scan_expander",
         "//compiler/passes:scatter_expander",
         "//compiler/passes:simplify",
         "//compiler/passes:sort_expander",

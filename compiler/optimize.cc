@@ -19,6 +19,7 @@
 #include "compiler/passes/one_pass_variance.h"
 #include "compiler/passes/pass.h"
 #include "compiler/passes/random_bits_expander.h"
+#include "compiler/passes/scan_expander.h"
 #include "compiler/passes/scatter_expander.h"
 #include "compiler/passes/simplify.h"
 #include "compiler/passes/sort_expander.h"
@@ -48,6 +49,7 @@ absl::Status Optimize(Module& module, const CompileOptions& options) {
   // One expansion may leave work for another: a scatter sorts, and a convolution becomes a dot.
   RETURN_IF_ERROR(pipeline.RunToFixedPoint({
       {"expand-maps", ExpandMaps},
+      {"expand-scans", ExpandScans},
       {"expand-triangular-ops", ExpandTriangularOps},
       {"expand-random-bits", ExpandRandomBits},
       {"scan-long-windows", ScanLongWindows},

@@ -27,6 +27,7 @@ cc_library(
     name = "ir",
     srcs = [
         "builder.cc",
+        "control_flow_shapes.cc",
         "indexing_shapes.cc",
         "linear_algebra_shapes.cc",
         "module.cc",

@@ -129,6 +129,16 @@ struct Convolution {
   bool operator==(const Convolution&) const = default;
 };
 
+// The operands are inputs and then first carries, and the results outputs and then last carries.
+// The function takes a slice of each input and the carries, and gives a slice of each output and
+// the next.
+struct Scan {
+  int64_t dimension = 0;
+  int64_t carries = 0;
+  bool reversed = false;
+  bool operator==(const Scan&) const = default;
+};
+
 struct TopK {
   int64_t k = 0;
   bool largest = true;
@@ -200,7 +210,7 @@ struct CudnnConvolution {
 
 using Attributes =
     std::variant<std::monostate, Position, Literal, Dims, Comparison, Slice, Padding, Window,
-                 BatchNorm, FloatFormat, Indexing, Dot, Convolution, TopK, RandomAlgorithm,
+                 BatchNorm, FloatFormat, Indexing, Dot, Convolution, Scan, TopK, RandomAlgorithm,
                  Triangle, TripCount, ScatterRuns, SortPass, CudnnConvolution>;
 
 }  // namespace fusor

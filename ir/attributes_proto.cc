@@ -208,6 +208,11 @@ struct Writer {
     target.set_batch_group_count(conv.batch_groups);
     WritePrecision(conv.full_precision);
   }
+  void operator()(const Scan& scan) const {
+    target.add_dimensions(scan.dimension);
+    target.set_num_carries(scan.carries);
+    target.set_is_reverse(scan.reversed);
+  }
   void operator()(const TopK& top) const {
     target.set_k(top.k);
     target.set_largest(top.largest);
@@ -254,6 +259,9 @@ absl::StatusOr<Attributes> ReadAttributes(Opcode opcode, const proto::HloInstruc
     case kScatter: return ReadScatter(source);
     case kDot: return ReadDot(source);
     case kConvolution: return ReadConvolution(source);
+    case kScan:
+      if (source.dimensions_size() != 1) return InvalidArgument("scan needs exactly one dimension");
+      return Scan{source.dimensions(0), source.num_carries(), source.is_reverse()};
     case kTopK: return TopK{source.k(), source.largest()};
     case kCholesky: return Triangle{source.cholesky_options().lower()};
     case kTriangularSolve: return ReadTriangle(source.triangular_solve_options());

@@ -115,6 +115,16 @@ Instruction* Builder::Take(Instruction* x, int64_t dimension, Instruction* posit
                  Pick(sizes, OtherDimensions(x->shape.rank(), {dimension})));
 }
 
+Instruction* Builder::Put(Instruction* x, int64_t dimension, Instruction* position,
+                          Instruction* part) {
+  if (!status_.ok()) return x;
+  Dims sizes = x->dims();
+  sizes[dimension] = 1;
+  Arrays starts(sizes.size(), Splat(position->shape, 0));
+  starts[dimension] = position;
+  return Emit({Opcode::kDynamicUpdateSlice, {}, Joined({x, Reshape(part, sizes)}, starts)});
+}
+
 Computation* Builder::Function(std::string_view name, const std::vector<Shape>& parameters,
                                absl::FunctionRef<Instruction*(Builder&, const Arrays&)> body) {
   Computation& function = module_.AddCallee(name, computation_);

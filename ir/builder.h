@@ -68,6 +68,8 @@ class Builder {
 
   // The part of `x` at a scalar `position` along one dimension, which it drops.
   Instruction* Take(Instruction* x, int64_t dimension, Instruction* position);
+  // `x` with that part replaced.
+  Instruction* Put(Instruction* x, int64_t dimension, Instruction* position, Instruction* part);
 
   // Adds a computation for this one to call. `body` gets its parameters and returns its root.
   Computation* Function(std::string_view name, const std::vector<Shape>& parameters,

@@ -81,6 +81,7 @@ inline constexpr int kVariadic = -1;
   X(kMap,                   "map",                        kVariadic, 1,  kComposite)            \
   X(kMaximum,               "maximum",                    2,         0,  kAnyTypeMath)          \
   X(kMinimum,               "minimum",                    2,         0,  kAnyTypeMath)          \
+  X(kMultiplyHigh,          "mulhi",                      2,         0,  kIntegerMath)          \
   X(kMultiply,              "multiply",                   2,         0,  kAnyTypeMath)          \
   X(kNegate,                "negate",                     1,         0,  kArithmetic)           \
   X(kNot,                   "not",                        1,         0,  kLogic)                \
@@ -99,6 +100,7 @@ inline constexpr int kVariadic = -1;
   X(kRoundAwayFromZero,     "round-nearest-afz",          1,         0,  kFloatMath)            \
   X(kRoundToEven,           "round-nearest-even",         1,         0,  kFloatMath)            \
   X(kRsqrt,                 "rsqrt",                      1,         0,  kFloatMath)            \
+  X(kScan,                  "scan",                       kVariadic, 1,  kComposite)            \
   X(kScatter,               "scatter",                    kVariadic, 1,  kComposite)            \
   X(kSelect,                "select",                     3,         0,  kAnyTypeMath)          \
   X(kSelectAndScatter,      "select-and-scatter",         3,         2,  kComposite)            \

@@ -200,35 +200,6 @@ absl::StatusOr<Shape> InferStructure(const Instruction& op) {
   return result;
 }
 
-absl::StatusOr<Shape> InferWhile(const Instruction& op) {
-  const Shape& state = OperandShape(op, 0);
-  RETURN_IF_ERROR(ExpectSignature(*op.callees[0], {state}, state));
-  RETURN_IF_ERROR(ExpectSignature(*op.callees[1], {state}, {Type::kPred, {}}));
-  return state;
-}
-
-absl::StatusOr<Shape> InferConditional(const Instruction& op) {
-  const size_t branches = op.callees.size();
-  if (branches == 0 || op.operands.size() != branches + 1) {
-    return InvalidArgument("needs an index and an operand for each branch; got ",
-                           op.operands.size(), " operand(s) and ", branches, " branch(es)");
-  }
-  const bool by_pred = branches == 2 && op.operand(0)->type() == Type::kPred;
-  RETURN_IF_ERROR(ExpectOperand(op, 0, {by_pred ? Type::kPred : Type::kS32, {}}));
-  const Shape& result = op.callees[0]->root()->shape;
-  for (size_t i = 0; i < branches; ++i) {
-    RETURN_IF_ERROR(ExpectSignature(*op.callees[i], {OperandShape(op, i + 1)}, result));
-  }
-  return result;
-}
-
-absl::StatusOr<Shape> InferMap(const Instruction& op) {
-  ASSIGN_OR_RETURN(const std::vector<Shape> scalars, ExpectParallelArrays(op, op.operands.size()));
-  const Type type = op.callees[0]->root()->type();
-  RETURN_IF_ERROR(ExpectSignature(*op.callees[0], scalars, {type, {}}));
-  return OperandShape(op, 0).WithType(type);
-}
-
 absl::StatusOr<Shape> InferRandomBits(const Instruction& op) {
   const Shape& state = OperandShape(op, 0);
   const bool may_be_long = op.get<RandomAlgorithm>() != RandomAlgorithm::kThreeFry;
@@ -258,6 +229,7 @@ absl::StatusOr<Shape> InferWholeResult(const Instruction& op) {
     case kGather: return InferGather(op);
     case kMap: return InferMap(op);
     case kRngBitGenerator: return InferRandomBits(op);
+    case kScan: return InferScan(op);
     case kScatter: return InferScatter(op);
     case kScatterRuns: return OperandShape(op, op.component.value_or(0));
     case kSort: return InferSort(op);

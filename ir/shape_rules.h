@@ -24,6 +24,12 @@ int64_t PaddedSize(int64_t size, int64_t low, int64_t high, int64_t spacing);
 // How many windows fit along each dimension.
 absl::StatusOr<Dims> CountWindows(const Shape& input, const Window& window);
 
+// In control_flow_shapes.cc.
+absl::StatusOr<Shape> InferConditional(const Instruction& op);
+absl::StatusOr<Shape> InferMap(const Instruction& op);
+absl::StatusOr<Shape> InferScan(const Instruction& op);
+absl::StatusOr<Shape> InferWhile(const Instruction& op);
+
 // In indexing_shapes.cc.
 absl::StatusOr<Shape> InferDynamicSlice(const Instruction& op);
 absl::StatusOr<Shape> InferDynamicUpdateSlice(const Instruction& op);

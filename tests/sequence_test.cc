@@ -91,6 +91,40 @@ TEST_P(SequenceTest, ARunningFoldKeepsItsOperandsInOrder) {
       })")));
 }
 
+TEST_P(SequenceTest, ARunningSumSpelledAsAScanNeedsNoLoop) {
+  ExpectResults(ModuleWith(R"(
+      x = T[2,3] parameter(0)
+      first = T[2] parameter(1)
+      ROOT y = (T[2,3], T[2]) scan(x, first), dimensions={1}, num_carries=1, is_associative=true,
+          to_apply=accumulate)",
+                           "bf16", R"(
+      accumulate {
+        x = T[2] parameter(0)
+        carry = T[2] parameter(1)
+        sum = T[2] add(x, carry)
+        ROOT both = (T[2], T[2]) tuple(sum, sum)
+      })"),
+                {{1, 2, 3, 4, 5, 6}, {10, 20}}, {{11, 13, 16, 24, 29, 35}, {16, 35}});
+  EXPECT_THAT(DescribeThunks(program_), testing::Not(HasSubstr("repeat ")));
+}
+
+TEST_P(SequenceTest, AnyOtherScanVisitsItsSlicesInOrder) {
+  ExpectResults(ModuleWith(R"(
+      x = T[3] parameter(0)
+      first = T[] parameter(1)
+      ROOT y = (T[3,2], T[]) scan(x, first), dimensions={0}, num_carries=1, is_reverse=true,
+          to_apply=step)",
+                           "s32", R"(
+      step {
+        x = T[] parameter(0)
+        carry = T[] parameter(1)
+        twice = T[2] broadcast(carry), dimensions={}
+        next = T[] subtract(x, carry)
+        ROOT both = (T[2], T[]) tuple(twice, next)
+      })"),
+                {{100, 20, 3}, {1}}, {{18, 18, 2, 2, 1, 1}, {82}});
+}
+
 // The first words are the known answers that the generators' authors give for a zero key and
 // counter.
 TEST_P(SequenceTest, RandomBitsAreThreeFrysAndPhiloxs) {

@@ -77,6 +77,14 @@ Value KernelBuilder::Binary(Opcode opcode, Value a, Value b) {
   return {state_->builder.create(operation)->getResult(0), a.type, a.lanes};
 }
 
+Value KernelBuilder::MultiplyHigh(Value a, Value b) {
+  a = Splat(a, b.lanes);
+  b = Splat(b, a.lanes);
+  return {IsSigned(a.type) ? state_->Create<arith::MulSIExtendedOp>(a.ir, b.ir).getHigh()
+                           : state_->Create<arith::MulUIExtendedOp>(a.ir, b.ir).getHigh(),
+          a.type, a.lanes};
+}
+
 Value KernelBuilder::Negate(Value x) {
   if (!IsFloat(x.type)) return Sub(Integer(x.type, 0), x);
   return {state_->Create<arith::NegFOp>(x.ir), x.type, x.lanes};

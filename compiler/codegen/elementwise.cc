@@ -160,6 +160,7 @@ Value IntegerFunction(KernelBuilder& b, Opcode opcode, const Values& x) {
     case kAbs: return IsSigned(type) ? b.Binary(kMaximum, x[0], b.Negate(x[0])) : x[0];
     case kCountLeadingZeros:
       return b.Intrinsic("llvm.ctlz", type, {x[0], b.Integer(Type::kPred, 0)});
+    case kMultiplyHigh: return b.MultiplyHigh(x[0], x[1]);
     case kPopulationCount: return b.Intrinsic("llvm.ctpop", type, x);
     case kNot: return b.Binary(kXor, x[0], b.Integer(type, -1));
     case kSign:

@@ -64,6 +64,8 @@ class KernelBuilder {
   Value Mul(Value a, Value b) { return Binary(Opcode::kMultiply, a, b); }
   Value And(Value a, Value b) { return Binary(Opcode::kAnd, a, b); }
   Value Or(Value a, Value b) { return Binary(Opcode::kOr, a, b); }
+  // The upper half of the product of two integers.
+  Value MultiplyHigh(Value a, Value b);
   Value Negate(Value x);
   Value Compare(Direction direction, Value a, Value b);
   Value Select(Value condition, Value a, Value b);

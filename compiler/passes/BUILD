@@ -220,3 +220,13 @@ cc_test(
         "//runtime:random_arrays",
     ],
 )
+
+cc_library(
+    name = "scan_expander",
+    srcs = ["scan_expander.cc"],
+    hdrs = ["scan_expander.h"],
+    deps = [
+        ":counted_loops",
+        ":pass",
+    ],
+)

@@ -16,8 +16,7 @@ Instruction* MapOneAtATime(const Instruction& op, Builder& b) {
     Arrays elements;
     for (size_t i = 0; i < op.operands.size(); ++i)
       elements.push_back(step.Take(arrays[i], 0, position));
-    Instruction* value = step.Reshape(step.Inline(*op.callees[0], elements), {1});
-    arrays.back() = step.Emit({Opcode::kDynamicUpdateSlice, {}, {arrays.back(), value, position}});
+    arrays.back() = step.Put(arrays.back(), 0, position, step.Inline(*op.callees[0], elements));
     return arrays;
   });
   return b.Reshape(state.back(), op.dims());

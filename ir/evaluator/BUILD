@@ -5,6 +5,7 @@ cc_library(
     srcs = [
         "array_ops.h",
         "batch_norm.cc",
+        "control_flow.cc",
         "evaluator.cc",
         "folds.cc",
         "indexing.cc",

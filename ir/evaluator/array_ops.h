@@ -23,6 +23,11 @@ absl::StatusOr<Leaves> EvaluateSelectAndScatter(const Instruction& op, Operands 
 
 Leaves EvaluateBatchNorm(const Instruction& op, Operands operands);
 
+absl::StatusOr<Leaves> EvaluateConditional(const Instruction& op, Operands operands);
+absl::StatusOr<Leaves> EvaluateMap(const Instruction& op, Operands operands);
+absl::StatusOr<Leaves> EvaluateScan(const Instruction& op, Operands operands);
+absl::StatusOr<Leaves> EvaluateWhile(const Instruction& op, Operands operands);
+
 Literal EvaluateDynamicSlice(const Instruction& op, Operands operands);
 Literal EvaluateDynamicUpdateSlice(const Instruction& op, Operands operands);
 Literal EvaluateGather(const Instruction& op, Operands operands);

@@ -44,36 +44,6 @@ Leaves TupleElement(const Instruction& op, Operands tuple) {
   return {tuple.begin(), tuple.end()};
 }
 
-absl::StatusOr<Leaves> EvaluateMap(const Instruction& op, Operands operands) {
-  Literal result(op.shape);
-  for (int64_t i = 0; i < op.shape.count(); ++i) {
-    Leaves elements;
-    for (const Literal& array : operands)
-      elements.emplace_back(Shape(array.type(), {})).CopyElement(0, array, i);
-    ASSIGN_OR_RETURN(const Leaves value, Evaluate(*op.callees[0], elements));
-    result.CopyElement(i, value[0], 0);
-  }
-  return Leaves{result};
-}
-
-absl::StatusOr<Leaves> EvaluateWhile(const Instruction& op, Operands operands) {
-  Leaves state(operands.begin(), operands.end());
-  while (true) {
-    ASSIGN_OR_RETURN(const Leaves goes_on, Evaluate(*op.callees[1], state));
-    if (goes_on[0].Get(0).integer == 0) return state;
-    ASSIGN_OR_RETURN(state, Evaluate(*op.callees[0], state));
-  }
-}
-
-// True takes the first branch, and an index out of range the last.
-absl::StatusOr<Leaves> EvaluateConditional(const Instruction& op, Operands operands) {
-  const int64_t index = operands[0].Get(0).integer;
-  const size_t branch = std::min<size_t>(operands[0].type() == Type::kPred ? 1 - index : index,
-                                         op.callees.size() - 1);
-  for (size_t i = 0; i <= branch; ++i) operands.remove_prefix(op.operand(i)->shape.Leaves().size());
-  return Evaluate(*op.callees[branch], operands);
-}
-
 absl::StatusOr<InstructionMap<Leaves>> BindParameters(const Computation& computation,
                                                       Operands arguments) {
   InstructionMap<Leaves> values;
@@ -114,6 +84,7 @@ absl::StatusOr<Leaves> Evaluate(const Instruction& instruction, Operands operand
     case kGather: return Leaves{EvaluateGather(instruction, operands)};
     case kMap: return EvaluateMap(instruction, operands);
     case kRngBitGenerator: return EvaluateRandomBits(instruction, operands[0]);
+    case kScan: return EvaluateScan(instruction, operands);
     case kScatter: return EvaluateScatter(instruction, operands);
     case kSort: return EvaluateSort(instruction, operands);
     case kTopK: return EvaluateTopK(instruction, operands[0]);

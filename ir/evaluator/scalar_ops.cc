@@ -114,6 +114,8 @@ Wide ApplyToIntegers(Opcode opcode, Type type, Wide a, Wide b, Wide c) {
     case kMaximum: return std::max(a, b);
     case kMinimum: return std::min(a, b);
     case kMultiply: return Wide{static_cast<uint64_t>(a) * static_cast<uint64_t>(b)};
+    case kMultiplyHigh:
+      return static_cast<Wide>(static_cast<__uint128_t>(a) * static_cast<__uint128_t>(b) >> width);
     case kNegate: return -a;
     case kNot: return type == Type::kPred ? 1 - a : ~a;
     case kOr: return a | b;

@@ -115,6 +115,10 @@ struct AttributePrinter {
         conv.batch_groups == 1 ? "" : StrCat(", batch_group_count=", conv.batch_groups),
         Precision(conv.full_precision));
   }
+  std::string operator()(const Scan& scan) const {
+    return StrCat(", dimensions={", scan.dimension, "}, num_carries=", scan.carries,
+                  scan.reversed ? ", is_reverse=true" : "");
+  }
   std::string operator()(const TopK& top) const {
     return StrCat(", k=", top.k, ", largest=", top.largest ? "true" : "false");
   }
