@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "support/arithmetic.h"
 #include "support/status.h"
 
 namespace fusor {
@@ -31,33 +32,35 @@ class WhileThunk : public Thunk {
   }
 
   absl::Status Enqueue(Stream& stream, Buffers buffers) override {
-    const Buffers outputs = buffers.subspan(buffers.size() / 2, buffers.size() / 2);
-    char* scratch = static_cast<char*>(buffers.back());
-    state_.assign(outputs.begin(), outputs.end());
+    // The outputs and then the scratch.
+    places_.assign(buffers.begin() + std::ssize(buffers) / 2, buffers.end());
+    state_.assign(places_.begin(), places_.end() - 1);
     next_ = state_;
     for (const Alternating& array : alternating_) state_[array.index] = buffers[array.index];
 
     launches_ = 0;
     for (int64_t trip = 0;; ++trip) {
-      ASSIGN_OR_RETURN(const bool goes_on, GoesOn(stream, trip, scratch));
+      // The first trip reads the inputs. From then on, addresses repeat every two trips.
+      if (trip == 1 && !waits()) {
+        ASSIGN_OR_RETURN(const int64_t replayed, ReplayMostTrips(stream));
+        trip += replayed;
+        launches_ += replayed * body_.launches();
+      }
+      ASSIGN_OR_RETURN(const bool goes_on, GoesOn(stream, trip));
       if (!goes_on) break;
-      // The last of a known number of trips writes the outputs.
-      const bool to_spare = (trip + trip_count_.value_or(1)) % 2 == 0;
-      for (const auto& [i, offset, bytes] : alternating_)
-        next_[i] = to_spare ? scratch + offset : outputs[i];
-      RETURN_IF_ERROR(body_.Enqueue(stream, {state_, next_, scratch}));
+      RETURN_IF_ERROR(EnqueueTrip(stream, trip));
       launches_ += body_.launches();
-      state_.swap(next_);
     }
     for (const auto& [i, offset, bytes] : alternating_) {
-      if (state_[i] == outputs[i]) continue;
-      RETURN_IF_ERROR(stream.Copy(outputs[i], state_[i], bytes));
+      if (state_[i] == places_[i]) continue;
+      RETURN_IF_ERROR(stream.Copy(places_[i], state_[i], bytes));
       ++launches_;
     }
     return absl::OkStatus();
   }
 
   int64_t launches() const override { return launches_; }
+  bool waits() const override { return !trip_count_ || body_.waits(); }
 
  private:
   struct Alternating {
@@ -66,13 +69,46 @@ class WhileThunk : public Thunk {
     int64_t bytes;
   };
 
-  absl::StatusOr<bool> GoesOn(Stream& stream, int64_t trip, char* scratch) {
+  char* scratch() const { return static_cast<char*>(places_.back()); }
+
+  absl::StatusOr<bool> GoesOn(Stream& stream, int64_t trip) {
     if (trip_count_) return trip < *trip_count_;
-    void* predicate = scratch + predicate_offset_;
-    RETURN_IF_ERROR(condition_.Enqueue(stream, {state_, {&predicate, 1}, scratch}));
+    void* predicate = scratch() + predicate_offset_;
+    RETURN_IF_ERROR(condition_.Enqueue(stream, {state_, {&predicate, 1}, scratch()}));
     launches_ += condition_.launches();
     ASSIGN_OR_RETURN(const uint8_t answer, Fetch<uint8_t>(stream, predicate));
     return answer != 0;
+  }
+
+  absl::Status EnqueueTrip(Stream& stream, int64_t trip) {
+    // The last of a known number of trips writes the outputs.
+    const bool to_spare = trip % 2 == trip_count_.value_or(1) % 2;
+    for (const auto& [i, offset, bytes] : alternating_)
+      next_[i] = to_spare ? scratch() + offset : places_[i];
+    RETURN_IF_ERROR(body_.Enqueue(stream, {state_, next_, scratch()}));
+    state_.swap(next_);
+    return absl::OkStatus();
+  }
+
+  // A short body takes the host longer to launch than the device to run, so a batch of trips is
+  // recorded and replayed. Returns how many trips that did, which is even.
+  absl::StatusOr<int64_t> ReplayMostTrips(Stream& stream) {
+    constexpr int64_t kBatchLaunches = 64;
+    // Fewer would not pay for the recording.
+    constexpr int64_t kMinReplays = 4;
+    const int64_t batch = 2 * CeilDiv(kBatchLaunches / 2, std::max<int64_t>(body_.launches(), 1));
+    const int64_t replays = (trip_count_.value_or(1) - 1) / batch;
+    if (replays < kMinReplays || body_.launches() > 16 * kBatchLaunches || stream.IsCapturing())
+      return 0;
+    if (recorded_places_ != places_) {
+      ASSIGN_OR_RETURN(recording_, stream.Capture([this, batch](Stream& recorder) {
+        for (int64_t trip = 1; trip <= batch; ++trip) RETURN_IF_ERROR(EnqueueTrip(recorder, trip));
+        return absl::OkStatus();
+      }));
+      recorded_places_ = places_;
+    }
+    for (int64_t i = 0; i < replays; ++i) RETURN_IF_ERROR(recording_->Replay(stream));
+    return replays * batch;
   }
 
   ThunkSequence condition_;
@@ -80,8 +116,11 @@ class WhileThunk : public Thunk {
   int64_t predicate_offset_;
   std::optional<int64_t> trip_count_;
   std::vector<Alternating> alternating_;
+  std::vector<void*> places_;
   std::vector<void*> state_;
   std::vector<void*> next_;
+  std::unique_ptr<Recording> recording_;
+  std::vector<void*> recorded_places_;
   int64_t launches_ = 0;
 };
 
@@ -102,6 +141,7 @@ class ConditionalThunk : public Thunk {
   }
 
   int64_t launches() const override { return branches_[taken_].launches(); }
+  bool waits() const override { return true; }
 
  private:
   // True takes the first branch, and an index out of range the last.

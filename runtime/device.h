@@ -25,6 +25,15 @@ class Event {
   virtual absl::StatusOr<double> MicrosecondsSince(const Event& start) const = 0;
 };
 
+class Stream;
+
+// Work that was recorded once, and costs the host one launch each time that it runs.
+class Recording {
+ public:
+  virtual ~Recording() = default;
+  virtual absl::Status Replay(Stream& stream) = 0;
+};
+
 // A queue of work that runs in order. Calls return once the work is enqueued.
 class Stream {
  public:
@@ -38,6 +47,11 @@ class Stream {
   // Later work waits for an event of any stream of this device.
   virtual absl::Status WaitFor(const Event& event) = 0;
   virtual absl::Status Synchronize() = 0;
+  // Records what `work` enqueues, without running it. The work must not wait for the device.
+  virtual absl::StatusOr<std::unique_ptr<Recording>> Capture(
+      std::function<absl::Status(Stream&)> work) = 0;
+  // Whether this stream's work is being recorded, so that no recording can be replayed on it.
+  virtual bool IsCapturing() const = 0;
   // The CUstream, or null on the host.
   virtual void* native_handle() const = 0;
 };

@@ -13,6 +13,8 @@ class Thunk {
   virtual absl::Status Enqueue(Stream& stream, absl::Span<void* const> buffers) = 0;
   // How many kernels, copies and library calls the last Enqueue made.
   virtual int64_t launches() const { return 1; }
+  // Whether Enqueue may wait for the device.
+  virtual bool waits() const { return false; }
 };
 
 // The scratch memory of an executable's library calls, which run one at a time. Each raises `bytes`

@@ -11,6 +11,7 @@ void ThunkSequence::Append(const proto::Thunk& description, std::unique_ptr<Thun
     step.slices.insert(step.slices.end(), slices->begin(), slices->end());
   }
   step.addresses.resize(step.slices.size());
+  waits_ |= step.thunk->waits();
 }
 
 void* ThunkSequence::BaseOf(const proto::BufferSlice& slice, const Frame& frame) const {

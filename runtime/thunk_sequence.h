@@ -24,6 +24,7 @@ class ThunkSequence {
   absl::Status Enqueue(Stream& stream, const Frame& frame);
   // Of the last Enqueue.
   int64_t launches() const { return launches_; }
+  bool waits() const { return waits_; }
 
  private:
   struct Step {
@@ -39,6 +40,7 @@ class ThunkSequence {
   char* barriers_ = nullptr;
   std::vector<Step> steps_;
   int64_t launches_ = 0;
+  bool waits_ = false;
 };
 
 }  // namespace fusor

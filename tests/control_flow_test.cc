@@ -2,6 +2,8 @@
 
 #include "absl/strings/substitute.h"
 #include "compiler/thunk_printer.h"
+#include "ir/module_file.h"
+#include "runtime/executable.h"
 #include "tests/harness.h"
 
 namespace fusor {
@@ -104,6 +106,39 @@ TEST_P(ControlFlowTest, ALoopUpdatesItsArrayInPlace) {
   EXPECT_EQ(loop->loop().spare_offsets(3), -1);
   for (const proto::Thunk& thunk : loop->loop().body()) {
     EXPECT_FALSE(thunk.has_copy() && thunk.inputs(0).size() == 24) << DescribeThunks(program_);
+  }
+}
+
+TEST_P(ControlFlowTest, ALongLoopIsReplayedWhereverItsBuffersLie) {
+  for (const int trips : {300, 301}) {
+    const std::string hlo = ModuleWith(absl::Substitute(R"(
+        x = T[$0,64,64] parameter(0)
+        first = T[64,64] parameter(1)
+        ROOT y = (T[$0,64,64], T[64,64]) scan(x, first), dimensions={0}, num_carries=1, to_apply=step)",
+                                                        trips),
+                                       "f32", R"(
+        step {
+          x = T[64,64] parameter(0)
+          carry = T[64,64] parameter(1)
+          product = T[64,64] dot(x, x), lhs_contracting_dims={1}, rhs_contracting_dims={1}
+          next = T[64,64] subtract(product, carry)
+          ROOT both = (T[64,64], T[64,64]) tuple(carry, next)
+        })");
+    // With x all ones, the carry goes from 1 to 63 and back.
+    const Literal x = Literal::OfNumbers({Type::kF32, {trips, 64, 64}},
+                                         std::vector<double>(size_t{4096} * trips, 1));
+    const Literal first = Literal::OfNumbers({Type::kF32, {64, 64}}, std::vector<double>(4096, 1));
+    ASSERT_OK_AND_ASSIGN(Module module, ParseModule(hlo));
+    ASSERT_OK_AND_ASSIGN(program_, Compile(module, {device_->description()}));
+    ASSERT_OK_AND_ASSIGN(Executable executable, Executable::Load(*device_, program_));
+    std::vector<DeviceBuffer> obstacles;
+    for (int run = 0; run < 2; ++run) {
+      ASSERT_OK_AND_ASSIGN(const Leaves results, executable.Run({x, first}));
+      for (int64_t i = 0; i < trips; ++i)
+        ASSERT_EQ(results[0].GetNumber(4096 * i + 7), i % 2 == 0 ? 1 : 63) << i;
+      EXPECT_EQ(results[1].GetNumber(7), trips % 2 == 0 ? 1 : 63);
+      ASSERT_OK_AND_ASSIGN(obstacles.emplace_back(), device_->Allocate(x.shape().bytes()));
+    }
   }
 }
 

@@ -11,7 +11,8 @@ namespace fusor {
 
 struct Flags {
   CompileOptions For(const DeviceDescription& target) const {
-    return {target, dnn, dump_directory, allow_tf32};
+    // A check has no tolerance for TF32.
+    return {target, dnn, dump_directory, allow_tf32 && !check};
   }
 
   std::string module;

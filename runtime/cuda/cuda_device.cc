@@ -36,6 +36,17 @@ class CudaEvent : public Event {
   Owned<CUevent, &CudaDriver::cuEventDestroy> event_;
 };
 
+class CudaGraph : public Recording {
+ public:
+  explicit CudaGraph(CUgraphExec graph) : graph_(graph) {}
+  absl::Status Replay(Stream& stream) override {
+    return CUDA_CALL(cuGraphLaunch, graph_.get(), static_cast<CUstream>(stream.native_handle()));
+  }
+
+ private:
+  Owned<CUgraphExec, &CudaDriver::cuGraphExecDestroy> graph_;
+};
+
 class CudaStream : public Stream {
  public:
   CudaStream(CUstream stream, bool owned) : stream_(stream), owner_(owned ? stream : nullptr) {}
@@ -67,6 +78,30 @@ class CudaStream : public Stream {
   }
 
   absl::Status Synchronize() override { return CUDA_CALL(cuStreamSynchronize, stream_); }
+
+  // On a stream of its own, because a borrowed one may be the default stream, which cannot capture.
+  absl::StatusOr<std::unique_ptr<Recording>> Capture(
+      std::function<absl::Status(Stream&)> work) override {
+    CUstream handle = nullptr;
+    RETURN_IF_ERROR(CUDA_CALL(cuStreamCreate, &handle, CU_STREAM_NON_BLOCKING));
+    CudaStream recorder(handle, /*owned=*/true);
+    RETURN_IF_ERROR(CUDA_CALL(cuStreamBeginCapture, handle, CU_STREAM_CAPTURE_MODE_RELAXED));
+    absl::Status status = work(recorder);
+    CUgraph captured = nullptr;
+    status.Update(CUDA_CALL(cuStreamEndCapture, handle, &captured));
+    const Owned<CUgraph, &CudaDriver::cuGraphDestroy> graph(captured);
+    RETURN_IF_ERROR(status);
+    CUgraphExec runnable = nullptr;
+    RETURN_IF_ERROR(CUDA_CALL(cuGraphInstantiateWithFlags, &runnable, graph.get(), 0));
+    return std::make_unique<CudaGraph>(runnable);
+  }
+
+  bool IsCapturing() const override {
+    CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+    return Cuda().cuStreamIsCapturing(stream_, &status) != CUDA_SUCCESS ||
+           status != CU_STREAM_CAPTURE_STATUS_NONE;
+  }
+
   void* native_handle() const override { return stream_; }
 
  private:

@@ -24,6 +24,10 @@ namespace fusor {
   X(cuFuncSetAttribute)           \
   X(cuGetErrorName)               \
   X(cuGetErrorString)             \
+  X(cuGraphDestroy)               \
+  X(cuGraphExecDestroy)           \
+  X(cuGraphInstantiateWithFlags)  \
+  X(cuGraphLaunch)                \
   X(cuInit)                       \
   X(cuLaunchKernelEx)             \
   X(cuMemAllocFromPoolAsync)      \
@@ -36,8 +40,11 @@ namespace fusor {
   X(cuModuleGetFunction)          \
   X(cuModuleLoadData)             \
   X(cuModuleUnload)               \
+  X(cuStreamBeginCapture)         \
   X(cuStreamCreate)               \
   X(cuStreamDestroy)              \
+  X(cuStreamEndCapture)           \
+  X(cuStreamIsCapturing)          \
   X(cuStreamSynchronize)          \
   X(cuStreamWaitEvent)
 

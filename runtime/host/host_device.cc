@@ -21,6 +21,15 @@ struct HostEvent : Event {
   std::chrono::steady_clock::time_point time = std::chrono::steady_clock::now();
 };
 
+class HostRecording : public Recording {
+ public:
+  explicit HostRecording(std::function<absl::Status(Stream&)> work) : work_(std::move(work)) {}
+  absl::Status Replay(Stream& stream) override { return work_(stream); }
+
+ private:
+  std::function<absl::Status(Stream&)> work_;
+};
+
 class HostStream : public Stream {
  public:
   absl::Status Copy(void* target, const void* source, int64_t bytes) override {
@@ -34,6 +43,11 @@ class HostStream : public Stream {
   absl::StatusOr<std::unique_ptr<Event>> Record() override { return std::make_unique<HostEvent>(); }
   absl::Status WaitFor(const Event&) override { return absl::OkStatus(); }
   absl::Status Synchronize() override { return absl::OkStatus(); }
+  absl::StatusOr<std::unique_ptr<Recording>> Capture(
+      std::function<absl::Status(Stream&)> work) override {
+    return std::make_unique<HostRecording>(std::move(work));
+  }
+  bool IsCapturing() const override { return false; }
   void* native_handle() const override { return nullptr; }
 };
 
