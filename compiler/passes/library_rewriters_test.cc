@@ -106,7 +106,7 @@ TEST(LibraryRewritersTest, Tf32IsOnlyForLargeDotsOfDefaultPrecision) {
   EXPECT_TRUE(uses_tf32(1024, "default", true));
   EXPECT_FALSE(uses_tf32(1024, "highest", true));
   EXPECT_FALSE(uses_tf32(1024, "default", false));
-  EXPECT_FALSE(uses_tf32(128, "default", true));
+  EXPECT_FALSE(uses_tf32(96, "default", true));
 }
 
 }  // namespace

@@ -18,8 +18,8 @@ Type LibraryType(const Instruction& op) {
 }
 
 bool NeedsFullPrecision(bool is_requested, double multiplications, const CompileOptions& options) {
-  // A few microseconds of work, below which TF32 would lose accuracy and gain nothing.
-  constexpr double kWorthTf32 = 1 << 27;
+  // With fewer, TF32 would lose accuracy and gain nothing.
+  constexpr double kWorthTf32 = 1 << 21;
   return is_requested || !options.allow_tf32 || multiplications < kWorthTf32;
 }
 
