@@ -23,6 +23,7 @@ package_group(
 package_group(
     name = "may_use_compiler",
     packages = [
+        "//bindings/...",
         "//compiler/...",
         "//tests/...",
         "//tools/...",

@@ -22,6 +22,7 @@ cc_library(
         "//compiler/passes:cublas_rewriter",
         "//compiler/passes:cudnn_batch_norm_rewriter",
         "//compiler/passes:cudnn_convolution_rewriter",
+        "//compiler/passes:cudnn_pool_rewriter",
         "//compiler/passes:dce",
         "//compiler/passes:decompose",
         "//compiler/passes:dot_expander",
@@ -35,6 +36,7 @@ cc_library(
         "//compiler/passes:simplify",
         "//compiler/passes:sort_expander",
         "//compiler/passes:triangular_expander",
+        "//ops:named_ops",
     ],
 )
 

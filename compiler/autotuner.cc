@@ -88,6 +88,7 @@ std::string AutotuneOptions::DefaultCacheDirectory() {
 }
 
 PlanChooser Autotuner(Device& device, AutotuneOptions options) {
+  if (device.description().is_host()) return nullptr;
   return [&device, options = std::move(options)](const Instruction& fusion,
                                                  const std::vector<Candidate>& ranked) {
     return Choose(device, options, fusion, ranked);

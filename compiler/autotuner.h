@@ -19,7 +19,8 @@ struct AutotuneOptions {
   static std::string DefaultCacheDirectory();
 };
 
-// Chooses by timing a shortlist on `device`, which must outlive the chooser.
+// Chooses by timing a shortlist on `device`, which must outlive the chooser. The host device gets
+// no chooser, since its times say nothing of a GPU's.
 PlanChooser Autotuner(Device& device, AutotuneOptions options);
 
 }  // namespace fusor

@@ -53,6 +53,7 @@ absl::StatusOr<proto::Executable> Compile(Module& module, const CompileOptions& 
   proto::Executable executable =
       EmitThunks(module.entry(), kernels, kernel_of, options.device.arch);
   executable.set_name(module.name());
+  executable.mutable_notes()->Assign(module.notes().begin(), module.notes().end());
   return executable;
 }
 

@@ -42,6 +42,18 @@ proto::CublasMatmulThunk ConfigureMatmul(const Instruction& op) {
   return config;
 }
 
+// cuDNN needs two spatial dimensions or more, so these two add one of size 1.
+Window AtLeastPlanar(Window window) {
+  if (window.size() == 1) window.insert(window.begin(), WindowDim{});
+  return window;
+}
+
+void SetImage(Dims dims, bool channels_last, google::protobuf::RepeatedField<int64_t>& field) {
+  if (channels_last) std::rotate(dims.begin() + 1, dims.end() - 1, dims.end());
+  if (dims.size() == 3) dims.insert(dims.begin() + 2, 1);
+  field.Assign(dims.begin(), dims.end());
+}
+
 proto::CudnnConvolutionThunk ConfigureConvolution(const Instruction& op) {
   const auto& conv = op.get<CudnnConvolution>();
   proto::CudnnConvolutionThunk config;
@@ -49,22 +61,46 @@ proto::CudnnConvolutionThunk ConfigureConvolution(const Instruction& op) {
   config.set_type(ToProto(op.type()));
   config.set_channels_last(conv.channels_last);
   config.set_full_precision(conv.full_precision);
-  // cuDNN needs two spatial dimensions or more.
-  Window window = conv.window;
-  if (window.size() == 1) window.insert(window.begin(), WindowDim{});
-  for (const WindowDim& dim : window) {
+  config.set_scratch_limit(conv.choice.scratch_limit);
+  if (conv.choice.engine >= 0) config.set_engine(conv.choice.engine);
+  config.set_by_timing(conv.choice.by_timing);
+  for (const WindowDim& dim : AtLeastPlanar(conv.window)) {
     config.add_strides(dim.stride);
     config.add_padding(dim.low);
     config.add_dilations(dim.dilation);
   }
   const std::array fields = {config.mutable_x(), config.mutable_w(), config.mutable_y()};
   const auto arrays = conv.InOrder(op.operand(0)->dims(), op.operand(1)->dims(), op.dims());
-  for (size_t i = 0; i < fields.size(); ++i) {
-    Dims dims = arrays[i];
-    if (conv.channels_last) std::rotate(dims.begin() + 1, dims.end() - 1, dims.end());
-    if (dims.size() == 3) dims.insert(dims.begin() + 2, 1);
-    fields[i]->Assign(dims.begin(), dims.end());
+  for (size_t i = 0; i < fields.size(); ++i) SetImage(arrays[i], conv.channels_last, *fields[i]);
+  return config;
+}
+
+proto::CudnnPoolThunk ConfigurePool(const Instruction& op) {
+  const bool is_gradient = op.Is(Opcode::kCudnnPoolGrad);
+  proto::CudnnPoolThunk config;
+  config.set_type(ToProto(op.type()));
+  config.set_is_max(op.get<CudnnPool>().is_max);
+  config.set_is_gradient(is_gradient);
+  SetImage(is_gradient ? op.dims() : op.operand(0)->dims(), true, *config.mutable_x());
+  SetImage(is_gradient ? op.operands.back()->dims() : op.dims(), true, *config.mutable_y());
+  for (const WindowDim& dim : AtLeastPlanar(op.get<CudnnPool>().window)) {
+    config.add_window(dim.size);
+    config.add_strides(dim.stride);
+    config.add_padding(dim.low);
   }
+  return config;
+}
+
+proto::CudnnLrnThunk ConfigureLrn(const Instruction& op) {
+  const auto& lrn = op.get<Lrn>();
+  proto::CudnnLrnThunk config;
+  config.set_type(ToProto(op.type()));
+  config.set_is_gradient(op.Is(Opcode::kCudnnLrnGrad));
+  config.mutable_dims()->Assign(op.dims().begin(), op.dims().end());
+  config.set_range(lrn.range);
+  config.set_bias(lrn.bias);
+  config.set_alpha(lrn.alpha);
+  config.set_beta(lrn.beta);
   return config;
 }
 
@@ -75,6 +111,10 @@ void ConfigureLibraryCall(const Instruction& op, proto::Thunk& thunk) {
     *thunk.mutable_cublas_matmul() = ConfigureMatmul(op);
   } else if (op.Is(Opcode::kCudnnConvolution)) {
     *thunk.mutable_cudnn_convolution() = ConfigureConvolution(op);
+  } else if (std::holds_alternative<CudnnPool>(op.attributes)) {
+    *thunk.mutable_cudnn_pool() = ConfigurePool(op);
+  } else if (std::holds_alternative<Lrn>(op.attributes)) {
+    *thunk.mutable_cudnn_lrn() = ConfigureLrn(op);
   } else {
     *thunk.mutable_cudnn_batch_norm() = ConfigureBatchNorm(op);
   }

@@ -10,6 +10,7 @@
 #include "compiler/passes/cublas_rewriter.h"
 #include "compiler/passes/cudnn_batch_norm_rewriter.h"
 #include "compiler/passes/cudnn_convolution_rewriter.h"
+#include "compiler/passes/cudnn_pool_rewriter.h"
 #include "compiler/passes/dce.h"
 #include "compiler/passes/decompose.h"
 #include "compiler/passes/dot_expander.h"
@@ -24,6 +25,7 @@
 #include "compiler/passes/simplify.h"
 #include "compiler/passes/sort_expander.h"
 #include "compiler/passes/triangular_expander.h"
+#include "ops/named_ops.h"
 #include "support/status.h"
 
 namespace fusor {
@@ -43,9 +45,21 @@ absl::Status Optimize(Module& module, const CompileOptions& options) {
   };
 
   RETURN_IF_ERROR(pipeline.Dump("input"));
-  RETURN_IF_ERROR(pipeline.Run(
-      {dce, {"inline", InlineCalls}, {"expand-bitcasts", ExpandResizingBitcasts}, dce}));
+  RETURN_IF_ERROR(
+      pipeline.Run({{"expand-named-ops",
+                     [&](Module& m) { return ExpandNamedOps(m, options.dnn == DnnRoute::kCudnn); }},
+                    dce,
+                    {"inline", InlineCalls},
+                    {"expand-bitcasts", ExpandResizingBitcasts},
+                    dce}));
   RETURN_IF_ERROR(clean_up());
+  // Generated batch norms and pools are the faster route even before they fuse; see
+  // docs/performance.md.
+  if (options.dnn == DnnRoute::kCudnn) {
+    RETURN_IF_ERROR(pipeline.Run({{"cudnn-batch-norm", RewriteBatchNormsForCudnn},
+                                  {"cudnn-pool", RewritePoolsForCudnn},
+                                  dce}));
+  }
   // One expansion may leave work for another: a scatter sorts, and a convolution becomes a dot.
   RETURN_IF_ERROR(pipeline.RunToFixedPoint({
       {"expand-maps", ExpandMaps},
@@ -63,9 +77,6 @@ absl::Status Optimize(Module& module, const CompileOptions& options) {
       {"expand-dots", ExpandDots},
       dce,
   }));
-  // Generated batch norm is the faster route even before it fuses; see docs/performance.md.
-  if (options.dnn == DnnRoute::kCudnn)
-    RETURN_IF_ERROR(pipeline.Run({{"cudnn-batch-norm", RewriteBatchNormsForCudnn}, dce}));
   RETURN_IF_ERROR(pipeline.Run({{"expand-batch-norm", ExpandBatchNorms}}));
   RETURN_IF_ERROR(clean_up());
   RETURN_IF_ERROR(pipeline.Run({{"one-pass-variance", MakeVarianceOnePass},

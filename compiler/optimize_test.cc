@@ -67,6 +67,23 @@ TEST(OptimizeTest, WhatCudnnCannotTakeIsGenerated) {
       ROOT y = (T[1,4], T[4], T[4]) batch-norm-training(x, s, s), epsilon=1, feature_index=1)",
                                                       DnnRoute::kCudnn));
   EXPECT_THAT(ToString(module), Not(HasSubstr("cudnn")));
+  EXPECT_THAT(ToString(module), HasSubstr("// y: not cuDNN: its variance of one value is NaN"));
+}
+
+TEST(OptimizeTest, PlainPoolsGoToCudnnWithAFallback) {
+  ASSERT_OK_AND_ASSIGN(const Module module, Optimized(R"(
+      x = T[2,3,8,8] parameter(0)
+      lowest = T[] constant(-inf)
+      zero = T[] constant(0)
+      y = T[2,3,4,4] reduce-window(x, lowest), window={size=1x1x2x2 stride=1x1x2x2}, to_apply=maximum
+      dx = T[2,3,8,8] select-and-scatter(x, y, zero), window={size=1x1x2x2 stride=1x1x2x2},
+          select=ge, scatter=add
+      ROOT z = T[2,3,4,4] reduce-window(dx, zero),
+          window={size=1x1x3x3 stride=1x1x2x2 pad=0_0x0_0x0_1x0_1}, to_apply=add)",
+                                                      DnnRoute::kCudnn));
+  EXPECT_EQ(Count(module, Opcode::kCudnnPoolGrad), 1);
+  EXPECT_EQ(Count(module, Opcode::kConditional), 2);
+  EXPECT_THAT(module.notes(), testing::ElementsAre("z: not cuDNN: the padding is uneven"));
 }
 
 TEST(OptimizeTest, AChainOfStepsReusesTwoBuffers) {

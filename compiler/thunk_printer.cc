@@ -33,6 +33,11 @@ std::string DescribeWork(const proto::Executable& executable, const proto::Thunk
       constexpr std::array kResults = {"", "-input-gradient", "-weight-gradient"};
       return StrCat("cudnn convolution", kResults[thunk.cudnn_convolution().result()]);
     }
+    case proto::Thunk::kCudnnPool:
+      return StrCat("cudnn ", thunk.cudnn_pool().is_max() ? "max" : "sum", "-pool",
+                    thunk.cudnn_pool().is_gradient() ? "-gradient" : "");
+    case proto::Thunk::kCudnnLrn:
+      return thunk.cudnn_lrn().is_gradient() ? "cudnn lrn-gradient" : "cudnn lrn";
     case proto::Thunk::kCublasMatmul: return "cublas matmul";
     case proto::Thunk::kLoop:
       return thunk.loop().has_trip_count() ? StrCat("repeat ", thunk.loop().trip_count(), " times")
@@ -72,6 +77,7 @@ std::string DescribeThunks(const proto::Executable& executable) {
   std::string text =
       StrCat(executable.name(), " for ", executable.arch(), ": ", executable.thunks_size(),
              " thunk(s), ", executable.arena_bytes(), " arena bytes\n");
+  for (const std::string& note : executable.notes()) absl::StrAppend(&text, "// ", note, "\n");
   AppendThunks(executable, executable.thunks(), "", text);
   return text;
 }

@@ -3,3 +3,14 @@ filegroup(
     srcs = glob(["*.hlo"]),
     visibility = ["//tests:__pkg__"],
 )
+
+cc_binary(
+    name = "stream_ops",
+    srcs = ["stream_ops.cc"],
+    dynamic_deps = ["//tools:fusor_internal"],
+    visibility = ["//tests:__pkg__"],
+    deps = [
+        "//bindings:op_stream",
+        "@toolchain//:client_libraries",
+    ],
+)

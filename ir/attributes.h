@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "ir/literal.h"
+#include "ir/op_options.h"
 #include "ir/shape.h"
 
 namespace fusor {
@@ -49,6 +50,9 @@ using Padding = std::vector<PaddingDim>;
 // Tap k of window w lies at w * stride + k * dilation in the operand, once the operand has been
 // spread out by base_dilation and padded.
 struct WindowDim {
+  // From the first tap to the last.
+  int64_t span() const { return (size - 1) * dilation + 1; }
+
   int64_t size = 1;
   int64_t stride = 1;
   int64_t low = 0;
@@ -113,6 +117,16 @@ struct Dot {
   bool operator==(const Dot&) const = default;
 };
 
+// How to choose among cuDNN's engines for a convolution.
+struct EngineChoice {
+  int64_t scratch_limit = int64_t{1} << 30;
+  // cuDNN's number for the engine to use, or -1 for any.
+  int64_t engine = -1;
+  // Whether to time the candidates, rather than take the first that cuDNN suggests.
+  bool by_timing = false;
+  bool operator==(const EngineChoice&) const = default;
+};
+
 struct Convolution {
   // Where each array has its batch (the kernel: output feature), its feature (the kernel: input
   // feature), and then its spatial dimensions.
@@ -126,6 +140,7 @@ struct Convolution {
   int64_t feature_groups = 1;
   int64_t batch_groups = 1;
   bool full_precision = false;
+  EngineChoice choice;
   bool operator==(const Convolution&) const = default;
 };
 
@@ -186,6 +201,9 @@ struct SortPass {
   bool operator==(const SortPass&) const = default;
 };
 
+// The most that an array may have for cuDNN to take it.
+inline constexpr int64_t kMaxCudnnElements = 2'000'000'000;
+
 // One of the three ways to use y = convolution(x, w). `window` has even padding and no base
 // dilation.
 struct CudnnConvolution {
@@ -205,12 +223,39 @@ struct CudnnConvolution {
   // Whether the arrays are [batch, spatial..., feature] or [batch, feature, spatial...].
   bool channels_last = true;
   bool full_precision = false;
+  EngineChoice choice;
   bool operator==(const CudnnConvolution&) const = default;
 };
 
-using Attributes =
-    std::variant<std::monostate, Position, Literal, Dims, Comparison, Slice, Padding, Window,
-                 BatchNorm, FloatFormat, Indexing, Dot, Convolution, Scan, TopK, RandomAlgorithm,
-                 Triangle, TripCount, ScatterRuns, SortPass, CudnnConvolution>;
+// The maximum or the sum of each window of a [batch, spatial..., channels] array. `window` is for
+// the spatial dimensions, and its low padding is at both ends.
+struct CudnnPool {
+  bool is_max = true;
+  Window window;
+  bool operator==(const CudnnPool&) const = default;
+};
+
+// x / (bias + alpha * the sum of squares within `range`) ^ beta, along dimension 1 of 3.
+struct Lrn {
+  int64_t range = 0;
+  double bias = 0;
+  double alpha = 0;
+  double beta = 0;
+  bool operator==(const Lrn&) const = default;
+};
+
+// A custom call to `fusor.<name>`. The ops layer knows what it means.
+struct NamedOp {
+  static constexpr std::string_view kPrefix = "fusor.";
+
+  std::string name;
+  OpOptions options;
+  bool operator==(const NamedOp&) const = default;
+};
+
+using Attributes = std::variant<std::monostate, Position, Literal, Dims, Comparison, Slice, Padding,
+                                Window, BatchNorm, FloatFormat, Indexing, Dot, Convolution, Scan,
+                                TopK, RandomAlgorithm, Triangle, TripCount, ScatterRuns, SortPass,
+                                CudnnConvolution, CudnnPool, Lrn, NamedOp>;
 
 }  // namespace fusor

@@ -208,6 +208,10 @@ struct Writer {
     target.set_batch_group_count(conv.batch_groups);
     WritePrecision(conv.full_precision);
   }
+  void operator()(const NamedOp& op) const {
+    target.set_custom_call_target(absl::StrCat(NamedOp::kPrefix, op.name));
+    target.set_backend_config(ToJson(op.options));
+  }
   void operator()(const Scan& scan) const {
     target.add_dimensions(scan.dimension);
     target.set_num_carries(scan.carries);
@@ -259,6 +263,11 @@ absl::StatusOr<Attributes> ReadAttributes(Opcode opcode, const proto::HloInstruc
     case kScatter: return ReadScatter(source);
     case kDot: return ReadDot(source);
     case kConvolution: return ReadConvolution(source);
+    case kCustomCall: {
+      ASSIGN_OR_RETURN(OpOptions options, ParseOpOptions(source.backend_config()));
+      return NamedOp{source.custom_call_target().substr(NamedOp::kPrefix.size()),
+                     std::move(options)};
+    }
     case kScan:
       if (source.dimensions_size() != 1) return InvalidArgument("scan needs exactly one dimension");
       return Scan{source.dimensions(0), source.num_carries(), source.is_reverse()};

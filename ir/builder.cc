@@ -142,6 +142,20 @@ Computation* Builder::Function(Opcode opcode, Type type) {
                   [&](Builder& b, const Arrays& x) { return b.Binary(opcode, x[0], x[1]); });
 }
 
+Instruction* Builder::If(Instruction* condition, const Arrays& operands, Branch if_true,
+                         Branch if_false) {
+  Instruction* all = Tuple(operands);
+  const auto outline = [&](std::string_view name, Branch branch) {
+    return Function(name, {all->shape},
+                    [&](Builder& b, const Arrays& x) { return branch(b, b.Unpack(x[0])); });
+  };
+  return Emit({Opcode::kConditional,
+               {},
+               {condition, all, all},
+               {},
+               {outline("then", if_true), outline("otherwise", if_false)}});
+}
+
 Instruction* Builder::Inline(const Computation& callee, const Arrays& arguments) {
   InstructionMap<Instruction*> copies;
   for (const Instruction* op : callee.instructions()) {
@@ -152,14 +166,14 @@ Instruction* Builder::Inline(const Computation& callee, const Arrays& arguments)
   return copies.at(callee.root());
 }
 
-Instruction* Builder::Reduce(Opcode opcode, Instruction* x, Dims dimensions) {
+Instruction* Builder::Fold(Opcode fold, Opcode opcode, Instruction* x, Attributes extent) {
   // A sum of nothing is +0, though its identity is -0.
   const Scalar initial =
       opcode == Opcode::kAdd ? Scalar{} : IdentityOf(opcode, x->type()).value_or(Scalar{});
-  return Emit({Opcode::kReduce,
+  return Emit({fold,
                {},
                {x, Splat({x->type(), {}}, initial)},
-               std::move(dimensions),
+               std::move(extent),
                {Function(opcode, x->type())}});
 }
 

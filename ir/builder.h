@@ -21,6 +21,9 @@ class Builder {
 
   Instruction* Parameter(int64_t number, Shape shape);
   Instruction* Constant(Literal literal);
+  // `x * factor` and `x + term`, for floats.
+  Instruction* Scale(Instruction* x, double factor) { return Mul(x, Splat(x->shape, factor)); }
+  Instruction* Shift(Instruction* x, double term) { return Add(x, Splat(x->shape, term)); }
   // `value` in every element.
   Instruction* Splat(const Shape& shape, double value);
   Instruction* Splat(const Shape& shape, Scalar value);
@@ -76,10 +79,23 @@ class Builder {
                         absl::FunctionRef<Instruction*(Builder&, const Arrays&)> body);
   // `opcode(a, b)` on scalars.
   Computation* Function(Opcode opcode, Type type);
+  // Runs one of two functions of `operands`, as a pred scalar says.
+  using Branch = absl::FunctionRef<Instruction*(Builder&, const Arrays&)>;
+  Instruction* If(Instruction* condition, const Arrays& operands, Branch if_true, Branch if_false);
   // A copy of the callee's instructions. Returns the copy of its root.
   Instruction* Inline(const Computation& callee, const Arrays& arguments);
   // By an opcode that has an identity.
-  Instruction* Reduce(Opcode opcode, Instruction* x, Dims dimensions);
+  Instruction* Reduce(Opcode opcode, Instruction* x, Dims dimensions) {
+    return Fold(Opcode::kReduce, opcode, x, std::move(dimensions));
+  }
+  // Whether every element of a pred array holds.
+  Instruction* All(Instruction* x) {
+    return Reduce(Opcode::kAnd, x, OtherDimensions(x->shape.rank(), {}));
+  }
+  // Folds each window, from the opcode's identity.
+  Instruction* ReduceWindow(Opcode opcode, Instruction* x, Window window) {
+    return Fold(Opcode::kReduceWindow, opcode, x, std::move(window));
+  }
   Instruction* Sum(Instruction* x, Dims dimensions) {
     return Reduce(Opcode::kAdd, x, std::move(dimensions));
   }
@@ -91,6 +107,8 @@ class Builder {
   Arrays Unpack(Instruction* results);
 
  private:
+  Instruction* Fold(Opcode fold, Opcode opcode, Instruction* x, Attributes extent);
+
   Module& module_;
   Computation& computation_;
   absl::Status status_;

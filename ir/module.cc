@@ -94,6 +94,10 @@ std::vector<Computation*> Module::ScheduledComputations() const {
   return found;
 }
 
+void Module::Note(const Instruction& about, std::string_view text) {
+  notes_.push_back(absl::StrCat(about.name, ": ", text));
+}
+
 void Module::RemoveComputationsIf(absl::FunctionRef<bool(const Computation&)> unwanted) {
   std::erase_if(computations_, [&](const auto& computation) { return unwanted(*computation); });
 }

@@ -100,11 +100,15 @@ class Module {
   Computation& AppendComputation(std::string_view name);
   // Adds a computation just before `caller`, for it to call.
   Computation& AddCallee(std::string_view name, const Computation& caller);
+  // What the passes decided and why, for dumps to show.
+  const std::vector<std::string>& notes() const { return notes_; }
+  void Note(const Instruction& about, std::string_view text);
   void RemoveComputationsIf(absl::FunctionRef<bool(const Computation&)> unwanted);
 
  private:
   std::string name_;
   std::vector<std::unique_ptr<Computation>> computations_;
+  std::vector<std::string> notes_;
   NameTable names_;
 };
 

@@ -19,6 +19,9 @@ using ById = absl::flat_hash_map<int64_t, T*>;
 
 std::optional<Opcode> SupportedOpcode(const proto::HloInstructionProto& instruction) {
   const std::optional<Opcode> opcode = OpcodeNamed(instruction.opcode());
+  if (opcode == Opcode::kCustomCall &&
+      !instruction.custom_call_target().starts_with(NamedOp::kPrefix))
+    return std::nullopt;
   return opcode && !IsInternal(*opcode) ? opcode : std::nullopt;
 }
 

@@ -62,6 +62,7 @@ inline constexpr int kVariadic = -1;
   X(kCosh,                  "cosh",                       1,         0,  kFloatMath)            \
   X(kCos,                   "cosine",                     1,         0,  kFloatMath)            \
   X(kCountLeadingZeros,     "count-leading-zeros",        1,         0,  kIntegerMath)          \
+  X(kCustomCall,            "custom-call",                kVariadic, 0,  kComposite)            \
   X(kDivide,                "divide",                     2,         0,  kArithmetic)           \
   X(kDot,                   "dot",                        2,         0,  kComposite)            \
   X(kDynamicSlice,          "dynamic-slice",              kVariadic, 0,  kLookup)               \
@@ -139,6 +140,12 @@ inline constexpr int kVariadic = -1;
   X(kCublasMatmul,          "cublas-matmul",              2,         0,  kLibrary)              \
   /* Two of a convolution's three arrays -> the third. See CudnnConvolution. */                 \
   X(kCudnnConvolution,      "cudnn-convolution",          2,         0,  kLibrary)              \
+  /* (x) -> y */                                                                                \
+  X(kCudnnPool,             "cudnn-pool",                 1,         0,  kLibrary)              \
+  X(kCudnnLrn,              "cudnn-lrn",                  1,         0,  kLibrary)              \
+  /* (x, y, dy) -> dx. A sum's gradient takes only dy. */                                       \
+  X(kCudnnPoolGrad,         "cudnn-pool-grad",            kVariadic, 0,  kLibrary)              \
+  X(kCudnnLrnGrad,          "cudnn-lrn-grad",             3,         0,  kLibrary)              \
   /* (x, scale, offset, mean, variance) -> y */                                                 \
   X(kCudnnBatchNormInference,"cudnn-batch-norm-inference", 5,         0,  kLibrary)             \
   /* (x, scale, offset) -> (y, mean, inverse deviation, unbiased variance) */                   \

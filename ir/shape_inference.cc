@@ -217,6 +217,11 @@ absl::StatusOr<Shape> InferWholeResult(const Instruction& op) {
   if (op.kind() == OpKind::kStructure) return InferStructure(op);
   switch (op.opcode) {
     case kCudnnConvolution:
+    case kCudnnLrn:
+    case kCudnnLrnGrad:
+    case kCudnnPool:
+    case kCudnnPoolGrad:
+    case kCustomCall:
     case kParameter: return op.shape;
     case kCholesky:
     case kTriangularSolve: return InferTriangular(op);

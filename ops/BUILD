@@ -6,3 +6,27 @@ cc_library(
     hdrs = ["batch_norm.h"],
     deps = ["//ir"],
 )
+
+# Each file of named/ registers its ops as the program starts.
+cc_library(
+    name = "named_ops",
+    srcs = [
+        "named_ops.cc",
+        "op_call.cc",
+        "op_call.h",
+    ] + glob(["named/*.cc"]),
+    hdrs = ["named_ops.h"],
+    deps = [":batch_norm"],
+    alwayslink = True,
+)
+
+cc_test(
+    name = "named_ops_test",
+    srcs = ["named_ops_test.cc"],
+    deps = [
+        ":named_ops",
+        "//ir:testing",
+        "//ir/evaluator",
+        "//ir/text:printer",
+    ],
+)

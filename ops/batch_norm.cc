@@ -71,7 +71,11 @@ Instruction* ExpandBatchNorm(Builder& b, const Instruction& op) {
 }
 
 Instruction* InverseDeviation(Builder& b, Instruction* variance, float epsilon) {
-  return b.Unary(Opcode::kRsqrt, b.Add(variance, b.Splat(variance->shape, epsilon)));
+  const std::optional<Scalar> exponent =
+      variance->Is(Opcode::kPower) ? AsSplat(*variance->operand(1)) : std::nullopt;
+  if (epsilon == 0 && exponent && exponent->real == -2)
+    return b.Unary(Opcode::kAbs, variance->operand(0));
+  return b.Unary(Opcode::kRsqrt, b.Shift(variance, epsilon));
 }
 
 }  // namespace fusor

@@ -9,7 +9,7 @@ namespace fusor {
 // Builds what a batch-norm-inference, -training or -grad instruction computes.
 Instruction* ExpandBatchNorm(Builder& b, const Instruction& op);
 
-// 1 / sqrt(variance + epsilon).
+// 1 / sqrt(variance + epsilon). It undoes a variance spelled as `inverse ^ -2`, with no epsilon.
 Instruction* InverseDeviation(Builder& b, Instruction* variance, float epsilon);
 
 }  // namespace fusor

@@ -9,6 +9,7 @@ cc_library(
 
 cc_library(
     name = "device",
+    srcs = ["device.cc"],
     hdrs = [
         "device.h",
         "thunk.h",

@@ -4,6 +4,7 @@
 #include <functional>
 #include <memory>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "proto/executable.pb.h"
@@ -56,6 +57,11 @@ class Stream {
   virtual void* native_handle() const = 0;
 };
 
+// The device's time for what `work` enqueues on the stream, over several repeats. It waits for
+// them.
+absl::StatusOr<double> MeanMicroseconds(Stream& stream, int repeats,
+                                        absl::FunctionRef<absl::Status()> work);
+
 class LoadedKernel {
  public:
   virtual ~LoadedKernel() = default;
@@ -69,6 +75,8 @@ class Device {
 
   virtual const DeviceDescription& description() const = 0;
   virtual absl::StatusOr<DeviceBuffer> Allocate(int64_t bytes) = 0;
+  // Pinned host memory, which a stream can copy to and from while the host goes on.
+  virtual absl::StatusOr<DeviceBuffer> AllocatePinned(int64_t bytes) = 0;
   virtual absl::StatusOr<std::unique_ptr<Stream>> CreateStream() = 0;
   virtual absl::StatusOr<std::unique_ptr<LoadedKernel>> Load(const proto::Kernel& kernel) = 0;
 };

@@ -31,7 +31,8 @@ absl::StatusOr<DeviceArrays> DeviceArrays::Allocate(Device& device,
   return arrays;
 }
 
-absl::StatusOr<Executable> Executable::Load(Device& device, const proto::Executable& program) {
+absl::StatusOr<Executable> Executable::Load(Device& device, const proto::Executable& program,
+                                            std::ostream* log) {
   if (program.arch() != device.description().arch) {
     return InvalidArgument("the executable was compiled for ", program.arch(),
                            ", but the device is ", device.description().arch);
@@ -45,9 +46,10 @@ absl::StatusOr<Executable> Executable::Load(Device& device, const proto::Executa
   }
   RETURN_IF_ERROR(executable.AllocateOwnMemory(program));
   Workspace& workspace = *executable.workspace_;
-  ASSIGN_OR_RETURN(executable.thunks_, LoadThunks(device, program,
-                                                  {executable.constants_.get(),
-                                                   executable.barriers_.get(), workspace}));
+  ASSIGN_OR_RETURN(
+      executable.thunks_,
+      LoadThunks(device, program,
+                 {executable.constants_.get(), executable.barriers_.get(), workspace}, log));
   ASSIGN_OR_RETURN(workspace.memory, device.Allocate(workspace.bytes));
   return executable;
 }

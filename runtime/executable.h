@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <ostream>
 #include <vector>
 
 #include "ir/literal.h"
@@ -13,7 +14,9 @@ namespace fusor {
 // again for each stream that runs it at the same time.
 class Executable {
  public:
-  static absl::StatusOr<Executable> Load(Device& device, const proto::Executable& program);
+  // `log`, if not null, hears of anything that is timed as it loads.
+  static absl::StatusOr<Executable> Load(Device& device, const proto::Executable& program,
+                                         std::ostream* log = nullptr);
 
   Device& device() const { return *device_; }
   const std::vector<Shape>& argument_shapes() const { return argument_shapes_; }

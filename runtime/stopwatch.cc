@@ -32,14 +32,6 @@ absl::Status FillRandom(Stream& stream, char* target, const Shape& shape, uint64
   return stream.Synchronize();
 }
 
-absl::StatusOr<double> Time(Stream& stream, int repeats, absl::FunctionRef<absl::Status()> work) {
-  ASSIGN_OR_RETURN(const std::unique_ptr<Event> start, stream.Record());
-  for (int i = 0; i < repeats; ++i) RETURN_IF_ERROR(work());
-  ASSIGN_OR_RETURN(const std::unique_ptr<Event> end, stream.Record());
-  ASSIGN_OR_RETURN(const double total, end->MicrosecondsSince(*start));
-  return total / repeats;
-}
-
 }  // namespace
 
 absl::StatusOr<Stopwatch> Stopwatch::Create(Device& device, absl::Span<const Shape> arguments,
@@ -83,7 +75,7 @@ absl::StatusOr<double> Stopwatch::Microseconds(Executable& executable, int batch
   for (double& time : times) {
     // The copy empties L2, and keeps the device busy while the host enqueues the batch.
     RETURN_IF_ERROR(EnqueueLargeCopy());
-    ASSIGN_OR_RETURN(time, Time(*stream_, batch_size_, run));
+    ASSIGN_OR_RETURN(time, MeanMicroseconds(*stream_, batch_size_, run));
   }
   std::ranges::sort(times);
   return times[times.size() / 2];
@@ -91,7 +83,8 @@ absl::StatusOr<double> Stopwatch::Microseconds(Executable& executable, int batch
 
 absl::StatusOr<double> Stopwatch::CopyBytesPerMicrosecond() {
   RETURN_IF_ERROR(EnqueueLargeCopy());
-  ASSIGN_OR_RETURN(const double time, Time(*stream_, 10, [&] { return EnqueueLargeCopy(); }));
+  ASSIGN_OR_RETURN(const double time,
+                   MeanMicroseconds(*stream_, 10, [&] { return EnqueueLargeCopy(); }));
   return 2.0 * static_cast<double>(copy_bytes_) / time;
 }
 

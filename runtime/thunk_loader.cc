@@ -4,6 +4,7 @@
 #include "runtime/cuda/cublas_matmul.h"
 #include "runtime/cuda/cudnn_batch_norm.h"
 #include "runtime/cuda/cudnn_convolution.h"
+#include "runtime/cuda/cudnn_windows.h"
 #include "support/status.h"
 
 namespace fusor {
@@ -42,7 +43,8 @@ absl::Status OpenOnce(std::shared_ptr<Library>& library) {
 
 class Loader {
  public:
-  Loader(Device& device, FixedMemory memory) : device_(device), memory_(memory) {}
+  Loader(Device& device, FixedMemory memory, std::ostream* log)
+      : device_(device), memory_(memory), log_(log) {}
 
   absl::StatusOr<ThunkSequence> Load(const proto::Executable& program) {
     for (const proto::Kernel& kernel : program.kernels()) {
@@ -73,7 +75,14 @@ class Loader {
         return MakeCudnnBatchNormThunk(device_, cudnn_, thunk.cudnn_batch_norm());
       case proto::Thunk::kCudnnConvolution:
         RETURN_IF_ERROR(OpenOnce(cudnn_));
-        return MakeCudnnConvolutionThunk(cudnn_, thunk.cudnn_convolution(), memory_.workspace);
+        return MakeCudnnConvolutionThunk(device_, cudnn_, thunk.cudnn_convolution(),
+                                         memory_.workspace, log_);
+      case proto::Thunk::kCudnnPool:
+        RETURN_IF_ERROR(OpenOnce(cudnn_));
+        return MakeCudnnPoolThunk(cudnn_, thunk.cudnn_pool());
+      case proto::Thunk::kCudnnLrn:
+        RETURN_IF_ERROR(OpenOnce(cudnn_));
+        return MakeCudnnLrnThunk(cudnn_, thunk.cudnn_lrn());
       case proto::Thunk::kCublasMatmul:
         RETURN_IF_ERROR(OpenOnce(cublas_));
         return MakeCublasMatmulThunk(cublas_, thunk.cublas_matmul(), memory_.workspace);
@@ -96,6 +105,7 @@ class Loader {
 
   Device& device_;
   FixedMemory memory_;
+  std::ostream* log_;
   std::vector<std::shared_ptr<LoadedKernel>> kernels_;
   std::shared_ptr<Cudnn> cudnn_;
   std::shared_ptr<Cublas> cublas_;
@@ -104,8 +114,8 @@ class Loader {
 }  // namespace
 
 absl::StatusOr<ThunkSequence> LoadThunks(Device& device, const proto::Executable& program,
-                                         FixedMemory memory) {
-  return Loader(device, memory).Load(program);
+                                         FixedMemory memory, std::ostream* log) {
+  return Loader(device, memory, log).Load(program);
 }
 
 }  // namespace fusor

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <ostream>
+
 #include "runtime/thunk_sequence.h"
 
 namespace fusor {
@@ -13,6 +15,6 @@ struct FixedMemory {
 
 // Loads the kernels, and the libraries that some thunk calls.
 absl::StatusOr<ThunkSequence> LoadThunks(Device& device, const proto::Executable& program,
-                                         FixedMemory memory);
+                                         FixedMemory memory, std::ostream* log);
 
 }  // namespace fusor

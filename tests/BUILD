@@ -45,7 +45,9 @@ cc_test(
             name + ".py",
             "conftest.py",
             ":cases",
+            "//docs:ops.md",
             "//examples",
+            "//examples:stream_ops",
             "//tools:fusor",
             "@toolchain//:ptxas",
             "@toolchain//:python",
@@ -54,6 +56,22 @@ cc_test(
     for name in [
         "command_test",
         "corpus_test",
+        "docs_test",
         "ptx_test",
     ]
 ]
+
+# The named ops and the stream interface, on the host device and on a GPU under both routes.
+cc_test(
+    name = "ops_test",
+    size = "large",
+    srcs = glob(["ops/*"]),
+    dynamic_deps = ["//tools:fusor_internal"],
+    shard_count = 2,
+    deps = [
+        "//bindings:op_stream",
+        "//ir:testing",
+        "//tools:compare",
+        "@toolchain//:client_libraries",
+    ],
+)

@@ -1,6 +1,7 @@
 load("@toolchain//:link_flags.bzl", "LINK_FLAGS")
 
 package(default_visibility = [
+    "//examples:__pkg__",
     "//tests:__pkg__",
     "//tools:__subpackages__",
 ])
@@ -43,6 +44,7 @@ cc_library(
         "//compiler:autotuner",
         "//ir:module_file",
         "//ir/evaluator",
+        "//ops:named_ops",
         "//runtime/cuda:cuda_device",
         "//runtime/host:host_device",
     ],
@@ -67,7 +69,10 @@ cc_shared_library(
         "protobuf",
         "zip",
     ] for flag in LINK_FLAGS[package]],
-    deps = [":commands"],
+    deps = [
+        ":commands",
+        "//bindings:op_stream",
+    ],
 )
 
 cc_binary(

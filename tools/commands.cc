@@ -22,10 +22,10 @@ absl::StatusOr<std::unique_ptr<Device>> OpenDevice(const std::string& name) {
 
 absl::StatusOr<Executable> CompileAndLoad(Module& module, Device& device, const Flags& flags) {
   const CompileOptions options = flags.For(device.description());
-  const PlanChooser tuner = options.device.is_host() ? nullptr : Autotuner(device, flags.autotune);
+  const PlanChooser tuner = Autotuner(device, flags.autotune);
   ASSIGN_OR_RETURN(const proto::Executable program,
                    At(flags.module, Compile(module, options, tuner)));
-  return At(flags.module, Executable::Load(device, program));
+  return At(flags.module, Executable::Load(device, program, flags.autotune.log));
 }
 
 }  // namespace fusor

@@ -3,6 +3,8 @@
 #include "absl/strings/str_join.h"
 #include "ir/evaluator/evaluator.h"
 #include "ir/module_file.h"
+#include "ir/module_proto.h"
+#include "ops/named_ops.h"
 #include "runtime/random_arrays.h"
 #include "support/status.h"
 #include "tools/commands.h"
@@ -53,8 +55,16 @@ absl::StatusOr<Leaves> ReadArguments(const ModuleFile& file, const Flags& flags)
   return arguments;
 }
 
+// The evaluator knows named ops only by their expansions, and the compiler wants to see them whole.
+absl::StatusOr<Leaves> EvaluateCopy(const Module& module, const Leaves& arguments,
+                                    const Flags& flags) {
+  ASSIGN_OR_RETURN(Module copy, FromProto(ToProto(module)));
+  RETURN_IF_ERROR(At(flags.module, ExpandNamedOps(copy).status()));
+  return Evaluate(copy.entry(), arguments);
+}
+
 absl::StatusOr<Leaves> Execute(Module& module, const Leaves& arguments, const Flags& flags) {
-  if (flags.device == "reference") return Evaluate(module.entry(), arguments);
+  if (flags.device == "reference") return EvaluateCopy(module, arguments, flags);
   ASSIGN_OR_RETURN(const std::unique_ptr<Device> device, OpenDevice(flags.device));
   ASSIGN_OR_RETURN(Executable executable, CompileAndLoad(module, *device, flags));
   return At(flags.module, executable.Run(arguments));
@@ -83,7 +93,7 @@ absl::Status RunCommand(const Flags& flags) {
   ASSIGN_OR_RETURN(const Leaves arguments, ReadArguments(file, flags));
   Leaves expected;
   if (flags.check) {
-    ASSIGN_OR_RETURN(expected, Evaluate(module.entry(), arguments));
+    ASSIGN_OR_RETURN(expected, EvaluateCopy(module, arguments, flags));
   }
   ASSIGN_OR_RETURN(const Leaves results, Execute(module, arguments, flags));
   RETURN_IF_ERROR(Report(results, flags));

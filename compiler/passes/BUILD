@@ -32,6 +32,7 @@ cc_library(
     srcs = ["cudnn_batch_norm_rewriter.cc"],
     hdrs = ["cudnn_batch_norm_rewriter.h"],
     deps = [
+        ":cudnn_limits",
         ":pass",
         "//ops:batch_norm",
     ],
@@ -204,6 +205,7 @@ cc_library(
     srcs = ["cudnn_convolution_rewriter.cc"],
     hdrs = ["cudnn_convolution_rewriter.h"],
     deps = [
+        ":cudnn_limits",
         ":pass",
         ":products",
     ],
@@ -227,6 +229,22 @@ cc_library(
     hdrs = ["scan_expander.h"],
     deps = [
         ":counted_loops",
+        ":pass",
+    ],
+)
+
+cc_library(
+    name = "cudnn_limits",
+    hdrs = ["cudnn_limits.h"],
+    deps = ["//ir"],
+)
+
+cc_library(
+    name = "cudnn_pool_rewriter",
+    srcs = ["cudnn_pool_rewriter.cc"],
+    hdrs = ["cudnn_pool_rewriter.h"],
+    deps = [
+        ":cudnn_limits",
         ":pass",
     ],
 )

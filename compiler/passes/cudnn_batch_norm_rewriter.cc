@@ -1,5 +1,6 @@
 #include "compiler/passes/cudnn_batch_norm_rewriter.h"
 
+#include "compiler/passes/cudnn_limits.h"
 #include "compiler/passes/pass.h"
 #include "ops/batch_norm.h"
 #include "support/arithmetic.h"
@@ -9,26 +10,30 @@ namespace {
 
 using enum Opcode;
 
-bool CudnnTakes(const Instruction& op) {
-  constexpr int64_t kMaxElements = 2'000'000'000;
+// Empty if cuDNN can take it.
+std::string_view WhyNotCudnn(const Instruction& op) {
   constexpr int64_t kMaxBatch = 65'535;
   const Shape& data = op.operand(0)->shape;
   const auto [epsilon, feature] = op.get<BatchNorm>();
-  if (data.count() == 0 || data.count() > kMaxElements || !(epsilon >= 0)) return false;
+  if (data.count() == 0 || data.count() > kMaxCudnnElements)
+    return "the array is empty or too large";
+  if (!(epsilon >= 0)) return "epsilon is negative";
   const int64_t batch = Product(absl::MakeSpan(data.dims()).first(feature));
-  const bool channels_last = batch * data.dim(feature) == data.count();
-  // With one value a channel, the unbiased variance that cuDNN returns is NaN.
-  return (channels_last || batch <= kMaxBatch) && data.count() > data.dim(feature);
+  if (batch > kMaxBatch && batch * data.dim(feature) != data.count())
+    return "a channels-first batch is over 65,535";
+  return data.count() == data.dim(feature) ? "its variance of one value is NaN" : "";
 }
 
 class Rewriter {
  public:
+  explicit Rewriter(Module& module) : module_(module) {}
+
   Instruction* operator()(Instruction& op, Builder& b) {
     if (op.Is(kGetTupleElement) && op.operand(0)->Is(kTuple))
       return b.Element(op.operand(0), op.position());
-    if (!std::holds_alternative<BatchNorm>(op.attributes) || op.kind() != OpKind::kComposite ||
-        !CudnnTakes(op))
+    if (!std::holds_alternative<BatchNorm>(op.attributes) || op.kind() != OpKind::kComposite)
       return nullptr;
+    if (DeclinesCudnn(module_, op, WhyNotCudnn(op))) return nullptr;
     const auto wide = [&](int i) {
       return b.Convert(op.operand(i), AccumulatorType(op.operand(0)->type()));
     };
@@ -69,19 +74,29 @@ class Rewriter {
       return b.Tuple({y, mean, variance});
     }
 
-    // HLO speaks variance and cuDNN the inverse deviation, which a training call has saved.
-    const auto training = training_of_.find(op.operand(3));
-    const bool is_saved = training != training_of_.end() &&
-                          training->second->get<BatchNorm>().epsilon == norm.epsilon &&
-                          training->second->operand(0)->type() == x->type();
-    Instruction* inverse =
-        is_saved ? b.Element(training->second, 2) : InverseDeviation(b, wide(3), norm.epsilon);
+    Instruction* inverse = PreferSaved(b, InverseDeviation(b, wide(3), norm.epsilon), x->type());
     Instruction* results = call(kCudnnBatchNormGrad, {x, wide(1), wide(2), inverse, op.operand(4)});
     return b.Tuple(
         {b.Element(results, 0), narrow(b.Element(results, 1)), narrow(b.Element(results, 2))});
   }
 
  private:
+  // HLO speaks variance and cuDNN the inverse deviation, which a training call has saved.
+  Instruction* PreferSaved(Builder& b, Instruction* inverse, Type data) const {
+    const Instruction* root = inverse->Is(kAbs) ? inverse->operand(0) : inverse;
+    if (!root->Is(kRsqrt) || !root->operand(0)->Is(kAdd)) return inverse;
+    const Instruction* variance = root->operand(0)->operand(0);
+    const auto training = training_of_.find(
+        variance->Is(kConvert) && !training_of_.contains(variance) ? variance->operand(0)
+                                                                   : variance);
+    const std::optional<Scalar> epsilon = AsSplat(*root->operand(0)->operand(1));
+    const bool is_saved = training != training_of_.end() && epsilon &&
+                          training->second->get<BatchNorm>().epsilon == epsilon->real &&
+                          training->second->operand(0)->type() == data;
+    return is_saved ? b.Element(training->second, 2) : inverse;
+  }
+
+  Module& module_;
   // From a variance to the call that it came from.
   InstructionMap<Instruction*> training_of_;
 };
@@ -89,7 +104,7 @@ class Rewriter {
 }  // namespace
 
 absl::StatusOr<bool> RewriteBatchNormsForCudnn(Module& module) {
-  Rewriter rewriter;
+  Rewriter rewriter(module);
   return RewriteScheduled(module, [&](Instruction& op, Builder& b) { return rewriter(op, b); });
 }
 

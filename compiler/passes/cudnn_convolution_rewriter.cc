@@ -1,6 +1,7 @@
 #include "compiler/passes/cudnn_convolution_rewriter.h"
 
 #include "absl/algorithm/container.h"
+#include "compiler/passes/cudnn_limits.h"
 #include "compiler/passes/pass.h"
 #include "compiler/passes/products.h"
 #include "support/arithmetic.h"
@@ -16,24 +17,21 @@ double Multiplications(const Instruction& op) {
   return static_cast<double>(op.shape.count()) * static_cast<double>(for_each_output);
 }
 
-bool SuitsCudnn(const Instruction& op, DnnRoute route) {
+// Empty if cuDNN should take it.
+std::string_view WhyNotCudnn(const Instruction& op, DnnRoute route) {
   // Fewer take a generated kernel about as long as its launch.
   constexpr double kMinMultiplications = 1 << 18;
   const auto& conv = op.get<Convolution>();
-  if (!IsFloat(op.type()) || conv.window.empty() || conv.window.size() > 3) return false;
+  if (!IsFloat(op.type())) return "the result is not of floats";
+  if (conv.window.empty() || conv.window.size() > 3) return "it takes 1 to 3 spatial dimensions";
   for (const Shape& shape : {op.shape, op.operand(0)->shape, op.operand(1)->shape}) {
-    if (shape.count() == 0 || shape.count() > INT32_MAX) return false;
+    if (shape.count() == 0 || shape.count() > kMaxCudnnElements)
+      return "an array is empty or too large";
   }
-  return route == DnnRoute::kCudnn || Multiplications(op) >= kMinMultiplications;
-}
-
-int64_t Span(const WindowDim& dim) { return (dim.size - 1) * dim.dilation + 1; }
-
-// Whether `dim.low` at both ends of `length` elements is padding that cuDNN takes, and gives
-// `count` windows.
-bool PadsEvenly(const WindowDim& dim, int64_t length, int64_t count) {
-  return dim.base_dilation == 1 && 0 <= dim.low && dim.low < Span(dim) &&
-         FloorDiv(length + 2 * dim.low - Span(dim), dim.stride) + 1 == count;
+  const bool is_wanted = route == DnnRoute::kCudnn || conv.choice != EngineChoice{};
+  return is_wanted || Multiplications(op) >= kMinMultiplications
+             ? ""
+             : "so small a convolution is faster fused";
 }
 
 // Arrays here are [batch, feature, spatial...]. The transposes to and from that order cancel.
@@ -90,7 +88,8 @@ class Rewriter {
         b_.Emit({.opcode = Opcode::kCudnnConvolution,
                  .shape = {first->type(), Pick(dims, order)},
                  .operands = {b_.Transpose(first, order), b_.Transpose(second, order)},
-                 .attributes = CudnnConvolution{result, window, channels_last, full_precision_},
+                 .attributes =
+                     CudnnConvolution{result, window, channels_last, full_precision_, conv_.choice},
                  .name = op_.name}),
         order);
   }
@@ -103,7 +102,7 @@ class Rewriter {
       const int64_t length = (x->dims()[d + 2] - 1) * dim.base_dilation + 1;
       padding.emplace_back();
       if (!PadsEvenly(dim, length, counts[d])) {
-        const int64_t covered = (counts[d] - 1) * dim.stride + Span(dim);
+        const int64_t covered = (counts[d] - 1) * dim.stride + dim.span();
         padding.back() = {dim.low, covered - dim.low - length, dim.base_dilation - 1};
         dim.low = 0;
         dim.base_dilation = 1;
@@ -138,13 +137,9 @@ class Rewriter {
     Dims dims = output_;
     Padding padding(dims.size());
     for (size_t d = 2; d < dims.size(); ++d) {
-      const WindowDim& spelled = conv_.window[d - 2];
-      WindowDim dim = {.size = spelled.size,
-                       .stride = spelled.base_dilation,
-                       .low = Span(spelled) - 1 - spelled.low,
-                       .dilation = spelled.dilation};
+      WindowDim dim = ForwardOf(conv_.window[d - 2]);
       if (!PadsEvenly(dim, dims[d], input_->dims()[d])) {
-        dims[d] = (input_->dims()[d] - 1) * dim.stride + Span(dim);
+        dims[d] = (input_->dims()[d] - 1) * dim.stride + dim.span();
         padding[d] = {-dim.low, output_[d] + dim.low - dims[d]};
         dim.low = 0;
       }
@@ -175,7 +170,7 @@ class Rewriter {
 absl::StatusOr<bool> RewriteConvolutionsForCudnn(Module& module, const CompileOptions& options) {
   if (options.device.is_host() || options.dnn == DnnRoute::kGenerated) return false;
   return RewriteScheduled(module, [&](Instruction& op, Builder& b) {
-    return op.Is(Opcode::kConvolution) && SuitsCudnn(op, options.dnn)
+    return op.Is(Opcode::kConvolution) && !DeclinesCudnn(module, op, WhyNotCudnn(op, options.dnn))
                ? Rewriter(op, b, options).Rewrite()
                : nullptr;
   });

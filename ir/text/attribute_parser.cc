@@ -232,6 +232,10 @@ void ParseAttribute(Scanner& scanner, std::string_view name, Target& target) {
   if (name == "feature_group_count") return target.set_feature_group_count(scanner.Integer());
   if (name == "batch_group_count") return target.set_batch_group_count(scanner.Integer());
   if (name == "unique_indices") return target.set_unique_indices(ParseBool(scanner));
+  if (name == "backend_config" && target.opcode() == "custom-call") {
+    return target.set_backend_config(scanner.Peek("\"") ? scanner.QuotedString()
+                                                        : std::string(scanner.SkipValue()));
+  }
   if (name == "num_carries") return target.set_num_carries(scanner.Integer());
   if (name == "is_reverse") return target.set_is_reverse(ParseBool(scanner));
   if (name == "k") return target.set_k(scanner.Integer());

@@ -1,6 +1,7 @@
 #include "ir/text/attribute_printer.h"
 
 #include "absl/algorithm/container.h"
+#include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 
@@ -114,6 +115,17 @@ struct AttributePrinter {
         conv.feature_groups == 1 ? "" : StrCat(", feature_group_count=", conv.feature_groups),
         conv.batch_groups == 1 ? "" : StrCat(", batch_group_count=", conv.batch_groups),
         Precision(conv.full_precision));
+  }
+  std::string operator()(const NamedOp& named) const {
+    return StrCat(", custom_call_target=\"", NamedOp::kPrefix, absl::CEscape(named.name),
+                  "\", backend_config=", ToJson(named.options));
+  }
+  std::string operator()(const CudnnPool& pool) const {
+    return StrCat((*this)(pool.window), pool.is_max ? ", max" : ", sum");
+  }
+  std::string operator()(const Lrn& lrn) const {
+    return StrCat(", range=", lrn.range, ", bias=", lrn.bias, ", alpha=", lrn.alpha,
+                  ", beta=", lrn.beta);
   }
   std::string operator()(const Scan& scan) const {
     return StrCat(", dimensions={", scan.dimension, "}, num_carries=", scan.carries,

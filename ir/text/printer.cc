@@ -88,6 +88,7 @@ std::string ToString(const Computation& computation) {
 
 std::string ToString(const Module& module) {
   std::string text = StrCat("HloModule ", module.name(), "\n");
+  for (const std::string& note : module.notes()) StrAppend(&text, "// ", note, "\n");
   for (const Computation* computation : module.computations()) {
     StrAppend(&text, computation == &module.entry() ? "\nENTRY " : "\n", ToString(*computation));
   }

@@ -121,21 +121,25 @@ Dims Scanner::IntegerList() {
   return values;
 }
 
-void Scanner::SkipValue() {
+std::string_view Scanner::SkipValue() {
   SkipSpace();
+  const std::string_view start = rest_;
   int depth = 0;
-  while (!rest_.empty()) {
+  for (bool is_quoted = false; !rest_.empty(); rest_.remove_prefix(1)) {
     const char c = rest_[0];
-    if (depth == 0 && (absl::ascii_isspace(c) || absl::StrContains(",)]}", c))) return;
-    if (c == '"') {
-      QuotedString();
-      continue;
+    if (c == '"') is_quoted = !is_quoted;
+    if (is_quoted && c == '\\' && rest_.size() > 1) rest_.remove_prefix(1);
+    if (is_quoted) {
+      if (rest_.size() > 1) continue;
+      FailAt(start.substr(0, 1), "expected a closing quote");
+      return {};
     }
+    if (depth == 0 && (absl::ascii_isspace(c) || absl::StrContains(",)]}", c))) break;
     if (absl::StrContains("([{", c)) ++depth;
     if (absl::StrContains(")]}", c)) --depth;
-    rest_.remove_prefix(1);
   }
   if (depth > 0) Fail("expected a closing bracket");
+  return start.substr(0, start.size() - rest_.size());
 }
 
 }  // namespace fusor

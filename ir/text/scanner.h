@@ -44,8 +44,8 @@ class Scanner {
   // Calls `item` for each entry of a comma-separated list between `open` and `close`.
   void List(std::string_view open, std::string_view close, absl::FunctionRef<void()> item);
   Dims IntegerList();
-  // Skips one attribute value, with whatever it has in brackets or quotes.
-  void SkipValue();
+  // Skips one attribute value, with whatever it has in brackets or quotes, and returns it.
+  std::string_view SkipValue();
 
  private:
   void SkipSpace();

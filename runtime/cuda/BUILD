@@ -23,11 +23,13 @@ cc_library(
         "cudnn_convolution.cc",
         "cudnn_graph.cc",
         "cudnn_graph.h",
+        "cudnn_windows.cc",
     ],
     hdrs = [
         "cudnn.h",
         "cudnn_batch_norm.h",
         "cudnn_convolution.h",
+        "cudnn_windows.h",
     ],
     deps = [
         "//runtime:device",

@@ -1,5 +1,7 @@
 #include "runtime/cuda/cudnn.h"
 
+#include <cstdlib>
+
 #include "support/status.h"
 
 namespace fusor {
@@ -14,9 +16,10 @@ cudnnDataType_t CudnnDataType(proto::PrimitiveType type) {
 }
 
 absl::StatusOr<std::shared_ptr<Cudnn>> Cudnn::Create() {
-  ASSIGN_OR_RETURN(
-      const DynamicLibrary library,
-      DynamicLibrary::Open("cuDNN 9 (--dnn=generated runs without it)", "libcudnn.so.9"));
+  const char* chosen = std::getenv("FUSOR_CUDNN_LIBRARY");
+  ASSIGN_OR_RETURN(const DynamicLibrary library,
+                   DynamicLibrary::Open("cuDNN 9 (--dnn=generated runs without it)",
+                                        chosen != nullptr ? chosen : "libcudnn.so.9"));
   auto cudnn = std::make_shared<Cudnn>();
   CudnnApi& api = cudnn->api_;
   FUSOR_CUDNN_FUNCTIONS(FUSOR_BIND_FUNCTION)
@@ -37,15 +40,14 @@ absl::Status Cudnn::UseStream(const Stream& stream) const {
 }
 
 absl::StatusOr<Cudnn::Tensor> Cudnn::DescribeTensor(proto::PrimitiveType type, bool channels_last,
-                                                    int64_t batch, int64_t channels,
-                                                    int64_t pixels) const {
+                                                    absl::Span<const int64_t> dims) const {
+  const std::vector<int> sizes(dims.begin(), dims.end());
   cudnnTensorDescriptor_t descriptor = nullptr;
   RETURN_IF_ERROR(CUDNN_CALL(*this, cudnnCreateTensorDescriptor, &descriptor));
   Tensor tensor(descriptor, api_.cudnnDestroyTensorDescriptor);
-  RETURN_IF_ERROR(CUDNN_CALL(*this, cudnnSetTensor4dDescriptor, descriptor,
+  RETURN_IF_ERROR(CUDNN_CALL(*this, cudnnSetTensorNdDescriptorEx, descriptor,
                              channels_last ? CUDNN_TENSOR_NHWC : CUDNN_TENSOR_NCHW,
-                             CudnnDataType(type), static_cast<int>(batch),
-                             static_cast<int>(channels), static_cast<int>(pixels), 1));
+                             CudnnDataType(type), static_cast<int>(sizes.size()), sizes.data()));
   return tensor;
 }
 

@@ -21,14 +21,24 @@ namespace fusor {
   X(cudnnBatchNormalizationForwardInference)                  \
   X(cudnnBatchNormalizationForwardTrainingEx)                 \
   X(cudnnCreate)                                              \
+  X(cudnnCreateLRNDescriptor)                                 \
+  X(cudnnCreatePoolingDescriptor)                             \
   X(cudnnCreateTensorDescriptor)                              \
   X(cudnnDestroy)                                             \
+  X(cudnnDestroyLRNDescriptor)                                \
+  X(cudnnDestroyPoolingDescriptor)                            \
   X(cudnnDestroyTensorDescriptor)                             \
   X(cudnnGetBatchNormalizationBackwardExWorkspaceSize)        \
   X(cudnnGetBatchNormalizationForwardTrainingExWorkspaceSize) \
   X(cudnnGetErrorString)                                      \
+  X(cudnnLRNCrossChannelBackward)                             \
+  X(cudnnLRNCrossChannelForward)                              \
+  X(cudnnPoolingBackward)                                     \
+  X(cudnnPoolingForward)                                      \
+  X(cudnnSetLRNDescriptor)                                    \
+  X(cudnnSetPoolingNdDescriptor)                              \
   X(cudnnSetStream)                                           \
-  X(cudnnSetTensor4dDescriptor)
+  X(cudnnSetTensorNdDescriptorEx)
 
 struct CudnnApi {
   FUSOR_CUDNN_FUNCTIONS(FUSOR_DECLARE_FUNCTION)
@@ -41,7 +51,7 @@ class Cudnn {
  public:
   using Tensor = std::shared_ptr<cudnnTensorStruct>;
 
-  // The one place that reports a missing cuDNN.
+  // Loads $FUSOR_CUDNN_LIBRARY, or else the usual one. The one place that reports a missing cuDNN.
   static absl::StatusOr<std::shared_ptr<Cudnn>> Create();
 
   const CudnnApi& api() const { return api_; }
@@ -49,9 +59,9 @@ class Cudnn {
   absl::Status ToStatus(cudnnStatus_t result, std::string_view call) const;
 
   absl::Status UseStream(const Stream& stream) const;
-  // The sizes must fit in an int.
+  // `dims` is [batch, channels, spatial...], and each must fit in an int.
   absl::StatusOr<Tensor> DescribeTensor(proto::PrimitiveType type, bool channels_last,
-                                        int64_t batch, int64_t channels, int64_t pixels) const;
+                                        absl::Span<const int64_t> dims) const;
 
  private:
   CudnnApi api_;

@@ -18,10 +18,10 @@ class CudnnBatchNormThunk : public Thunk {
 
   absl::Status Initialize(Device& device) {
     ASSIGN_OR_RETURN(
-        data_, cudnn_->DescribeTensor(config_.type(), config_.channels_last(), config_.batch(),
-                                      config_.channels(), config_.pixels()));
+        data_, cudnn_->DescribeTensor(config_.type(), config_.channels_last(),
+                                      {config_.batch(), config_.channels(), config_.pixels(), 1}));
     ASSIGN_OR_RETURN(channels_, cudnn_->DescribeTensor(is_double() ? proto::F64 : proto::F32, false,
-                                                       1, config_.channels(), 1));
+                                                       {1, config_.channels(), 1, 1}));
     if (config_.mode() == Config::TRAINING) {
       RETURN_IF_ERROR(CUDNN_CALL(*cudnn_, cudnnGetBatchNormalizationForwardTrainingExWorkspaceSize,
                                  cudnn_->handle(), mode(), kNoFusedOps, data_.get(), nullptr,

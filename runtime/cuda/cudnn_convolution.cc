@@ -1,7 +1,12 @@
 #include "runtime/cuda/cudnn_convolution.h"
 
+#include <set>
+
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
 #include "runtime/cuda/blend_factor.h"
 #include "runtime/cuda/cudnn_graph.h"
+#include "support/arithmetic.h"
 #include "support/status.h"
 
 namespace fusor {
@@ -92,6 +97,63 @@ absl::StatusOr<CudnnDescriptor> DescribeOperation(const Cudnn& cudnn, const Conf
       .Finalize();
 }
 
+// The plans that the configuration allows: one, or several if they are to be timed.
+absl::StatusOr<std::vector<CudnnPlan>> FindCandidates(const Cudnn& cudnn, const Config& config) {
+  constexpr size_t kMaxTimed = 10;
+  ASSIGN_OR_RETURN(const CudnnDescriptor operation, DescribeOperation(cudnn, config));
+  std::vector<CudnnPlan> candidates;
+  std::set<std::string> others;
+  const bool exact_products = config.type() == proto::F32 && config.full_precision();
+  RETURN_IF_ERROR(CudnnPlan::ForEach(cudnn, operation, exact_products, [&](CudnnPlan plan) {
+    if (plan.workspace_bytes() > config.scratch_limit() ||
+        (config.has_engine() && plan.engine() != config.engine())) {
+      others.insert(absl::StrCat(plan.engine(), " (", plan.workspace_bytes(), " bytes)"));
+    } else {
+      candidates.push_back(std::move(plan));
+    }
+    return candidates.size() < (config.by_timing() ? kMaxTimed : 1);
+  }));
+  if (!candidates.empty()) return candidates;
+  if (others.empty())
+    return Unimplemented(
+        "cuDNN has no repeatable kernel for this; --dnn=generated runs without it");
+  return InvalidArgument("cuDNN has no algorithm ",
+                         config.has_engine() ? absl::StrCat(config.engine(), " ") : "",
+                         "that fits in ", config.scratch_limit(), " bytes of scratch; it has ",
+                         absl::StrJoin(others, ", "));
+}
+
+absl::StatusOr<CudnnPlan> Fastest(Device& device, const Config& config,
+                                  const std::vector<CudnnPlan>& candidates, std::ostream* log) {
+  constexpr int kRuns = 3;
+  const int64_t element_bytes = config.type() == proto::F64   ? 8
+                                : config.type() == proto::F32 ? 4
+                                                              : 2;
+  const int64_t array_bytes =
+      element_bytes * std::max({Product(config.x()), Product(config.w()), Product(config.y())});
+  std::array<DeviceBuffer, 3> arrays;
+  ASSIGN_OR_RETURN(
+      const DeviceBuffer workspace,
+      device.Allocate(
+          std::ranges::max(candidates, {}, &CudnnPlan::workspace_bytes).workspace_bytes()));
+  ASSIGN_OR_RETURN(const std::unique_ptr<Stream> stream, device.CreateStream());
+  std::vector<void*> buffers;
+  for (DeviceBuffer& array : arrays) {
+    ASSIGN_OR_RETURN(array, device.Allocate(array_bytes));
+    RETURN_IF_ERROR(stream->Zero(buffers.emplace_back(array.get()), array_bytes));
+  }
+  std::vector<double> times;
+  for (const CudnnPlan& plan : candidates) {
+    const auto run = [&] { return plan.Enqueue(*stream, buffers, workspace.get()); };
+    RETURN_IF_ERROR(run());
+    ASSIGN_OR_RETURN(times.emplace_back(), MeanMicroseconds(*stream, kRuns, run));
+    if (log != nullptr)
+      *log << absl::StrFormat("algorithm %d: %.1f us, %d bytes of scratch\n", plan.engine(),
+                              times.back(), plan.workspace_bytes());
+  }
+  return candidates[std::ranges::min_element(times) - times.begin()];
+}
+
 class CudnnConvolutionThunk : public Thunk {
  public:
   CudnnConvolutionThunk(std::shared_ptr<Cudnn> cudnn, CudnnPlan plan, Workspace& workspace)
@@ -111,13 +173,14 @@ class CudnnConvolutionThunk : public Thunk {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Thunk>> MakeCudnnConvolutionThunk(std::shared_ptr<Cudnn> cudnn,
+absl::StatusOr<std::unique_ptr<Thunk>> MakeCudnnConvolutionThunk(Device& device,
+                                                                 std::shared_ptr<Cudnn> cudnn,
                                                                  const Config& config,
-                                                                 Workspace& workspace) {
-  ASSIGN_OR_RETURN(const CudnnDescriptor operation, DescribeOperation(*cudnn, config));
-  ASSIGN_OR_RETURN(
-      CudnnPlan plan,
-      CudnnPlan::Choose(*cudnn, operation, config.type() == proto::F32 && config.full_precision()));
+                                                                 Workspace& workspace,
+                                                                 std::ostream* log) {
+  ASSIGN_OR_RETURN(const std::vector<CudnnPlan> candidates, FindCandidates(*cudnn, config));
+  ASSIGN_OR_RETURN(CudnnPlan plan,
+                   config.by_timing() ? Fastest(device, config, candidates, log) : candidates[0]);
   return std::make_unique<CudnnConvolutionThunk>(std::move(cudnn), std::move(plan), workspace);
 }
 

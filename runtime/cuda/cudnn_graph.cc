@@ -8,22 +8,17 @@
 namespace fusor {
 namespace {
 
-constexpr int64_t kMaxWorkspaceBytes = int64_t{1} << 30;
-
 // The notes not named here are for atomics, narrower types, and FFT and Winograd transforms.
 bool IsForbidden(cudnnBackendNumericalNote_t note, bool exact_products) {
   if (note == CUDNN_NUMERICAL_NOTE_TENSOR_CORE) return exact_products;
   return note != CUDNN_NUMERICAL_NOTE_STRICT_NAN_PROP;
 }
 
-absl::StatusOr<bool> IsAllowed(const CudnnDescriptor& config, bool exact_products) {
-  ASSIGN_OR_RETURN(const auto engines, config.GetDescriptors(CUDNN_ATTR_ENGINECFG_ENGINE,
-                                                             CUDNN_BACKEND_ENGINE_DESCRIPTOR));
-  if (engines.empty()) return false;
+absl::StatusOr<bool> IsAllowed(const CudnnDescriptor& engine, bool exact_products) {
   std::array<cudnnBackendNumericalNote_t, CUDNN_NUMERICAL_NOTE_TYPE_COUNT> notes = {};
   ASSIGN_OR_RETURN(const int64_t count,
-                   engines[0].Get(CUDNN_ATTR_ENGINE_NUMERICAL_NOTE, CUDNN_TYPE_NUMERICAL_NOTE,
-                                  notes.data(), notes.size()));
+                   engine.Get(CUDNN_ATTR_ENGINE_NUMERICAL_NOTE, CUDNN_TYPE_NUMERICAL_NOTE,
+                              notes.data(), notes.size()));
   return std::ranges::none_of(absl::MakeSpan(notes).subspan(0, count),
                               [&](auto note) { return IsForbidden(note, exact_products); });
 }
@@ -90,7 +85,13 @@ absl::StatusOr<std::vector<CudnnDescriptor>> CudnnDescriptor::GetDescriptors(
   return found;
 }
 
-absl::StatusOr<CudnnPlan> CudnnPlan::Build(const Cudnn& cudnn, const CudnnDescriptor& config) {
+absl::StatusOr<CudnnPlan> CudnnPlan::Build(const Cudnn& cudnn, const CudnnDescriptor& config,
+                                           bool exact_products) {
+  ASSIGN_OR_RETURN(const auto engines, config.GetDescriptors(CUDNN_ATTR_ENGINECFG_ENGINE,
+                                                             CUDNN_BACKEND_ENGINE_DESCRIPTOR));
+  ASSIGN_OR_RETURN(const bool is_allowed,
+                   engines.empty() ? false : IsAllowed(engines[0], exact_products));
+  if (!is_allowed) return Unimplemented("the engine breaks the numerical rules");
   cudnnHandle_t handle = cudnn.handle();
   ASSIGN_OR_RETURN(CudnnDescriptor descriptor,
                    CudnnDescriptor(cudnn, CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR)
@@ -98,6 +99,8 @@ absl::StatusOr<CudnnPlan> CudnnPlan::Build(const Cudnn& cudnn, const CudnnDescri
                        .Set(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG, config)
                        .Finalize());
   CudnnPlan plan(cudnn, std::move(descriptor));
+  RETURN_IF_ERROR(
+      engines[0].Get(CUDNN_ATTR_ENGINE_GLOBAL_INDEX, CUDNN_TYPE_INT64, &plan.engine_, 1).status());
   RETURN_IF_ERROR(plan.plan_
                       .Get(CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE, CUDNN_TYPE_INT64,
                            &plan.workspace_bytes_, 1)
@@ -105,15 +108,15 @@ absl::StatusOr<CudnnPlan> CudnnPlan::Build(const Cudnn& cudnn, const CudnnDescri
   return plan;
 }
 
-absl::StatusOr<CudnnPlan> CudnnPlan::Choose(const Cudnn& cudnn, const CudnnDescriptor& operation,
-                                            bool exact_products) {
+absl::Status CudnnPlan::ForEach(const Cudnn& cudnn, const CudnnDescriptor& operation,
+                                bool exact_products, absl::FunctionRef<bool(CudnnPlan)> visit) {
   cudnnHandle_t handle = cudnn.handle();
   ASSIGN_OR_RETURN(const CudnnDescriptor graph,
                    CudnnDescriptor(cudnn, CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR)
                        .Set(CUDNN_ATTR_OPERATIONGRAPH_OPS, operation)
                        .Set(CUDNN_ATTR_OPERATIONGRAPH_HANDLE, CUDNN_TYPE_HANDLE, &handle)
                        .Finalize());
-  std::optional<CudnnPlan> hungry;
+
   for (const cudnnBackendHeurMode_t mode : {CUDNN_HEUR_MODE_A, CUDNN_HEUR_MODE_FALLBACK}) {
     ASSIGN_OR_RETURN(const CudnnDescriptor heuristics,
                      CudnnDescriptor(cudnn, CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR)
@@ -124,17 +127,12 @@ absl::StatusOr<CudnnPlan> CudnnPlan::Choose(const Cudnn& cudnn, const CudnnDescr
                      heuristics.GetDescriptors(CUDNN_ATTR_ENGINEHEUR_RESULTS,
                                                CUDNN_BACKEND_ENGINECFG_DESCRIPTOR));
     for (const CudnnDescriptor& config : configs) {
-      ASSIGN_OR_RETURN(const bool is_allowed, IsAllowed(config, exact_products));
-      if (!is_allowed) continue;
       // A suggested engine may still refuse.
-      absl::StatusOr<CudnnPlan> plan = Build(cudnn, config);
-      if (!plan.ok()) continue;
-      if (plan->workspace_bytes_ <= kMaxWorkspaceBytes) return plan;
-      if (!hungry || plan->workspace_bytes_ < hungry->workspace_bytes_) hungry = *std::move(plan);
+      absl::StatusOr<CudnnPlan> plan = Build(cudnn, config, exact_products);
+      if (plan.ok() && !visit(*std::move(plan))) return absl::OkStatus();
     }
   }
-  if (hungry) return *std::move(hungry);
-  return Unimplemented("cuDNN has no repeatable kernel for this; --dnn=generated runs without it");
+  return absl::OkStatus();
 }
 
 absl::Status CudnnPlan::Enqueue(Stream& stream, absl::Span<void* const> buffers,

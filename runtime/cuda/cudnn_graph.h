@@ -4,6 +4,7 @@
 
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "runtime/cuda/cudnn.h"
 
 namespace fusor {
@@ -38,21 +39,26 @@ class CudnnDescriptor {
 // One operation, and the engine that runs it.
 class CudnnPlan {
  public:
-  // Takes the first engine that cuDNN suggests which is repeatable and keeps the numerical rules.
-  // `exact_products` also rules out tensor cores, which round f32 to TF32.
-  static absl::StatusOr<CudnnPlan> Choose(const Cudnn& cudnn, const CudnnDescriptor& operation,
-                                          bool exact_products);
+  // Offers `visit` each engine that cuDNN suggests, best first, until it returns false. All are
+  // repeatable and keep the numerical rules; `exact_products` also rules out tensor cores, which
+  // round f32 to TF32.
+  static absl::Status ForEach(const Cudnn& cudnn, const CudnnDescriptor& operation,
+                              bool exact_products, absl::FunctionRef<bool(CudnnPlan)> visit);
 
+  // cuDNN's number for it.
+  int64_t engine() const { return engine_; }
   int64_t workspace_bytes() const { return workspace_bytes_; }
   // Each tensor's id is its position in `buffers`.
   absl::Status Enqueue(Stream& stream, absl::Span<void* const> buffers, void* workspace) const;
 
  private:
   CudnnPlan(const Cudnn& cudnn, CudnnDescriptor plan) : cudnn_(&cudnn), plan_(std::move(plan)) {}
-  static absl::StatusOr<CudnnPlan> Build(const Cudnn& cudnn, const CudnnDescriptor& config);
+  static absl::StatusOr<CudnnPlan> Build(const Cudnn& cudnn, const CudnnDescriptor& config,
+                                         bool exact_products);
 
   const Cudnn* cudnn_;
   CudnnDescriptor plan_;
+  int64_t engine_ = 0;
   int64_t workspace_bytes_ = 0;
 };
 

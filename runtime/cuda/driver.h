@@ -31,6 +31,8 @@ namespace fusor {
   X(cuInit)                       \
   X(cuLaunchKernelEx)             \
   X(cuMemAllocFromPoolAsync)      \
+  X(cuMemAllocHost)               \
+  X(cuMemFreeHost)                \
   X(cuMemFreeAsync)               \
   X(cuMemPoolCreate)              \
   X(cuMemPoolDestroy)             \

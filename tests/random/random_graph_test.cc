@@ -36,6 +36,15 @@ absl::Status ExpectEqual(const Leaves& actual, const Leaves& expected) {
   return absl::OkStatus();
 }
 
+// cuDNN sums a window by scaling its average, which is not exact.
+bool SumsWindows(const Module& module) {
+  return std::ranges::any_of(module.computations(), [](const Computation* computation) {
+    return std::ranges::any_of(computation->instructions(), [](const Instruction* op) {
+      return op->Is(Opcode::kReduceWindow) && AsBinaryOpcode(*op->callees[0]) == Opcode::kAdd;
+    });
+  });
+}
+
 class RandomGraphTest : public DeviceTest {
  protected:
   // Even seeds take the best estimated plans, as `fusor run --autotune=0` does. Odd ones take any
@@ -47,7 +56,8 @@ class RandomGraphTest : public DeviceTest {
     const Leaves arguments = RandomArrays(shapes);
     ASSIGN_OR_RETURN(const Leaves expected, Evaluate(module.entry(), arguments));
     const bool is_odd = seed % 2 != 0;
-    dnn_ = is_odd && !device_->description().is_host() ? DnnRoute::kCudnn : DnnRoute::kAuto;
+    dnn_ = is_odd && !device_->description().is_host() && !SumsWindows(module) ? DnnRoute::kCudnn
+                                                                               : DnnRoute::kAuto;
     std::mt19937_64 random(seed);
     const auto choose = [&](const Instruction&, const std::vector<Candidate>& ranked) {
       return ranked[is_odd ? random() % ranked.size() : 0].plan;

@@ -1,0 +1,17 @@
+package(default_visibility = [
+    "//examples:__pkg__",
+    "//tests:__pkg__",
+    "//tools:__subpackages__",
+])
+
+cc_library(
+    name = "op_stream",
+    srcs = ["op_stream.cc"],
+    hdrs = ["op_stream.h"],
+    deps = [
+        "//compiler:autotuner",
+        "//ops:named_ops",
+        "//runtime/cuda:cuda_device",
+        "//runtime/host:host_device",
+    ],
+)

@@ -1,0 +1,20 @@
+// Named ops in graphs. docs/ops.md is the reference for each.
+
+#pragma once
+
+#include "absl/status/statusor.h"
+#include "ir/builder.h"
+
+namespace fusor {
+
+// Appends a call to the named op, after checking its operands and options. It gives an array for
+// one result, and otherwise a tuple.
+absl::StatusOr<Instruction*> CallOp(Builder& b, std::string_view name, const Arrays& operands,
+                                    OpOptions options = {});
+
+// Replaces each such call by other opcodes. Returns whether there was any.
+absl::StatusOr<bool> ExpandNamedOps(Module& module, bool prefers_cudnn = false);
+
+std::vector<std::string_view> OpNames();
+
+}  // namespace fusor
