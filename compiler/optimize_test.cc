@@ -86,6 +86,28 @@ TEST(OptimizeTest, PlainPoolsGoToCudnnWithAFallback) {
   EXPECT_THAT(module.notes(), testing::ElementsAre("z: not cuDNN: the padding is uneven"));
 }
 
+TEST(OptimizeTest, CudnnsGradientGetsTheInverseDeviationThatTrainingSaved) {
+  for (const bool is_inverse : {false, true}) {
+    ASSERT_OK_AND_ASSIGN(const Module module,
+                         Optimized(absl::StrCat(R"(
+        x = T[8,4] parameter(0)
+        s = f32[4] parameter(1)
+        forward = (T[8,4], f32[4], f32[4], f32[4]) custom-call(x, s, s),
+            custom_call_target="fusor.batch_norm_training"
+        y = T[8,4] get-tuple-element(forward), index=0
+        mean = f32[4] get-tuple-element(forward), index=1
+        spread = f32[4] get-tuple-element(forward), index=)",
+                                                is_inverse ? 3 : 2, R"(
+        ROOT backward = (T[8,4], f32[4], f32[4]) custom-call(x, y, s, mean, spread),
+            custom_call_target="fusor.batch_norm_grad",
+            backend_config={"from_inverse_deviation": )",
+                                                is_inverse ? "true}" : "false}"),
+                                   DnnRoute::kCudnn, "f16"));
+    EXPECT_EQ(Count(module, Opcode::kCudnnBatchNormGrad), 1);
+    EXPECT_EQ(Count(module, Opcode::kFusion), 0) << ToString(module);
+  }
+}
+
 TEST(OptimizeTest, AChainOfStepsReusesTwoBuffers) {
   std::string body = "x0 = T[16,64] parameter(0)\n s = f32[64] parameter(1)\n";
   for (int i = 0; i < 6; ++i) {

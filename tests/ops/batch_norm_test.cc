@@ -72,7 +72,6 @@ TEST_P(BatchNormOpTest, TheGradientTakesTheSavedInverseDeviation) {
             {e.x, e.dy, e.scale, e.mean, e.inverse},
             {{"from_inverse_deviation", true}}},
            {e.dx, e.d_scale, e.d_offset}, "cudnn batch-norm-gradient");
-  EXPECT_THAT(log_.str(), testing::HasSubstr("1 thunk(s)"));
 }
 
 TEST_P(BatchNormOpTest, RunningStatisticsTakeTheUnbiasedVariance) {

@@ -11,6 +11,13 @@ using enum Array::Kind;
 // block's results, which the other tests vouch for, check it at any size.
 class LargeOpTest : public OpTest {
  protected:
+  void SetUp() override {
+    OpTest::SetUp();
+    if (IsSkipped() || GetParam() == "host") return;
+    if (!device_->Allocate(int64_t{18} << 30).ok())
+      GTEST_SKIP() << "the GPU has less than 18 GiB free";
+  }
+
   // On the host, a few copies test the test.
   void UseCopies(int64_t copies) { copies_ = GetParam() == "host" ? 5 : copies; }
 
