@@ -108,6 +108,15 @@ TEST(OptimizeTest, CudnnsGradientGetsTheInverseDeviationThatTrainingSaved) {
   }
 }
 
+TEST(OptimizeTest, AProductThatIsTooLargeToGenerateIsNamed) {
+  const absl::StatusOr<Module> module = Optimized(R"(
+      a = T[32768,32768] parameter(0)
+      ROOT square = T[32768,32768] dot(a, a), lhs_contracting_dims={1}, rhs_contracting_dims={0})",
+                                                  DnnRoute::kAuto, "s8");
+  EXPECT_THAT(module, FailsWith("instruction square is too large to compile"));
+  EXPECT_TRUE(absl::IsUnimplemented(module.status()));
+}
+
 TEST(OptimizeTest, AChainOfStepsReusesTwoBuffers) {
   std::string body = "x0 = T[16,64] parameter(0)\n s = f32[64] parameter(1)\n";
   for (int i = 0; i < 6; ++i) {

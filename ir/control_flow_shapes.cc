@@ -30,6 +30,8 @@ absl::StatusOr<Shape> InferConditional(const Instruction& op) {
 
 absl::StatusOr<Shape> InferMap(const Instruction& op) {
   ASSIGN_OR_RETURN(const std::vector<Shape> scalars, ExpectParallelArrays(op, op.operands.size()));
+  if (op.callees[0]->root()->shape.is_tuple())
+    return InvalidArgument("a map's function must return a scalar");
   const Type type = op.callees[0]->root()->type();
   RETURN_IF_ERROR(ExpectSignature(*op.callees[0], scalars, {type, {}}));
   return OperandShape(op, 0).WithType(type);

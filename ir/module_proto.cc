@@ -62,6 +62,33 @@ absl::Status CheckSupported(const proto::HloModuleProto& module) {
   return absl::UnimplementedError(message);
 }
 
+// The compiler and the evaluator recurse into callees, and go through one again for each caller.
+absl::Status CheckCallTree(const Module& module) {
+  constexpr int kMaxDepth = 256;
+  constexpr int64_t kMaxInstructions = 1 << 21;
+  struct Tree {
+    int depth = 0;
+    int64_t instructions = 0;
+  };
+  absl::flat_hash_map<const Computation*, Tree> trees;
+  for (const Computation* computation : module.computations()) {
+    Tree tree{.instructions = std::ssize(computation->instructions())};
+    for (const Instruction* op : computation->instructions()) {
+      for (const Computation* callee : op->callees) {
+        tree.depth = std::max(tree.depth, trees.at(callee).depth + 1);
+        tree.instructions += trees.at(callee).instructions;
+      }
+    }
+    const std::string place = "computation " + computation->name();
+    if (tree.depth > kMaxDepth)
+      return InvalidArgument(place, ": calls nest over ", kMaxDepth, " deep");
+    if (tree.instructions > kMaxInstructions)
+      return InvalidArgument(place, ": with what it calls, it has over 2^21 instructions");
+    trees[computation] = tree;
+  }
+  return absl::OkStatus();
+}
+
 // Literals are arrays, so a tuple constant becomes a tuple of constants.
 absl::StatusOr<Instruction*> ImportConstant(const proto::LiteralProto& source,
                                             const std::string& name, Computation& computation) {
@@ -156,6 +183,7 @@ absl::StatusOr<Module> FromProto(const proto::HloModuleProto& module) {
     // The entry can call only what precedes it, so what follows is unused.
     if (source.id() == module.entry_computation_id()) {
       RETURN_IF_ERROR(Verify(result));
+      RETURN_IF_ERROR(CheckCallTree(result));
       return result;
     }
   }

@@ -60,13 +60,13 @@ int64_t Shape::count() const { return Product(dims_); }
 
 absl::Status Shape::Validate() const {
   for (const Shape& element : elements_) RETURN_IF_ERROR(element.Validate());
-  if (rank() > kMaxRank) return InvalidArgument("rank ", rank(), " is over the limit, ", kMaxRank);
+  if (rank() > kMaxRank) return Unimplemented("rank ", rank(), " is over the limit, ", kMaxRank);
   int64_t room = kMaxElements;
   for (const int64_t dim : dims_) {
     if (dim < 0) return InvalidArgument(*this, " has a negative dimension");
     room /= std::max<int64_t>(dim, 1);
   }
-  if (room == 0) return InvalidArgument(*this, " is over the limit of 2^44 elements");
+  if (room == 0) return Unimplemented(*this, " is over the limit of 2^44 elements");
   return absl::OkStatus();
 }
 

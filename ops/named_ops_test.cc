@@ -166,7 +166,9 @@ TEST(NamedOpsTest, OddCallsFailCleanlyOrExpandToAValidGraph) {
           ASSERT_OK(Verify(*module));
           ++valid;
         } else {
-          ASSERT_TRUE(absl::IsInvalidArgument(module.status())) << module.status();
+          ASSERT_TRUE(absl::IsInvalidArgument(module.status()) ||
+                      absl::IsUnimplemented(module.status()))
+              << module.status();
           ASSERT_THAT(module.status().message(), testing::StartsWith(name));
         }
         if (absl::StrContains(module.status().message(), "operand(s)")) break;

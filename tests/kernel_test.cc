@@ -151,6 +151,29 @@ TEST_P(KernelTest, VarianceDoesNotCancel) {
   EXPECT_OK(Check(Training("4096,4", 4, 1), {with_outlier, scale}));
 }
 
+TEST_P(KernelTest, AnInfiniteElementMakesTheVarianceNan) {
+  for (const int place : {0, 1, 150, 299}) {
+    Literal x = Literal::OfNumbers({Type::kF32, {300, 1}}, std::vector<double>(300, 1));
+    x.Set(place, Scalar::Real(INFINITY));
+    ASSERT_OK_AND_ASSIGN(
+        const Leaves results,
+        Run(Training("300,1", 1, 1), {x, Literal::OfNumbers({Type::kF32, {1}}, {1})}));
+    EXPECT_TRUE(std::isnan(results[2].GetNumber(0))) << place;
+  }
+}
+
+TEST_P(KernelTest, ALongChainOfShufflesCompiles) {
+  std::string body = "x0 = T[210] parameter(0)\n";
+  for (int i = 0; i < 40; ++i) {
+    absl::SubstituteAndAppend(&body, R"(
+        a$0 = T[6,35] reshape(x$0)
+        b$0 = T[35,6] transpose(a$0), dimensions={1,0}
+        x$1 = T[210] reshape(b$0))",
+                              i, i + 1);
+  }
+  EXPECT_OK(Check(ModuleWith(body)));
+}
+
 TEST_P(KernelTest, MaxPoolGradients) {
   for (const char* type : {"f16", "bf16", "f64"}) {
     CheckEveryKindOfPlan(MaxPoolAndGradient(

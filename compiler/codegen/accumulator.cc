@@ -84,7 +84,9 @@ class MomentsAccumulator : public Accumulator {
   }
 
   Values Finish(const Values& state) override {
-    return {b_.Add(state[1], b_.Mul(state[0], shift_)), state[2]};
+    // With an infinite element the mean is infinite too, and their difference is NaN.
+    const Value nan_unless_finite = b_.Sub(state[1], state[1]);
+    return {b_.Add(state[1], b_.Mul(state[0], shift_)), b_.Add(state[2], nan_unless_finite)};
   }
 
  private:

@@ -8,6 +8,7 @@
 #include "compiler/fusion/kernel_roots.h"
 #include "compiler/fusion/merge_graph.h"
 #include "compiler/plan/kernel_plan.h"
+#include "compiler/plan/trace.h"
 
 namespace fusor {
 namespace {
@@ -20,6 +21,19 @@ constexpr size_t kMaxSiblings = 16;
 // A reshape of an array that no kernel could write under the new shape is just another name for it.
 bool IsAlias(const Instruction& op) {
   return op.Is(Opcode::kReshape) && (!IsFusible(*op.operand(0)) || RunsAlone(*op.operand(0)));
+}
+
+bool HasTangledReads(const FusionView& view) {
+  VariablePool variables;
+  Trace trace(view, variables, 1);
+  for (const Instruction* op : view.body) {
+    const bool reduces = op->kind() == OpKind::kReduction;
+    if (!reduces && !absl::c_linear_search(view.outputs, op)) continue;
+    const Instruction* start = reduces ? op->operand(0) : op;
+    trace.Visit(start, NewIndex(start->dims(), variables));
+  }
+  return absl::c_any_of(trace.loads(),
+                        [](const Trace::Read& load) { return IsTangled(load.index); });
 }
 
 class Grouper {
@@ -113,7 +127,8 @@ class Grouper {
     merged.view = FusionView::Of(
         outputs, [&](const Instruction* op) { return IsStored(op) && !is_member(op); });
     if (merged.view.body.size() > kMaxKernelInstructions ||
-        merged.view.inputs.size() + outputs.size() > kMaxKernelArrays)
+        merged.view.inputs.size() + outputs.size() > kMaxKernelArrays ||
+        HasTangledReads(merged.view))
       return false;
     if (const double cost = Cost(merged);
         std::isinf(cost) || cost >= Cost(nodes_[node]) + Cost(nodes_[other]))

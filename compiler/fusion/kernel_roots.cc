@@ -105,7 +105,8 @@ class RootChooser {
       if (kernel_elements_[kernel] + use.indices.size() * std::min(taps, kMaxIndicesOfOne) >
           kMaxKernelElements)
         return true;
-      if (use.indices.size() > kMaxIndicesOfOne) return true;
+      if (use.indices.size() > kMaxIndicesOfOne || absl::c_any_of(use.indices, IsTangled))
+        return true;
       evaluations += use.repeats * static_cast<double>(use.indices.size());
     }
     const Recipe& recipe = recipes_.at(&op);
@@ -160,6 +161,15 @@ class RootChooser {
 bool IsFusible(const Instruction& op) {
   if (op.Is(Opcode::kConstant)) return op.shape.rank() == 0;
   return op.kind() <= OpKind::kReduction || op.Is(Opcode::kIota) || RunsAlone(op);
+}
+
+bool IsTangled(const Index& index) {
+  constexpr int kMaxNestedDivisions = 5;
+  return absl::c_any_of(index, [](const IndexExpr& expr) {
+    return absl::c_any_of(expr.terms(), [](const IndexExpr::Term& term) {
+      return term.atom->depth > kMaxNestedDivisions;
+    });
+  });
 }
 
 bool RunsAlone(const Instruction& op) {

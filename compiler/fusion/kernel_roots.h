@@ -1,5 +1,6 @@
 #pragma once
 
+#include "compiler/index/index.h"
 #include "compiler/plan/fusion_view.h"
 #include "runtime/device_description.h"
 
@@ -9,6 +10,9 @@ namespace fusor {
 bool IsFusible(const Instruction& op);
 // Whether its kernel can have no other output.
 bool RunsAlone(const Instruction& op);
+// Whether reshapes and transposes have nested so many divisions that the kernel should end here.
+// Each one doubles the work of compiling the index.
+bool IsTangled(const Index& index);
 
 // The fusible instructions that, to begin with, each get a kernel and a buffer. Every other one is
 // computed again inside each kernel that uses it, because that is cheaper than storing it.

@@ -37,7 +37,11 @@ Instruction* ExpandConvolution(const Instruction& op, Builder& b) {
   kernel = b.Reshape(b.Transpose(kernel, conv.kernel), {groups, y[1] / groups, depth});
   const Dot dot{.batch = {Dims{conv.batch_groups > 1 ? 0 : 2}, Dims{0}},
                 .contracting = {Dims{3}, Dims{2}}};
-  Instruction* sums = b.Emit({Opcode::kDot, op.shape, {windows, kernel}, dot});
+  Instruction* sums = b.Emit({.opcode = Opcode::kDot,
+                              .shape = op.shape,
+                              .operands = {windows, kernel},
+                              .attributes = dot,
+                              .name = op.name});
   sums = b.Transpose(b.Reshape(sums, {groups, y[0], pixels, y[1] / groups}), {1, 0, 3, 2});
   return b.Untranspose(b.Reshape(sums, y), conv.output);
 }

@@ -15,7 +15,15 @@ absl::StatusOr<bool> Rewrite(Module& module, const std::vector<Computation*>& co
   bool changed = false;
   for (Computation* computation : computations) {
     Builder builder(module, *computation);
-    changed |= computation->Rewrite([&](Instruction& op) { return rule(op, builder); });
+    const Instruction* last = nullptr;
+    changed |= computation->Rewrite([&](Instruction& op) -> Instruction* {
+      if (!builder.status().ok()) return nullptr;
+      last = &op;
+      return rule(op, builder);
+    });
+    // An expansion can outgrow a limit that its instruction kept to. Any other failure is ours.
+    if (absl::IsUnimplemented(builder.status()))
+      return At("instruction " + last->name + " is too large to compile", builder.status());
     if (!builder.status().ok()) return Internal(builder.status().message());
   }
   return changed;

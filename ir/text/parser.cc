@@ -97,7 +97,7 @@ class ModuleParser {
     do {
       const bool is_root = scanner_.AcceptWord("ROOT");
       if (is_root && computation.root_id() != 0) scanner_.Fail("this is a second ROOT");
-      ParseInstruction(*computation.add_instructions());
+      ParseInstruction();
       if (is_root) computation.set_root_id(last_id_);
     } while (!scanner_.AtEnd() && !scanner_.Peek("}"));
     scanner_.Expect("}");
@@ -116,17 +116,46 @@ class ModuleParser {
     ParseShape(scanner_);
   }
 
-  void ParseInstruction(proto::HloInstructionProto& instruction) {
+  // To the computation that is being read. Returns its id.
+  int64_t Append(proto::HloInstructionProto instruction) {
+    auto& appended = *module_.mutable_computations()->rbegin()->add_instructions() =
+        std::move(instruction);
+    appended.set_id(++last_id_);
+    shapes_[last_id_] = &appended.shape();
+    return last_id_;
+  }
+
+  // `tuple#2` stands for a get-tuple-element.
+  int64_t ParseOperand() {
+    int64_t id = ParseReference(instructions_, "operand");
+    while (scanner_.status().ok() && scanner_.AcceptAdjacent('#')) {
+      const int64_t index = scanner_.Integer();
+      const auto& elements = shapes_.at(id)->tuple_shapes();
+      if (index < 0 || index >= elements.size()) {
+        scanner_.Fail(absl::StrCat("the operand has no element ", index));
+        break;
+      }
+      proto::HloInstructionProto element;
+      element.set_opcode("get-tuple-element");
+      *element.mutable_shape() = elements[static_cast<int>(index)];
+      element.add_operand_ids(id);
+      element.set_tuple_index(index);
+      id = Append(std::move(element));
+    }
+    return id;
+  }
+
+  void ParseInstruction() {
+    proto::HloInstructionProto instruction;
     const std::string_view name = scanner_.Word("an instruction");
     instruction.set_name(name);
-    instruction.set_id(++last_id_);
     scanner_.Expect("=");
     *instruction.mutable_shape() = ParseShape(scanner_);
     instruction.set_opcode(scanner_.Word("an opcode"));
     instruction.set_largest(instruction.opcode() == "topk");  // The default in text.
     ParseOperands(instruction);
     ParseAttributes(name, instruction);
-    Define(instructions_, name, instruction.id());
+    Define(instructions_, name, Append(std::move(instruction)));
   }
 
   void ParseOperands(proto::HloInstructionProto& instruction) {
@@ -142,7 +171,7 @@ class ModuleParser {
     }
     scanner_.List("(", ")", [&] {
       if (scanner_.PeekShape()) ParseShape(scanner_);
-      instruction.add_operand_ids(ParseReference(instructions_, "operand"));
+      instruction.add_operand_ids(ParseOperand());
     });
   }
 
@@ -187,6 +216,7 @@ class ModuleParser {
   proto::HloModuleProto module_;
   Ids computations_;
   Ids instructions_;
+  absl::flat_hash_map<int64_t, const proto::ShapeProto*> shapes_;
   int64_t last_id_ = 0;
   // XLA writes this header only with an ENTRY, which tells a cut file from a terse one.
   bool declares_entry_ = false;

@@ -72,6 +72,33 @@ TEST(TextTest, ALiteralInAProtoFollowsItsLayout) {
   EXPECT_EQ(ToString(module.entry().root()->get<Literal>()), "{{1, 2, 3}, {4, 5, 6}}");
 }
 
+TEST(TextTest, AHashPicksATuplesElement) {
+  const std::string tuple = "p = (s32[], (T[2], T[3])) parameter(0)\n";
+  ASSERT_OK_AND_ASSIGN(const Module module,
+                       ParseModule(ModuleWith(tuple + "ROOT y = T[3] negate(%p#1#1)")));
+  const Instruction& element = *module.entry().root()->operand(0);
+  EXPECT_EQ(element.position(), 1);
+  EXPECT_EQ(element.operand(0)->shape.ToString(), "(f32[2], f32[3])");
+  EXPECT_THAT(ParseModule(ModuleWith(tuple + "y = T[3] negate(p#2)")),
+              FailsWith("the operand has no element 2"));
+}
+
+TEST(TextTest, CallsMayNotNestOrMultiplyWithoutBound) {
+  const auto chain = [](int depth, std::string_view second_operand) {
+    std::string text = "HloModule chain\nf0 {\n ROOT x = f32[] parameter(0)\n}\n";
+    for (int i = 1; i <= depth; ++i) {
+      absl::StrAppend(&text, "f", i, " {\n x = f32[] parameter(0)\n a = f32[] call(x), to_apply=f",
+                      i - 1, "\n b = f32[] ", second_operand,
+                      second_operand == "call(a)" ? absl::StrCat(", to_apply=f", i - 1) : "",
+                      "\n}\n");
+    }
+    return ParseModule(text);
+  };
+  EXPECT_OK(chain(256, "negate(a)"));
+  EXPECT_THAT(chain(257, "negate(a)"), FailsWith("computation f257: calls nest over 256 deep"));
+  EXPECT_THAT(chain(30, "call(a)"), FailsWith("over 2^21 instructions"));
+}
+
 TEST(TextTest, ErrorsPointAtTheirPlace) {
   EXPECT_THAT(ParseModule("HloModule m\nmain {\n  x = u8[] constant(256)\n}"),
               FailsWith("line 3, column 21: '256' is not a value of u8\n"
