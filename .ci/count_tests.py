@@ -19,5 +19,6 @@ for report in sorted(Path(sys.argv[1]).rglob("test.xml")):
         counts[outcome] += 1
         if outcome != "passed":
             print(f"{outcome}: {case.get('classname')}.{case.get('name')}")
-print(f"{counts['passed']} passed, {counts['failed']} failed, {counts['skipped']} skipped")
+print(f"{counts['skipped']} skipped")
+print(f"{counts['passed']} passed, {counts['failed']} failed")
 sys.exit(counts["failed"] > 0 or counts["passed"] == 0)

@@ -24,7 +24,7 @@ struct Example {
         inverse(scale),
         d_scale(scale),
         d_offset(scale),
-        count(static_cast<double>(Product(dims) / dims.back())) {
+        count(static_cast<double>(Product(dims)) / dims.back()) {
     for (int64_t c = 0; c < dims.back(); ++c) FillChannel(c);
   }
 
