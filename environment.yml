@@ -32,6 +32,7 @@ dependencies:
   - cuda-cudart-dev
   - cuda-driver-dev
   - cuda-nvcc-tools
+  - cuda-nvtx-dev
   - cuda-nvvm-tools
   - cuda-version=13.0
   - libcublas-dev

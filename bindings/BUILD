@@ -9,7 +9,7 @@ cc_library(
     srcs = ["op_stream.cc"],
     hdrs = ["op_stream.h"],
     deps = [
-        "//compiler:autotuner",
+        "//compiler:jit",
         "//ops:named_ops",
         "//runtime/cuda:cuda_device",
         "//runtime/host:host_device",

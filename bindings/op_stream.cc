@@ -152,7 +152,7 @@ absl::StatusOr<Executable> OpStream::CompileCall(std::string_view op, Tensors in
   const CompileOptions target = {
       .device = device_.description(), .dnn = options_.dnn, .allow_tf32 = options_.allow_tf32};
   ASSIGN_OR_RETURN(const proto::Executable program,
-                   Compile(module, target, Autotuner(device_, options_.autotune)));
+                   CompileFor(device_, module, target, options_.autotune));
   if (options_.log != nullptr) *options_.log << DescribeThunks(program);
   return Executable::Load(device_, program, options_.log);
 }

@@ -15,7 +15,7 @@
 #include <string>
 
 #include "absl/container/flat_hash_map.h"
-#include "compiler/autotuner.h"
+#include "compiler/jit.h"
 #include "ir/op_options.h"
 #include "runtime/executable.h"
 

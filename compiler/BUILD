@@ -26,16 +26,22 @@ cc_library(
         "//compiler/passes:dce",
         "//compiler/passes:decompose",
         "//compiler/passes:dot_expander",
+        "//compiler/passes:epilogues",
         "//compiler/passes:inline_calls",
+        "//compiler/passes:layout_assignment",
         "//compiler/passes:long_windows",
         "//compiler/passes:map_expander",
+        "//compiler/passes:narrow_convolutions",
         "//compiler/passes:one_pass_variance",
         "//compiler/passes:random_bits_expander",
+        "//compiler/passes:repeated_results",
         "//compiler/passes:scan_expander",
         "//compiler/passes:scatter_expander",
         "//compiler/passes:simplify",
         "//compiler/passes:sort_expander",
         "//compiler/passes:triangular_expander",
+        "//compiler/schedule:bundles",
+        "//compiler/schedule:order",
         "//ops:named_ops",
     ],
 )
@@ -45,7 +51,7 @@ cc_library(
     srcs = ["buffer_assignment.cc"],
     hdrs = ["buffer_assignment.h"],
     deps = [
-        "//ir",
+        "//compiler/schedule:dataflow",
         "//runtime:device",
     ],
 )
@@ -56,20 +62,26 @@ cc_library(
         "compiler.cc",
         "kernel_compiler.cc",
         "library_thunks.cc",
-        "library_thunks.h",
+        "overwrites.cc",
+        "overwrites.h",
         "thunk_emitter.cc",
         "thunk_printer.cc",
+        "tuner.cc",
     ],
     hdrs = [
         "compiler.h",
         "kernel_compiler.h",
+        "library_thunks.h",
         "thunk_emitter.h",
         "thunk_printer.h",
+        "tuner.h",
     ],
     deps = [
         ":buffer_assignment",
         ":optimize",
         "//compiler/codegen:emitters",
+        "//compiler/schedule:hazards",
+        "//compiler/schedule:streams",
         "//compiler/target",
     ],
 )
@@ -81,6 +93,18 @@ cc_library(
     deps = [
         ":compiler",
         "//runtime:stopwatch",
+    ],
+)
+
+cc_library(
+    name = "jit",
+    srcs = ["jit.cc"],
+    hdrs = ["jit.h"],
+    deps = [
+        ":autotuner",
+        "//compiler/cache:disk_cache",
+        "//compiler/cache:stored_executable",
+        "//ir:module_file",
     ],
 )
 

@@ -1,98 +1,107 @@
 #include "compiler/autotuner.h"
 
-#include <cstdlib>
-#include <filesystem>
+#include <cmath>
+#include <ranges>
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_format.h"
+#include "compiler/library_thunks.h"
 #include "compiler/plan/costs.h"
 #include "compiler/thunk_emitter.h"
-#include "ir/text/printer.h"
-#include "llvm/ADT/StringExtras.h"
-#include "llvm/Support/SHA256.h"
+#include "runtime/library_race.h"
 #include "runtime/stopwatch.h"
-#include "support/file.h"
-#include "support/parallel.h"
 #include "support/status.h"
 
 namespace fusor {
 namespace {
 
-// The shortlist is part of the key, so a release that plans differently tunes afresh.
-std::string CacheKey(const Computation& fused, const std::vector<Candidate>& shortlist,
-                     const DeviceDescription& device) {
-  llvm::SHA256 hash;
-  hash.update(
-      absl::StrCat(device.name, "\n", device.multiprocessors, "\n", ToCanonicalString(fused)));
-  for (const Candidate& candidate : shortlist) hash.update(ToString(candidate.plan));
-  return llvm::toHex(hash.final(), /*LowerCase=*/true);
+// A whole module gets as many extra plans as this many kernels could use.
+constexpr int kFullyTunedKernels = 16;
+
+bool IsLeftToTheUser(const Instruction& op) {
+  return op.Is(Opcode::kCudnnConvolution) && op.get<CudnnConvolution>().choice != EngineChoice{};
 }
 
-absl::StatusOr<KernelPlan> Race(Device& device, const Instruction& fusion,
-                                const std::vector<Candidate>& shortlist, std::ostream* log) {
-  const DeviceDescription& description = device.description();
-  std::vector<absl::StatusOr<CompiledKernel>> kernels(shortlist.size());
-  ParallelFor(std::ssize(shortlist), [&](int64_t i) {
-    kernels[i] = CompileKernel(*fusion.callees[0], shortlist[i].plan, description);
-  });
-
-  std::vector<Shape> arguments;
-  for (const Instruction* operand : fusion.operands) arguments.push_back(operand->shape);
-  ASSIGN_OR_RETURN(Stopwatch watch, Stopwatch::Create(device, arguments, fusion.shape.Leaves()));
-  std::vector<double> times;
-  for (size_t i = 0; i < shortlist.size(); ++i) {
-    RETURN_IF_ERROR(kernels[i].status());
-    ASSIGN_OR_RETURN(Executable executable,
-                     Executable::Load(device, EmitAlone(fusion, *kernels[i], description.arch)));
-    ASSIGN_OR_RETURN(times.emplace_back(),
-                     At(ToString(shortlist[i].plan), watch.Microseconds(executable, 3)));
-    if (log == nullptr) continue;
-    *log << absl::StrFormat("%s: %7.1f us, estimated %7.1f: %s\n", fusion.name, times[i],
-                            shortlist[i].estimated_us, ToString(shortlist[i].plan));
-  }
-  return shortlist[absl::c_min_element(times) - times.begin()].plan;
-}
-
-absl::StatusOr<KernelPlan> Choose(Device& device, const AutotuneOptions& options,
-                                  const Instruction& fusion, const std::vector<Candidate>& ranked) {
-  // A kernel that is mostly launch has nothing to gain.
-  if (options.candidates < 2 || ranked.size() < 2 || ranked[0].estimated_us < 2.5 * kLaunchUs)
-    return ranked[0].plan;
-  const std::vector<Candidate> shortlist = Shortlist(ranked, options.candidates);
-  const std::string path =
-      options.cache_directory + "/" + CacheKey(*fusion.callees[0], shortlist, device.description());
-  if (!options.cache_directory.empty()) {
-    // An entry only names a plan, so a damaged one matches none and is replaced.
-    const std::string remembered = ReadFile(path).value_or("");
-    for (const Candidate& candidate : shortlist) {
-      if (ToString(candidate.plan) == remembered) return candidate.plan;
-    }
-  }
-  absl::StatusOr<KernelPlan> winner = Race(device, fusion, shortlist, options.log);
-  if (absl::IsResourceExhausted(winner.status())) return ranked[0].plan;  // No room to measure.
-  if (winner.ok() && !options.cache_directory.empty()) {
-    std::error_code ignored;  // A cache that cannot be written only costs time.
-    std::filesystem::create_directories(options.cache_directory, ignored);
-    WriteFile(path, ToString(*winner)).IgnoreError();
-  }
-  return winner;
+// Enough for any fast kernel, and never much beside the arrays themselves.
+int64_t ScratchLimit(const proto::Thunk& call) {
+  int64_t bytes = call.outputs(0).size();
+  for (const proto::BufferSlice& input : call.inputs()) bytes += input.size();
+  return std::max<int64_t>(bytes, 64 << 20);
 }
 
 }  // namespace
 
-std::string AutotuneOptions::DefaultCacheDirectory() {
-  if (const char* cache = std::getenv("XDG_CACHE_HOME"); cache != nullptr && *cache != '\0')
-    return absl::StrCat(cache, "/fusor/plans");
-  const char* home = std::getenv("HOME");
-  return home != nullptr ? absl::StrCat(home, "/.cache/fusor/plans") : "";
+void Autotuner::Narrow(absl::Span<KernelChoice> choices) {
+  // Each plan goes to the kernel with the most time for each plan that it already has.
+  std::vector<int> counts(choices.size(), 1);
+  const auto claim = [&](size_t i) {
+    const std::vector<Candidate>& ranked = choices[i].candidates;
+    // A kernel that is mostly launch has nothing to gain.
+    const bool wants_more = counts[i] < std::min<int64_t>(candidates_, std::ssize(ranked)) &&
+                            ranked[0].estimated_us >= 2.5 * kLaunchUs;
+    return wants_more ? choices[i].uses * ranked[0].estimated_us / counts[i] : 0;
+  };
+  for (int left = kFullyTunedKernels * candidates_; left > 0 && !choices.empty(); --left) {
+    const size_t neediest =
+        std::ranges::max(std::views::iota(size_t{0}, choices.size()), {}, claim);
+    if (claim(neediest) == 0) break;
+    ++counts[neediest];
+  }
+  for (size_t i = 0; i < choices.size(); ++i)
+    choices[i].candidates = Shortlist(choices[i].candidates, counts[i]);
 }
 
-PlanChooser Autotuner(Device& device, AutotuneOptions options) {
-  if (device.description().is_host()) return nullptr;
-  return [&device, options = std::move(options)](const Instruction& fusion,
-                                                 const std::vector<Candidate>& ranked) {
-    return Choose(device, options, fusion, ranked);
-  };
+absl::StatusOr<size_t> Autotuner::ChooseKernel(const KernelChoice& choice,
+                                               absl::Span<const CompiledKernel> rivals) {
+  absl::StatusOr<size_t> winner = Race(choice, rivals);
+  return absl::IsResourceExhausted(winner.status()) ? size_t{0} : winner;  // No room to measure.
+}
+
+absl::StatusOr<size_t> Autotuner::Race(const KernelChoice& choice,
+                                       absl::Span<const CompiledKernel> rivals) {
+  const Instruction& fusion = *choice.fusion;
+  std::vector<Shape> arguments;
+  for (const Instruction* operand : fusion.operands) arguments.push_back(operand->shape);
+  ASSIGN_OR_RETURN(Stopwatch watch, Stopwatch::Create(device_, arguments, fusion.shape.Leaves()));
+  std::vector<double> times;
+  for (size_t i = 0; i < rivals.size(); ++i) {
+    const std::string& plan = rivals[i].kernel.plan();
+    ASSIGN_OR_RETURN(
+        Executable executable,
+        Executable::Load(device_, EmitAlone(fusion, rivals[i], device_.description().arch)));
+    ASSIGN_OR_RETURN(times.emplace_back(), At(plan, watch.Microseconds(executable, 3)));
+    if (log_ == nullptr) continue;
+    *log_ << absl::StrFormat("%s: %7.1f us, estimated %7.1f: %s\n", fusion.name, times[i],
+                             choice.candidates[i].estimated_us, plan);
+  }
+  return absl::c_min_element(times) - times.begin();
+}
+
+absl::StatusOr<TimedCall> Autotuner::ChooseLibraryCall(const Instruction& op) {
+  const std::vector<proto::Thunk> calls = LibraryCallsFor(op);
+  const TimedCall untimed = {calls[0], INFINITY};
+  if (!IsProduct(calls[0]) || IsLeftToTheUser(op)) return untimed;
+  const auto [known, is_new] = timed_calls_.try_emplace(ProductKey(calls.back()), untimed);
+  if (!is_new) return known->second;
+  for (const proto::Thunk& call : calls) {
+    // If none runs, the first is left to explain why when the executable loads.
+    const absl::StatusOr<TimedCall> timed = Race(call);
+    if (timed.ok() && timed->microseconds < known->second.microseconds) known->second = *timed;
+    if (!timed.ok() && log_ != nullptr)
+      *log_ << op.name << ": " << timed.status().message() << "\n";
+  }
+  return known->second;
+}
+
+absl::StatusOr<TimedCall> Autotuner::Race(proto::Thunk call) {
+  ASSIGN_OR_RETURN(std::vector<LibraryKernel> kernels, libraries_.Find(call, candidates_ / 2));
+  const int64_t limit =
+      std::max(ScratchLimit(call),
+               std::ranges::min(kernels, {}, &LibraryKernel::scratch_bytes).scratch_bytes);
+  std::erase_if(kernels, [&](const LibraryKernel& kernel) { return kernel.scratch_bytes > limit; });
+  ASSIGN_OR_RETURN(const RaceWinner winner, RaceKernels(device_, call, kernels, log_));
+  call.set_library_rank(kernels[winner.index].rank);
+  return TimedCall{call, winner.microseconds};
 }
 
 }  // namespace fusor

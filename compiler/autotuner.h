@@ -1,26 +1,37 @@
 #pragma once
 
+#include <map>
 #include <ostream>
 #include <string>
 
-#include "compiler/compiler.h"
-#include "runtime/device.h"
+#include "compiler/tuner.h"
+#include "runtime/libraries.h"
 
 namespace fusor {
 
-struct AutotuneOptions {
-  // How many plans to time for each kernel. Below 2 there is no tuning.
-  int candidates = 12;
-  // Where choices are remembered. Empty for nowhere.
-  std::string cache_directory = DefaultCacheDirectory();
-  // Gets a line for each plan that is timed.
-  std::ostream* log = nullptr;
+// Chooses by timing on a GPU, which must outlive it.
+class Autotuner : public Tuner {
+ public:
+  // It times up to `candidates` plans of a kernel, and fewer where a module has many kernels.
+  // `log`, if not null, gets a line for each thing that is timed.
+  Autotuner(Device& device, int candidates, std::ostream* log)
+      : device_(device), candidates_(candidates), log_(log) {}
 
-  static std::string DefaultCacheDirectory();
+  void Narrow(absl::Span<KernelChoice> choices) override;
+  absl::StatusOr<size_t> ChooseKernel(const KernelChoice& choice,
+                                      absl::Span<const CompiledKernel> rivals) override;
+  absl::StatusOr<TimedCall> ChooseLibraryCall(const Instruction& op) override;
+  bool times_library_calls() const override { return true; }
+
+ private:
+  absl::StatusOr<size_t> Race(const KernelChoice& choice, absl::Span<const CompiledKernel> rivals);
+  absl::StatusOr<TimedCall> Race(proto::Thunk call);
+
+  Device& device_;
+  int candidates_;
+  std::ostream* log_;
+  Libraries libraries_;
+  std::map<std::string, TimedCall> timed_calls_;
 };
-
-// Chooses by timing a shortlist on `device`, which must outlive the chooser. The host device gets
-// no chooser, since its times say nothing of a GPU's.
-PlanChooser Autotuner(Device& device, AutotuneOptions options);
 
 }  // namespace fusor

@@ -1,24 +1,50 @@
 #include "compiler/buffer_assignment.h"
 
+#include <map>
+
 #include "absl/algorithm/container.h"
+#include "absl/container/flat_hash_set.h"
 #include "runtime/device.h"
 #include "support/arithmetic.h"
 
 namespace fusor {
+namespace {
 
 using proto::BufferSlice;
 
-int64_t ArenaPlanner::Allocate(int64_t bytes) {
-  bytes = RoundUp(std::max<int64_t>(bytes, 1), kBufferAlignment);
-  int64_t offset = 0;
-  for (const auto& [start, size] : sizes_) {
-    if (start - offset >= bytes) break;
-    offset = start + size;
+constexpr int kStepsAside = 4;
+
+// A slice that is in use from one step to another, both included.
+struct Lease {
+  BufferSlice* slice;
+  int first;
+  int last;
+};
+
+// Gives each slice the first offset that fits. Returns the size of the arena.
+int64_t AssignOffsets(std::vector<Lease> leases) {
+  std::ranges::stable_sort(leases, {}, &Lease::first);
+  std::map<int64_t, int64_t> size_at;
+  std::multimap<int, int64_t> offset_until;
+  int64_t peak = 0;
+  for (const auto& [slice, first, last] : leases) {
+    while (!offset_until.empty() && offset_until.begin()->first < first)
+      size_at.erase(offset_until.extract(offset_until.begin()).mapped());
+    const int64_t bytes = RoundUp(std::max<int64_t>(slice->size(), 1), kBufferAlignment);
+    int64_t offset = 0;
+    for (const auto& [start, size] : size_at) {
+      if (start - offset >= bytes) break;
+      offset = start + size;
+    }
+    size_at[offset] = bytes;
+    offset_until.emplace(last, offset);
+    slice->set_offset(offset);
+    peak = std::max(peak, offset + bytes);
   }
-  sizes_[offset] = bytes;
-  peak_bytes_ = std::max(peak_bytes_, offset + bytes);
-  return offset;
+  return peak;
 }
+
+}  // namespace
 
 BufferAssignment::BufferAssignment(const Computation& computation,
                                    InstructionMap<BufferNeeds> needs, std::string& constants,
@@ -54,10 +80,9 @@ std::vector<int> BufferAssignment::InputArrays(const Instruction& op) const {
 void BufferAssignment::DefineArrays(const Instruction& op, std::string& constants) {
   std::vector<int>& arrays = arrays_of_[&op];
   if (op.Is(Opcode::kGetTupleElement)) {
-    auto first = arrays_of_.at(op.operand(0)).begin();
-    for (int64_t i = 0; i < op.position(); ++i)
-      first += std::ssize(op.operand(0)->shape.elements()[i].Leaves());
-    arrays.assign(first, first + std::ssize(op.shape.Leaves()));
+    const auto [first, count] = op.operand(0)->shape.LeavesOf(op.position());
+    const auto all = absl::MakeSpan(arrays_of_.at(op.operand(0)));
+    absl::c_copy(all.subspan(first, count), std::back_inserter(arrays));
     return;
   }
   const std::vector<int> inputs = InputArrays(op);
@@ -111,24 +136,36 @@ void BufferAssignment::Bequeath(int array) {
 }
 
 void BufferAssignment::PlaceInArena(const Computation& computation) {
-  InstructionMap<std::vector<int64_t>> freed_after;
+  std::vector<Lease> leases;
+  // The arrays that start a line of heirs, and the steps at which they do.
+  std::vector<std::pair<int, int>> founders;
+  scratch_.reserve(computation.instructions().size());  // Leases point into it.
+  int step = 0;
   for (const Instruction* op : computation.instructions()) {
     if (!DoesWork(*op)) continue;
-    const auto place = [&](BufferSlice& slice, const Instruction* last_use) {
-      slice.set_offset(freed_after[last_use].emplace_back(arena_.Allocate(slice.size())));
-    };
-    for (const int number : arrays_of_[op]) {
-      if (arrays_[number].writer != op) continue;
-      Array& last = arrays_[LastHeir(number)];
-      if (last.slice.space() == BufferSlice::ARENA) place(last.slice, last.last_use);
-      arrays_[number].slice = last.slice;
-      Bequeath(number);
+    const int slack = needs_[op].runs_aside ? kStepsAside : 0;
+    ++step;
+    for (const int number : Joined(InputArrays(*op), arrays_of_[op])) {
+      arrays_[number].busy_until = std::max(arrays_[number].busy_until, step + slack);
+      if (arrays_[number].writer == op) founders.emplace_back(number, step - slack);
     }
     BufferSlice& scratch = scratch_[op];
     scratch.set_space(BufferSlice::ARENA);
     scratch.set_size(needs_[op].scratch_bytes);
-    if (scratch.size() > 0) place(scratch, op);
-    for (const int64_t offset : freed_after[op]) arena_.Free(offset);
+    if (scratch.size() > 0) leases.push_back({&scratch, step, step});
+  }
+  absl::flat_hash_set<int> inherited;
+  for (const Array& array : arrays_) inherited.insert(array.heir);
+  std::erase_if(founders, [&](const auto& founder) { return inherited.contains(founder.first); });
+  for (const auto& [number, first] : founders) {
+    Array& last = arrays_[LastHeir(number)];
+    if (last.slice.space() == BufferSlice::ARENA)
+      leases.push_back({&last.slice, first, last.busy_until});
+  }
+  arena_bytes_ = AssignOffsets(std::move(leases));
+  for (const auto& [number, first] : founders) {
+    arrays_[number].slice = arrays_[LastHeir(number)].slice;
+    Bequeath(number);
   }
 }
 

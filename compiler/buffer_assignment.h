@@ -1,24 +1,11 @@
 #pragma once
 
-#include <map>
 #include <vector>
 
-#include "ir/module.h"
+#include "compiler/schedule/dataflow.h"
 #include "proto/executable.pb.h"
 
 namespace fusor {
-
-// First-fit allocation of offsets in one buffer, which grows as needed.
-class ArenaPlanner {
- public:
-  int64_t Allocate(int64_t bytes);
-  void Free(int64_t offset) { sizes_.erase(offset); }
-  int64_t peak_bytes() const { return peak_bytes_; }
-
- private:
-  std::map<int64_t, int64_t> sizes_;  // By offset.
-  int64_t peak_bytes_ = 0;
-};
 
 // How an output of an instruction stands to one of its inputs. Tuples are flattened on both sides.
 struct Reuse {
@@ -42,6 +29,9 @@ struct BufferNeeds {
   // Needed only while the instruction runs.
   int64_t scratch_bytes = 0;
   std::vector<Reuse> reuses;
+  // On another stream. Its arrays then get their memory a few steps early and keep it a few steps
+  // longer, so that the steps around it need not wait for that memory.
+  bool runs_aside = false;
 };
 
 // Gives every array of a scheduled computation its place. A result is computed where the caller
@@ -61,7 +51,7 @@ class BufferAssignment {
   const proto::BufferSlice& ScratchOf(const Instruction& op) const { return scratch_.at(&op); }
   const std::vector<Reuse>& ReusesOf(const Instruction& op) const { return needs_.at(&op).reuses; }
   bool UpdatesArgument(int index) const { return arrays_[arguments_[index]].heir != kNone; }
-  int64_t arena_bytes() const { return arena_.peak_bytes(); }
+  int64_t arena_bytes() const { return arena_bytes_; }
 
  private:
   static constexpr int kNone = -1;
@@ -74,6 +64,8 @@ class BufferAssignment {
     const Instruction* last_use;
     // The array that takes over this one's memory.
     int heir = kNone;
+    // The number of the last step that should keep off its memory.
+    int busy_until = 0;
   };
 
   std::vector<int> InputArrays(const Instruction& op) const;
@@ -89,13 +81,7 @@ class BufferAssignment {
   std::vector<int> arguments_;
   InstructionMap<std::vector<int>> arrays_of_;
   InstructionMap<proto::BufferSlice> scratch_;
-  ArenaPlanner arena_;
+  int64_t arena_bytes_ = 0;
 };
-
-// Whether the instruction becomes a thunk, as opposed to naming arrays that exist.
-inline bool DoesWork(const Instruction& op) {
-  return op.Is(Opcode::kFusion) || op.kind() == OpKind::kLibrary ||
-         op.kind() == OpKind::kControlFlow;
-}
 
 }  // namespace fusor

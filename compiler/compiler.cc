@@ -1,6 +1,11 @@
 #include "compiler/compiler.h"
 
+#include <cmath>
+#include <future>
+
 #include "compiler/optimize.h"
+#include "compiler/plan/costs.h"
+#include "compiler/schedule/streams.h"
 #include "compiler/thunk_emitter.h"
 #include "ir/text/printer.h"
 #include "support/parallel.h"
@@ -9,49 +14,122 @@
 namespace fusor {
 namespace {
 
-Instructions FusionsOf(const Module& module) {
-  Instructions fusions;
-  for (const Computation* computation : module.ScheduledComputations()) {
-    for (const Instruction* op : computation->instructions()) {
-      if (op->Is(Opcode::kFusion)) fusions.push_back(op);
+// Everything after the HLO passes.
+class Backend {
+ public:
+  Backend(const Module& module, const CompileOptions& options, Tuner& tuner)
+      : module_(module), options_(options), tuner_(tuner) {}
+
+  absl::StatusOr<proto::Executable> Run(Stage stage) && {
+    FindWork();
+    RETURN_IF_ERROR(PlanKernels());
+    tuner_.Narrow(absl::MakeSpan(choices_));
+    // The device times library calls while the host compiles.
+    std::future<void> compiling = std::async(std::launch::async, [&] { CompileCandidates(stage); });
+    RETURN_IF_ERROR(ChooseLibraryCalls());
+    compiling.get();
+    RETURN_IF_ERROR(ChooseKernels());
+    chosen_.stream_of = AssignStreams(Dataflow(module_.entry()),
+                                      [&](const Instruction& op) { return costs_.at(&op); });
+    return EmitThunks(module_.entry(), module_.donations(), chosen_, options_.device.arch);
+  }
+
+ private:
+  // Identical fusions share one kernel.
+  void FindWork() {
+    absl::flat_hash_map<std::string, int> kernel_with_text;
+    for (const Computation* computation : module_.ScheduledComputations()) {
+      for (const Instruction* op : computation->instructions()) {
+        if (op->kind() == OpKind::kLibrary) library_calls_.push_back(op);
+        if (!op->Is(Opcode::kFusion)) continue;
+        const auto [entry, is_new] =
+            kernel_with_text.try_emplace(ToCanonicalString(*op->callees[0]), choices_.size());
+        if (is_new) choices_.push_back({op});
+        ++choices_[chosen_.kernel_of[op] = entry->second].uses;
+      }
     }
   }
-  return fusions;
-}
+
+  absl::Status PlanKernels() {
+    std::vector<absl::StatusOr<std::vector<Candidate>>> plans(choices_.size());
+    ParallelFor(std::ssize(choices_), [&](int64_t i) {
+      const FusionView view = FusionView::Of(*choices_[i].fusion->callees[0]);
+      plans[i] = At("instruction " + view.outputs[0]->name, PlanKernel(view, options_.device));
+    });
+    for (size_t i = 0; i < plans.size(); ++i) {
+      ASSIGN_OR_RETURN(choices_[i].candidates, std::move(plans[i]));
+    }
+    return absl::OkStatus();
+  }
+
+  void CompileCandidates(Stage stage) {
+    std::vector<std::pair<const Instruction*, const KernelPlan*>> jobs;
+    for (const KernelChoice& choice : choices_) {
+      for (const Candidate& candidate : choice.candidates)
+        jobs.emplace_back(choice.fusion, &candidate.plan);
+    }
+    compiled_.resize(jobs.size());
+    ParallelFor(std::ssize(jobs), [&](int64_t i) {
+      options_.progress(absl::StrCat("compiling kernel ", i + 1, " of ", jobs.size()));
+      const auto [fusion, plan] = jobs[i];
+      compiled_[i] =
+          At(fusion->name, CompileKernel(*fusion->callees[0], *plan, options_.device, stage));
+    });
+  }
+
+  absl::Status ChooseLibraryCalls() {
+    for (const Instruction* op : library_calls_) {
+      ASSIGN_OR_RETURN(TimedCall timed, At(op->name, tuner_.ChooseLibraryCall(*op)));
+      chosen_.library_call_of[op] = std::move(timed.call);
+      costs_[op] = {std::isinf(timed.microseconds) ? MemoryUs(*op, options_.device)
+                                                   : timed.microseconds};
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status ChooseKernels() {
+    auto next = compiled_.begin();
+    for (const KernelChoice& choice : choices_) {
+      std::vector<CompiledKernel> rivals(choice.candidates.size());
+      for (CompiledKernel& rival : rivals) {
+        ASSIGN_OR_RETURN(rival, std::move(*next++));
+      }
+      if (rivals.size() > 1) {
+        options_.progress(
+            absl::StrCat("tuning kernel ", chosen_.kernels.size() + 1, " of ", choices_.size()));
+      }
+      ASSIGN_OR_RETURN(const size_t winner,
+                       rivals.size() > 1 ? tuner_.ChooseKernel(choice, rivals) : size_t{0});
+      chosen_.kernels.push_back(std::move(rivals[winner]));
+    }
+    for (const auto& [fusion, number] : chosen_.kernel_of) {
+      costs_[fusion] = {choices_[number].candidates[0].estimated_us,
+                        chosen_.kernels[number].kernel.launch().cooperative()};
+    }
+    return absl::OkStatus();
+  }
+
+  const Module& module_;
+  const CompileOptions& options_;
+  Tuner& tuner_;
+  std::vector<KernelChoice> choices_;
+  Instructions library_calls_;
+  // The candidates of each choice in turn.
+  std::vector<absl::StatusOr<CompiledKernel>> compiled_;
+  InstructionMap<StepCost> costs_;
+  Implementations chosen_;
+};
 
 }  // namespace
 
 absl::StatusOr<proto::Executable> Compile(Module& module, const CompileOptions& options,
-                                          const PlanChooser& choose, Stage stage) {
-  RETURN_IF_ERROR(Optimize(module, options));
-
-  // Identical fusions share one kernel.
-  absl::flat_hash_map<std::string, int> kernel_with_text;
-  InstructionMap<int> kernel_of;
-  std::vector<std::pair<const Instruction*, KernelPlan>> planned;
-  for (const Instruction* op : FusionsOf(module)) {
-    const auto [entry, is_new] =
-        kernel_with_text.try_emplace(ToCanonicalString(*op->callees[0]), planned.size());
-    kernel_of[op] = entry->second;
-    if (!is_new) continue;
-    const FusionView view = FusionView::Of(*op->callees[0]);
-    ASSIGN_OR_RETURN(const std::vector<Candidate> candidates,
-                     At("instruction " + view.outputs[0]->name, PlanKernel(view, options.device)));
-    ASSIGN_OR_RETURN(KernelPlan plan, choose ? choose(*op, candidates) : candidates[0].plan);
-    planned.emplace_back(op, std::move(plan));
-  }
-
-  std::vector<absl::StatusOr<CompiledKernel>> compiled(planned.size());
-  ParallelFor(std::ssize(planned), [&](int64_t i) {
-    const auto& [fusion, plan] = planned[i];
-    compiled[i] = At(fusion->name, CompileKernel(*fusion->callees[0], plan, options.device, stage));
-  });
-  std::vector<CompiledKernel> kernels;
-  for (absl::StatusOr<CompiledKernel>& kernel : compiled) {
-    ASSIGN_OR_RETURN(kernels.emplace_back(), std::move(kernel));
-  }
-  proto::Executable executable =
-      EmitThunks(module.entry(), kernels, kernel_of, options.device.arch);
+                                          Tuner& tuner, Stage stage) {
+  const ProductTimer timer = [&](const Instruction& product) -> absl::StatusOr<double> {
+    ASSIGN_OR_RETURN(const TimedCall timed, tuner.ChooseLibraryCall(product));
+    return timed.microseconds;
+  };
+  RETURN_IF_ERROR(Optimize(module, options, tuner.times_library_calls() ? timer : nullptr));
+  ASSIGN_OR_RETURN(proto::Executable executable, Backend(module, options, tuner).Run(stage));
   executable.set_name(module.name());
   executable.mutable_notes()->Assign(module.notes().begin(), module.notes().end());
   return executable;

@@ -5,6 +5,7 @@
 #include "compiler/codegen/reduction_emitter.h"
 #include "compiler/codegen/scatter_emitter.h"
 #include "compiler/codegen/sort_emitter.h"
+#include "compiler/overwrites.h"
 #include "compiler/target/target.h"
 #include "support/status.h"
 
@@ -22,7 +23,8 @@ absl::StatusOr<CompiledKernel> CompileKernel(const Computation& fused, const Ker
     return Unimplemented("the kernel needs more than 2^31 blocks");
 
   CompiledKernel compiled{.scratch_bytes = emitted.scratch_bytes,
-                          .barrier_bytes = emitted.barrier_bytes};
+                          .barrier_bytes = emitted.barrier_bytes,
+                          .overwrites = ElementwiseOverwrites(fused)};
   compiled.kernel.set_name(name);
   compiled.kernel.set_plan(ToString(plan));
   *compiled.kernel.mutable_launch() = emitted.launch;

@@ -1,6 +1,7 @@
 #pragma once
 
-#include <string>
+#include <set>
+#include <utility>
 
 #include "compiler/plan/kernel_plan.h"
 #include "compiler/target/stage.h"
@@ -13,6 +14,8 @@ struct CompiledKernel {
   proto::Kernel kernel;
   int64_t scratch_bytes = 0;
   int64_t barrier_bytes = 0;
+  // See ElementwiseOverwrites.
+  std::set<std::pair<int, int>> overwrites;
 };
 
 absl::StatusOr<CompiledKernel> CompileKernel(const Computation& fused, const KernelPlan& plan,

@@ -1,5 +1,7 @@
 #include "compiler/library_thunks.h"
 
+#include <optional>
+
 #include "ir/shape_proto.h"
 #include "support/arithmetic.h"
 
@@ -27,6 +29,13 @@ BatchNormThunk ConfigureBatchNorm(const Instruction& op) {
   return config;
 }
 
+void Configure(const Epilogue& epilogue, proto::EpilogueParts& parts) {
+  parts.set_scale(epilogue.scale);
+  parts.set_bias(epilogue.bias);
+  parts.set_residual(epilogue.residual);
+  parts.set_relu(epilogue.relu);
+}
+
 proto::CublasMatmulThunk ConfigureMatmul(const Instruction& op) {
   const auto& dot = op.get<Dot>();
   proto::CublasMatmulThunk config;
@@ -39,6 +48,31 @@ proto::CublasMatmulThunk ConfigureMatmul(const Instruction& op) {
   config.set_left_transposed(dot.contracting[0][0] == 1);
   config.set_right_transposed(dot.contracting[1][0] == 2);
   config.set_full_precision(dot.full_precision);
+  Configure(dot.epilogue, *config.mutable_epilogue());
+  return config;
+}
+
+// With one tap and no groups, y[pixel, k] is the sum over c of x[pixel, c] * w[k, c].
+std::optional<proto::CublasMatmulThunk> ConvolutionAsMatmul(const Instruction& op) {
+  using enum CudnnConvolution::Result;
+  const auto& conv = op.get<CudnnConvolution>();
+  const auto [x, w, y] = conv.InOrder(op.operand(0)->dims(), op.operand(1)->dims(), op.dims());
+  if (!conv.is_adaptable || conv.result == kX || x.back() != w.back() ||
+      conv.window != Window(conv.window.size()))
+    return std::nullopt;
+  const int64_t pixels = Product(x) / x.back();
+  proto::CublasMatmulThunk config;
+  config.set_operand_type(ToProto(op.type()));
+  config.set_result_type(ToProto(op.type()));
+  config.set_batch(1);
+  config.set_rows(conv.result == kY ? pixels : y.back());
+  config.set_columns(conv.result == kY ? y.back() : x.back());
+  config.set_depth(conv.result == kY ? x.back() : pixels);
+  config.set_right_transposed(conv.result == kY);
+  config.set_left_transposed(conv.result == kW);
+  config.set_right_comes_first(conv.result == kW);
+  config.set_full_precision(conv.full_precision);
+  Configure(conv.epilogue, *config.mutable_epilogue());
   return config;
 }
 
@@ -64,6 +98,7 @@ proto::CudnnConvolutionThunk ConfigureConvolution(const Instruction& op) {
   config.set_scratch_limit(conv.choice.scratch_limit);
   if (conv.choice.engine >= 0) config.set_engine(conv.choice.engine);
   config.set_by_timing(conv.choice.by_timing);
+  Configure(conv.epilogue, *config.mutable_epilogue());
   for (const WindowDim& dim : AtLeastPlanar(conv.window)) {
     config.add_strides(dim.stride);
     config.add_padding(dim.low);
@@ -106,10 +141,18 @@ proto::CudnnLrnThunk ConfigureLrn(const Instruction& op) {
 
 }  // namespace
 
-void ConfigureLibraryCall(const Instruction& op, proto::Thunk& thunk) {
+std::vector<proto::Thunk> LibraryCallsFor(const Instruction& op) {
+  std::vector<proto::Thunk> calls;
+  proto::Thunk thunk;
+  thunk.set_name(op.name);
+  for (const Instruction* operand : op.operands)
+    thunk.add_inputs()->set_size(operand->shape.bytes());
+  for (const Shape& leaf : op.shape.Leaves()) thunk.add_outputs()->set_size(leaf.bytes());
   if (op.Is(Opcode::kCublasMatmul)) {
     *thunk.mutable_cublas_matmul() = ConfigureMatmul(op);
   } else if (op.Is(Opcode::kCudnnConvolution)) {
+    if (const auto matmul = ConvolutionAsMatmul(op))
+      *calls.emplace_back(thunk).mutable_cublas_matmul() = *matmul;
     *thunk.mutable_cudnn_convolution() = ConfigureConvolution(op);
   } else if (std::holds_alternative<CudnnPool>(op.attributes)) {
     *thunk.mutable_cudnn_pool() = ConfigurePool(op);
@@ -118,6 +161,8 @@ void ConfigureLibraryCall(const Instruction& op, proto::Thunk& thunk) {
   } else {
     *thunk.mutable_cudnn_batch_norm() = ConfigureBatchNorm(op);
   }
+  calls.push_back(thunk);
+  return calls;
 }
 
 }  // namespace fusor

@@ -1,11 +1,14 @@
 #pragma once
 
+#include <vector>
+
 #include "ir/module.h"
 #include "proto/executable.pb.h"
 
 namespace fusor {
 
-// Says in `thunk` which call into cuDNN or cuBLASLt the instruction is.
-void ConfigureLibraryCall(const Instruction& op, proto::Thunk& thunk);
+// The calls into cuDNN or cuBLASLt that compute the instruction, the usual winner first. Their
+// slices have only sizes.
+std::vector<proto::Thunk> LibraryCallsFor(const Instruction& op);
 
 }  // namespace fusor

@@ -15,22 +15,28 @@
 #include "compiler/passes/decompose.h"
 #include "compiler/passes/dot_expander.h"
 #include "compiler/passes/inline_calls.h"
+#include "compiler/passes/layout_assignment.h"
 #include "compiler/passes/long_windows.h"
 #include "compiler/passes/map_expander.h"
+#include "compiler/passes/narrow_convolutions.h"
 #include "compiler/passes/one_pass_variance.h"
 #include "compiler/passes/pass.h"
 #include "compiler/passes/random_bits_expander.h"
+#include "compiler/passes/repeated_results.h"
 #include "compiler/passes/scan_expander.h"
 #include "compiler/passes/scatter_expander.h"
 #include "compiler/passes/simplify.h"
 #include "compiler/passes/sort_expander.h"
 #include "compiler/passes/triangular_expander.h"
+#include "compiler/schedule/bundles.h"
+#include "compiler/schedule/order.h"
 #include "ops/named_ops.h"
 #include "support/status.h"
 
 namespace fusor {
 
-absl::Status Optimize(Module& module, const CompileOptions& options) {
+absl::Status Optimize(Module& module, const CompileOptions& options,
+                      const ProductTimer& time_product) {
   if (options.dnn == DnnRoute::kCudnn && options.device.is_host()) {
     return InvalidArgument(
         "cuDNN needs a GPU; on the host device use --dnn=auto or --dnn=generated");
@@ -44,6 +50,7 @@ absl::Status Optimize(Module& module, const CompileOptions& options) {
                                      dce});
   };
 
+  options.progress("simplifying");
   RETURN_IF_ERROR(pipeline.Dump("input"));
   RETURN_IF_ERROR(
       pipeline.Run({{"expand-named-ops",
@@ -79,11 +86,30 @@ absl::Status Optimize(Module& module, const CompileOptions& options) {
   }));
   RETURN_IF_ERROR(pipeline.Run({{"expand-batch-norm", ExpandBatchNorms}}));
   RETURN_IF_ERROR(clean_up());
+  RETURN_IF_ERROR(pipeline.Run(
+      {{"assign-layouts", AssignLayouts}, {"widen-convolutions", WidenNarrowConvolutions}, dce}));
+  RETURN_IF_ERROR(clean_up());
+  if (time_product) {
+    options.progress("timing epilogues");
+    RETURN_IF_ERROR(
+        pipeline.Run({{"fuse-epilogues",
+                       [&](Module& m) { return FuseEpilogues(m, options.device, time_product); }},
+                      dce}));
+  }
   RETURN_IF_ERROR(pipeline.Run({{"one-pass-variance", MakeVarianceOnePass},
                                 {"decompose", DecomposeForFusion},
                                 {"find-trip-counts", FindTripCounts}}));
   RETURN_IF_ERROR(clean_up());
-  return pipeline.Run({{"fuse", [&](Module& m) { return Fuse(m, options.device); }}, dce});
+  options.progress("fusing");
+  const Pass order = {"order", OrderForMemory};
+  return pipeline.Run({{"separate-results", SeparateRepeatedResults},
+                       dce,
+                       {"fuse", [&](Module& m) { return Fuse(m, options.device); }},
+                       dce,
+                       order,
+                       {"bundle", BundleSmallKernels},
+                       dce,
+                       order});
 }
 
 }  // namespace fusor

@@ -1,11 +1,14 @@
 #pragma once
 
 #include "compiler/options.h"
+#include "compiler/passes/epilogues.h"
 #include "ir/module.h"
 
 namespace fusor {
 
-// Runs every HLO pass. The result is a schedule of fusions and library calls.
-absl::Status Optimize(Module& module, const CompileOptions& options);
+// Runs every HLO pass. The result is a schedule of fusions and library calls. Those get
+// epilogues only if there is a timer.
+absl::Status Optimize(Module& module, const CompileOptions& options,
+                      const ProductTimer& time_product = nullptr);
 
 }  // namespace fusor

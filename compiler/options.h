@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string>
+#include <string_view>
 
 #include "runtime/device_description.h"
 
@@ -17,6 +19,8 @@ struct CompileOptions {
   std::string dump_directory;
   // Lets large f32 dots and convolutions of default precision round their operands to TF32.
   bool allow_tf32 = true;
+  // Hears what the compiler is doing, from any of its threads.
+  std::function<void(std::string_view)> progress = [](std::string_view) {};
 };
 
 }  // namespace fusor

@@ -1,9 +1,10 @@
 #include "compiler/thunk_emitter.h"
 
-#include "absl/algorithm/container.h"
+#include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
 #include "compiler/buffer_assignment.h"
-#include "compiler/library_thunks.h"
+#include "compiler/overwrites.h"
+#include "compiler/schedule/hazards.h"
 #include "ir/shape_proto.h"
 #include "runtime/device.h"
 #include "support/arithmetic.h"
@@ -37,48 +38,54 @@ void CopyUnlessThere(const std::string& name, const BufferSlice& source, const B
   *thunk.add_outputs() = target;
 }
 
-std::vector<Reuse> ReusesOfKernel(const Computation& fused) {
-  const Instruction& root = *fused.root();
-  if (!root.Is(Opcode::kScatterRuns) && !root.Is(Opcode::kSortPass)) return {};
-  const auto users = UsersOf(fused);
-  const auto is_read_once = [&](const Instruction* x) {
-    return x->Is(Opcode::kParameter) && users.at(x).size() == 1 &&
-           absl::c_count(root.operands, x) == 1;
-  };
-  const auto number = [](const Instruction* parameter) {
-    return static_cast<int>(parameter->position());
-  };
-  if (root.Is(Opcode::kScatterRuns)) {
-    const Instruction* target = root.operand(root.component.value_or(0));
-    return {{is_read_once(target) ? kUpdates : kUpdatesCopy, 0, number(target)}};
+// Reductions and windows come first, since they say most about a kernel.
+void ListSources(const Instruction& op, std::vector<std::string>& sources) {
+  if (!op.Is(Opcode::kFusion)) return sources.push_back(op.source);
+  std::vector<Instruction*> parts = op.callees[0]->instructions();
+  std::ranges::stable_partition(parts, [](const Instruction* part) {
+    return part->kind() == OpKind::kReduction || part->kind() == OpKind::kWindow;
+  });
+  for (const Instruction* part : parts) {
+    if (!part->Is(Opcode::kParameter) && !part->Is(Opcode::kConstant)) ListSources(*part, sources);
   }
-  std::vector<Reuse> reuses;
-  for (int i = 0; i < std::ssize(root.operands); ++i) {
-    if (is_read_once(root.operand(i))) reuses.push_back({kOverwrites, i, number(root.operand(i))});
+}
+
+void SetSources(const Instruction& op, proto::Thunk& thunk) {
+  std::vector<std::string> sources;
+  ListSources(op, sources);
+  absl::flat_hash_set<std::string_view> seen = {""};
+  for (const std::string& source : sources) {
+    if (seen.insert(source).second) thunk.add_sources(source);
   }
-  return reuses;
 }
 
 class ThunkEmitter {
  public:
-  ThunkEmitter(const std::vector<CompiledKernel>& kernels, const InstructionMap<int>& kernel_of,
-               proto::Executable& executable)
-      : kernels_(kernels), kernel_of_(kernel_of), executable_(executable) {}
+  ThunkEmitter(const Implementations& chosen, proto::Executable& executable)
+      : chosen_(chosen), executable_(executable) {}
 
   // Nested computations come first, since their buffers decide what their caller needs.
   BufferAssignment Emit(const Computation& computation, Thunks& thunks, bool is_loop_body = false) {
     std::vector<std::pair<const Instruction*, proto::Thunk>> steps;
     InstructionMap<BufferNeeds> needs;
     for (const Instruction* op : computation.instructions()) {
-      if (DoesWork(*op)) needs[op] = Configure(*op, steps.emplace_back(op, proto::Thunk()).second);
+      if (!DoesWork(*op)) continue;
+      proto::Thunk& thunk = steps.emplace_back(op, proto::Thunk()).second;
+      needs[op] = Configure(*op, thunk);
+      thunk.set_name(op->name);
+      SetSources(*op, thunk);
+      if (!chosen_.stream_of.contains(op)) continue;
+      thunk.set_stream(chosen_.stream_of.at(op));
+      needs[op].runs_aside = true;
     }
     BufferAssignment buffers(computation, std::move(needs), *executable_.mutable_constants(),
                              is_loop_body);
     for (auto& [op, thunk] : steps) {
       Connect(*op, buffers, thunk);
       for (const auto& [kind, output, input] : buffers.ReusesOf(*op)) {
-        if (kind != kOverwrites)
-          CopyUnlessThere(op->name + ".copy", thunk.inputs(input), thunk.outputs(output), thunks);
+        if (kind == kOverwrites) continue;
+        CopyUnlessThere(op->name + ".copy", thunk.inputs(input), thunk.outputs(output), thunks);
+        if (kind == kUpdates) *thunk.mutable_inputs(input) = thunk.outputs(output);
       }
       thunks.Add(std::move(thunk));
     }
@@ -98,15 +105,17 @@ class ThunkEmitter {
   }
 
   BufferNeeds Configure(const Instruction& op, proto::Thunk& thunk) {
-    thunk.set_name(op.name);
     if (op.Is(Opcode::kWhile)) return ConfigureLoop(op, *thunk.mutable_loop());
     if (op.Is(Opcode::kConditional)) return ConfigureConditional(op, *thunk.mutable_conditional());
     if (op.kind() == OpKind::kLibrary) {
-      ConfigureLibraryCall(op, thunk);
+      thunk = chosen_.library_call_of.at(&op);
+      thunk.clear_inputs();
+      thunk.clear_outputs();
       return {};
     }
-    thunk.mutable_kernel()->set_kernel(kernel_of_.at(&op));
-    return {kernels_[kernel_of_.at(&op)].scratch_bytes, ReusesOfKernel(*op.callees[0])};
+    thunk.mutable_kernel()->set_kernel(chosen_.kernel_of.at(&op));
+    return {chosen_.kernels[chosen_.kernel_of.at(&op)].scratch_bytes,
+            ReusesOfKernel(*op.callees[0])};
   }
 
   BufferNeeds ConfigureLoop(const Instruction& op, proto::WhileThunk& loop) {
@@ -149,7 +158,7 @@ class ThunkEmitter {
     for (const BufferSlice& slice : buffers.InputsOf(op)) *thunk.add_inputs() = slice;
     for (const BufferSlice& slice : buffers.SlicesOf(op)) *thunk.add_outputs() = slice;
     const int64_t barrier_bytes =
-        thunk.has_kernel() ? kernels_[thunk.kernel().kernel()].barrier_bytes : 0;
+        thunk.has_kernel() ? chosen_.kernels[thunk.kernel().kernel()].barrier_bytes : 0;
     if (barrier_bytes > 0 || op.kind() == OpKind::kControlFlow)
       *thunk.add_scratch() = buffers.ScratchOf(op);
     if (barrier_bytes == 0) return;
@@ -159,24 +168,35 @@ class ThunkEmitter {
     executable_.set_barrier_bytes(barriers.offset() + barrier_bytes);
   }
 
-  const std::vector<CompiledKernel>& kernels_;
-  const InstructionMap<int>& kernel_of_;
+  const Implementations& chosen_;
   proto::Executable& executable_;
 };
 
 }  // namespace
 
-proto::Executable EmitThunks(const Computation& entry, const std::vector<CompiledKernel>& kernels,
-                             const InstructionMap<int>& kernel_of, const std::string& arch) {
+proto::Executable EmitThunks(const Computation& entry, absl::Span<const Donation> donations,
+                             const Implementations& chosen, const std::string& arch) {
   proto::Executable executable;
   executable.set_arch(arch);
-  for (const CompiledKernel& compiled : kernels) *executable.add_kernels() = compiled.kernel;
+  for (const CompiledKernel& compiled : chosen.kernels) *executable.add_kernels() = compiled.kernel;
   for (const Instruction* parameter : entry.Parameters()) {
     for (const Shape& leaf : parameter->shape.Leaves()) *executable.add_arguments() = ToProto(leaf);
   }
   for (const Shape& leaf : entry.root()->shape.Leaves()) *executable.add_results() = ToProto(leaf);
-  ThunkEmitter emitter(kernels, kernel_of, executable);
+  ThunkEmitter emitter(chosen, executable);
   executable.set_arena_bytes(emitter.Emit(entry, *executable.mutable_thunks()).arena_bytes());
+
+  for (const auto& [argument, result] : donations) {
+    proto::DonatedArgument& donation = *executable.add_donations();
+    donation.set_argument(static_cast<int>(argument));
+    donation.set_result(static_cast<int>(result));
+  }
+  ProtectDonatedArguments(executable, [&](const proto::Thunk& thunk, int output, int input) {
+    return thunk.has_copy() ||
+           (thunk.has_kernel() &&
+            chosen.kernels[thunk.kernel().kernel()].overwrites.contains({output, input}));
+  });
+  OrderAcrossStreams(executable);
   return executable;
 }
 
@@ -189,7 +209,7 @@ proto::Executable EmitAlone(const Instruction& fusion, const CompiledKernel& ker
         alone.Append({Opcode::kParameter, fusion.operand(i)->shape, {}, Position{i}});
   }
   alone.set_root(alone.Append(std::move(call)));
-  return EmitThunks(alone, {kernel}, {{alone.root(), 0}}, arch);
+  return EmitThunks(alone, {}, {{kernel}, {{alone.root(), 0}}}, arch);
 }
 
 }  // namespace fusor

@@ -17,35 +17,17 @@ std::string Describe(const BufferSlice& slice) {
                 ":", slice.offset() + slice.size(), "]");
 }
 
-std::string DescribeWork(const proto::Executable& executable, const proto::Thunk& thunk) {
-  switch (thunk.kind_case()) {
-    case proto::Thunk::kKernel: {
-      const proto::Kernel& kernel = executable.kernels(thunk.kernel().kernel());
-      return StrCat("kernel ", kernel.name(), " <<<", kernel.launch().blocks(), ", ",
-                    kernel.launch().threads(), ", ", kernel.launch().shared_bytes(), ">>> ",
-                    kernel.plan());
-    }
-    case proto::Thunk::kCopy: return "copy";
-    case proto::Thunk::kCudnnBatchNorm:
-      return "cudnn batch-norm-" + absl::AsciiStrToLower(proto::CudnnBatchNormThunk::Mode_Name(
-                                       thunk.cudnn_batch_norm().mode()));
-    case proto::Thunk::kCudnnConvolution: {
-      constexpr std::array kResults = {"", "-input-gradient", "-weight-gradient"};
-      return StrCat("cudnn convolution", kResults[thunk.cudnn_convolution().result()]);
-    }
-    case proto::Thunk::kCudnnPool:
-      return StrCat("cudnn ", thunk.cudnn_pool().is_max() ? "max" : "sum", "-pool",
-                    thunk.cudnn_pool().is_gradient() ? "-gradient" : "");
-    case proto::Thunk::kCudnnLrn:
-      return thunk.cudnn_lrn().is_gradient() ? "cudnn lrn-gradient" : "cudnn lrn";
-    case proto::Thunk::kCublasMatmul: return "cublas matmul";
-    case proto::Thunk::kLoop:
-      return thunk.loop().has_trip_count() ? StrCat("repeat ", thunk.loop().trip_count(), " times")
-                                           : "while";
-    case proto::Thunk::kConditional: return "conditional";
-    case proto::Thunk::KIND_NOT_SET: break;
-  }
-  return "";
+std::string Describe(const proto::EpilogueParts& parts) {
+  return StrCat(parts.scale() ? " + scale" : "", parts.bias() ? " + bias" : "",
+                parts.residual() ? " + residual" : "", parts.relu() ? " + relu" : "");
+}
+
+std::string DescribeStream(const google::protobuf::RepeatedPtrField<proto::Thunk>& thunks,
+                           const proto::Thunk& thunk) {
+  std::string text = thunk.stream() == 0 ? "" : StrCat(" on stream ", thunk.stream());
+  for (const int earlier : thunk.waits_for())
+    absl::StrAppend(&text, " after ", thunks[earlier].name());
+  return text;
 }
 
 void AppendThunks(const proto::Executable& executable,
@@ -62,8 +44,8 @@ void AppendThunks(const proto::Executable& executable,
   };
   for (const proto::Thunk& thunk : thunks) {
     absl::StrAppend(&text, indent, thunk.name(), ": (", list(thunk.inputs()), ") -> (",
-                    list(thunk.outputs()), ")\n", indent, "  ", DescribeWork(executable, thunk),
-                    "\n");
+                    list(thunk.outputs()), ")", DescribeStream(thunks, thunk), "\n", indent, "  ",
+                    DescribeWork(executable, thunk), "\n");
     nest("condition", thunk.loop().condition());
     nest("body", thunk.loop().body());
     for (int i = 0; i < thunk.conditional().branches_size(); ++i)
@@ -72,6 +54,39 @@ void AppendThunks(const proto::Executable& executable,
 }
 
 }  // namespace
+
+std::string DescribeWork(const proto::Executable& executable, const proto::Thunk& thunk) {
+  switch (thunk.kind_case()) {
+    case proto::Thunk::kKernel: {
+      const proto::Kernel& kernel = executable.kernels(thunk.kernel().kernel());
+      return StrCat("kernel ", kernel.name(), " <<<", kernel.launch().blocks(), ", ",
+                    kernel.launch().threads(), ", ", kernel.launch().shared_bytes(), ">>> ",
+                    kernel.plan());
+    }
+    case proto::Thunk::kCopy: return "copy";
+    case proto::Thunk::kCudnnBatchNorm:
+      return "cudnn batch-norm-" + absl::AsciiStrToLower(proto::CudnnBatchNormThunk::Mode_Name(
+                                       thunk.cudnn_batch_norm().mode()));
+    case proto::Thunk::kCudnnConvolution: {
+      constexpr std::array kResults = {"", "-input-gradient", "-weight-gradient"};
+      return StrCat("cudnn convolution", kResults[thunk.cudnn_convolution().result()],
+                    Describe(thunk.cudnn_convolution().epilogue()));
+    }
+    case proto::Thunk::kCudnnPool:
+      return StrCat("cudnn ", thunk.cudnn_pool().is_max() ? "max" : "sum", "-pool",
+                    thunk.cudnn_pool().is_gradient() ? "-gradient" : "");
+    case proto::Thunk::kCudnnLrn:
+      return thunk.cudnn_lrn().is_gradient() ? "cudnn lrn-gradient" : "cudnn lrn";
+    case proto::Thunk::kCublasMatmul:
+      return "cublas matmul" + Describe(thunk.cublas_matmul().epilogue());
+    case proto::Thunk::kLoop:
+      return thunk.loop().has_trip_count() ? StrCat("repeat ", thunk.loop().trip_count(), " times")
+                                           : "while";
+    case proto::Thunk::kConditional: return "conditional";
+    case proto::Thunk::KIND_NOT_SET: break;
+  }
+  return "";
+}
 
 std::string DescribeThunks(const proto::Executable& executable) {
   std::string text =

@@ -28,6 +28,7 @@ cc_library(
     srcs = [
         "builder.cc",
         "control_flow_shapes.cc",
+        "donations.cc",
         "indexing_shapes.cc",
         "linear_algebra_shapes.cc",
         "module.cc",
@@ -41,6 +42,7 @@ cc_library(
     hdrs = [
         "attributes.h",
         "builder.h",
+        "donations.h",
         "module.h",
         "op_options.h",
         "opcode.h",

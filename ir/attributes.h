@@ -107,6 +107,17 @@ struct Indexing {
   bool unique = false;
 };
 
+// What a library does to a product before it stores it: max(product * scale + bias + residual, 0).
+// The arrays that it has follow the product's operands in that order. Scale and bias have a value
+// for each place in the last dimension; the scale is f32, and the others have the result's type.
+struct Epilogue {
+  bool scale = false;
+  bool bias = false;
+  bool residual = false;
+  bool relu = false;
+  bool operator==(const Epilogue&) const = default;
+};
+
 // The result has the batch dimensions, then the rest of the left operand's, then of the right's.
 struct Dot {
   // Each pair is for the left and the right operand.
@@ -114,6 +125,8 @@ struct Dot {
   std::array<Dims, 2> contracting;
   // Forbids TF32.
   bool full_precision = false;
+  // Only on a cublas-matmul.
+  Epilogue epilogue;
   bool operator==(const Dot&) const = default;
 };
 
@@ -224,6 +237,10 @@ struct CudnnConvolution {
   bool channels_last = true;
   bool full_precision = false;
   EngineChoice choice;
+  // Whether nobody asked for cuDNN, so that any equal call will do. Needs channels last.
+  bool is_adaptable = false;
+  // Only for y, with channels last.
+  Epilogue epilogue;
   bool operator==(const CudnnConvolution&) const = default;
 };
 

@@ -72,9 +72,7 @@ Instruction* Builder::Transpose(Instruction* x, Dims order) {
 }
 
 Instruction* Builder::Untranspose(Instruction* x, const Dims& order) {
-  Dims inverse(order.size());
-  for (int64_t i = 0; i < std::ssize(order); ++i) inverse[order[i]] = i;
-  return Transpose(x, inverse);
+  return Transpose(x, InverseOrder(order));
 }
 
 Instruction* Builder::Reverse(Instruction* x, Dims dimensions) {

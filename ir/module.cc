@@ -38,6 +38,7 @@ std::vector<Instruction*> Computation::Outputs() const {
 Instruction* Computation::Append(Instruction instruction) {
   instruction.name =
       names_.Claim(instruction.name.empty() ? NameOf(instruction.opcode) : instruction.name);
+  if (instruction.source.empty() && in_hand_ != nullptr) instruction.source = in_hand_->source;
   storage_.push_back(std::make_unique<Instruction>(std::move(instruction)));
   return order_.emplace_back(storage_.back().get());
 }
@@ -55,9 +56,10 @@ bool Computation::Rewrite(absl::FunctionRef<Instruction*(Instruction&)> rule) {
   };
   for (Instruction* instruction : std::exchange(order_, {})) {
     absl::c_for_each(instruction->operands, update);
-    order_.push_back(instruction);
+    in_hand_ = order_.emplace_back(instruction);
     if (Instruction* replacement = rule(*instruction)) replacements[instruction] = replacement;
   }
+  in_hand_ = nullptr;
   update(root_);
   return !replacements.empty();
 }

@@ -29,6 +29,8 @@ struct Instruction {
   // no tuples: a two-result reduction is two instructions that differ only here.
   std::optional<int64_t> component;
   std::string name;
+  // The user's op that it comes from: the framework's name for it, or else its name in the module.
+  std::string source;
 
   bool Is(Opcode other) const { return opcode == other; }
   OpKind kind() const { return KindOf(opcode); }
@@ -68,7 +70,8 @@ class Computation {
   // The root's operands if it is a tuple instruction; otherwise the root.
   std::vector<Instruction*> Outputs() const;
 
-  // An instruction without a name is named after its opcode.
+  // An instruction without a name is named after its opcode. During a rewrite, one without a source
+  // takes that of the instruction in hand.
   Instruction* Append(Instruction instruction);
   // Puts the instructions in `order` and destroys those it leaves out.
   void Keep(std::vector<Instruction*> order);
@@ -83,7 +86,15 @@ class Computation {
   std::vector<std::unique_ptr<Instruction>> storage_;
   std::vector<Instruction*> order_;
   Instruction* root_ = nullptr;
+  const Instruction* in_hand_ = nullptr;
   NameTable names_;
+};
+
+// The caller may pass one buffer as both of these arrays of the entry. Tuples are flattened.
+struct Donation {
+  int64_t argument = 0;
+  int64_t result = 0;
+  bool operator==(const Donation&) const = default;
 };
 
 class Module {
@@ -95,6 +106,9 @@ class Module {
   Computation& entry() const { return *computations_.back(); }
   // Those that run as a series of kernels: the entry, and the parts of loops and conditionals.
   std::vector<Computation*> ScheduledComputations() const;
+
+  const std::vector<Donation>& donations() const { return donations_; }
+  void set_donations(std::vector<Donation> donations) { donations_ = std::move(donations); }
 
   // Adds a computation that may call all the earlier ones, and makes it the entry.
   Computation& AppendComputation(std::string_view name);
@@ -108,6 +122,7 @@ class Module {
  private:
   std::string name_;
   std::vector<std::unique_ptr<Computation>> computations_;
+  std::vector<Donation> donations_;
   std::vector<std::string> notes_;
   NameTable names_;
 };

@@ -7,6 +7,7 @@
 #include "absl/strings/str_join.h"
 #include "ir/attributes_proto.h"
 #include "ir/dialects.h"
+#include "ir/donations.h"
 #include "ir/shape_proto.h"
 #include "ir/verifier.h"
 #include "support/status.h"
@@ -126,7 +127,9 @@ class ComputationImporter {
     ASSIGN_OR_RETURN(const Shape shape, FromProto(source.shape()));
     Instruction instruction{.opcode = SupportedOpcode(source).value_or(Opcode::kTuple),
                             .shape = shape,
-                            .name = source.name()};
+                            .name = source.name(),
+                            .source = source.metadata().op_name()};
+    if (instruction.source.empty()) instruction.source = source.name();
     std::vector<const proto::ShapeProto*> operand_shapes;
     for (const int64_t id : source.operand_ids()) {
       if (!shapes_.contains(id)) return InvalidArgument("no earlier instruction has id ", id);
@@ -184,6 +187,12 @@ absl::StatusOr<Module> FromProto(const proto::HloModuleProto& module) {
     if (source.id() == module.entry_computation_id()) {
       RETURN_IF_ERROR(Verify(result));
       RETURN_IF_ERROR(CheckCallTree(result));
+      // Donations only save memory, so a module runs without those that do not fit it.
+      const absl::StatusOr<std::vector<Donation>> donations = ReadDonations(module, computation);
+      result.set_donations(donations.value_or(std::vector<Donation>()));
+      if (!donations.ok())
+        result.Note(*computation.root(),
+                    absl::StrCat("nothing is donated: ", donations.status().message()));
       return result;
     }
   }
@@ -200,6 +209,8 @@ proto::HloModuleProto ToProto(const Module& module) {
     for (const Instruction* instruction : computation->instructions()) {
       proto::HloInstructionProto& out = *body.add_instructions();
       out.set_name(instruction->name);
+      if (instruction->source != instruction->name)
+        out.mutable_metadata()->set_op_name(instruction->source);
       out.set_opcode(NameOf(instruction->opcode));
       out.set_id(ids[instruction] = body.id() << 32 | body.instructions_size());
       *out.mutable_shape() = ToProto(instruction->shape);
@@ -211,6 +222,14 @@ proto::HloModuleProto ToProto(const Module& module) {
     }
     body.set_root_id(ids[computation->root()]);
     *body.mutable_program_shape() = SignatureOf(*computation);
+  }
+  for (const DonationPaths& paths : PathsOfDonations(module)) {
+    auto& alias = *result.mutable_input_output_alias()->add_entries();
+    alias.set_parameter_number(paths.parameter);
+    alias.mutable_parameter_shape_index()->Assign(paths.in_parameter.begin(),
+                                                  paths.in_parameter.end());
+    alias.mutable_output_shape_index()->Assign(paths.in_result.begin(), paths.in_result.end());
+    alias.set_kind(proto::HloInputOutputAliasProto::MAY_ALIAS);
   }
   result.set_name(module.name());
   result.set_entry_computation_name(module.entry().name());

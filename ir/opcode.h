@@ -136,10 +136,10 @@ inline constexpr int kVariadic = -1;
   X(kScatterRuns,           "scatter-runs",               kVariadic, 1,  kScatter)              \
   /* (arrays...) -> the same, after part of a sorting network. See SortPass. */                 \
   X(kSortPass,              "sort-pass",                  kVariadic, 1,  kSortPass)             \
-  /* (a, b) -> their product; all three are batches of matrices. */                             \
-  X(kCublasMatmul,          "cublas-matmul",              2,         0,  kLibrary)              \
+  /* (a, b, epilogue...) -> their product; all three are batches of matrices. */                \
+  X(kCublasMatmul,          "cublas-matmul",              kVariadic, 0,  kLibrary)              \
   /* Two of a convolution's three arrays -> the third. See CudnnConvolution. */                 \
-  X(kCudnnConvolution,      "cudnn-convolution",          2,         0,  kLibrary)              \
+  X(kCudnnConvolution,      "cudnn-convolution",          kVariadic, 0,  kLibrary)              \
   /* (x) -> y */                                                                                \
   X(kCudnnPool,             "cudnn-pool",                 1,         0,  kLibrary)              \
   X(kCudnnLrn,              "cudnn-lrn",                  1,         0,  kLibrary)              \

@@ -56,6 +56,13 @@ std::vector<Shape> Shape::Leaves() const {
   return leaves;
 }
 
+std::pair<size_t, size_t> Shape::LeavesOf(int64_t element) const {
+  const auto count = [](const Shape& shape) { return shape.is_tuple_ ? shape.Leaves().size() : 1; };
+  size_t first = 0;
+  for (int64_t i = 0; i < element; ++i) first += count(elements_[i]);
+  return {first, count(elements_[element])};
+}
+
 int64_t Shape::count() const { return Product(dims_); }
 
 absl::Status Shape::Validate() const {
@@ -79,6 +86,12 @@ Dims RowMajorStrides(absl::Span<const int64_t> dims) {
   Dims strides(dims.size(), 1);
   for (size_t d = dims.size(); d-- > 1;) strides[d - 1] = strides[d] * dims[d];
   return strides;
+}
+
+Dims InverseOrder(absl::Span<const int64_t> order) {
+  Dims inverse(order.size());
+  for (int64_t i = 0; i < std::ssize(order); ++i) inverse[order[i]] = i;
+  return inverse;
 }
 
 Dims OtherDimensions(int rank, absl::Span<const int64_t> dimensions) {

@@ -1,4 +1,4 @@
-// Element types and shapes. There are no layouts: every array is row-major in its logical order.
+// Element types and shapes. Every array is row-major: a change of layout is a transpose.
 #pragma once
 
 #include <bit>
@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -62,6 +63,8 @@ class Shape {
   const std::vector<Shape>& elements() const { return elements_; }
   // The arrays of a nested tuple from left to right; for an array, itself.
   std::vector<Shape> Leaves() const;
+  // Where an element's arrays start among those, and how many it has.
+  std::pair<size_t, size_t> LeavesOf(int64_t element) const;
 
   Type type() const { return type_; }
   const Dims& dims() const { return dims_; }
@@ -99,6 +102,9 @@ Dims RowMajorStrides(absl::Span<const int64_t> dims);
 
 // The numbers below `rank` that are not in `dimensions`, ascending.
 Dims OtherDimensions(int rank, absl::Span<const int64_t> dimensions);
+
+// Where each of 0, 1, 2... stands in `order`.
+Dims InverseOrder(absl::Span<const int64_t> order);
 
 template <typename T>
 std::vector<T> Joined(std::vector<T> first, const std::vector<T>& second) {

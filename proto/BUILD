@@ -8,3 +8,8 @@ cc_proto(
     name = "executable",
     deps = [":hlo"],
 )
+
+cc_proto(
+    name = "stored",
+    deps = [":hlo"],
+)

@@ -12,6 +12,7 @@ cc_library(
     srcs = ["device.cc"],
     hdrs = [
         "device.h",
+        "library_kernel.h",
         "thunk.h",
     ],
     deps = [
@@ -21,24 +22,51 @@ cc_library(
 )
 
 cc_library(
+    name = "device_arrays",
+    srcs = ["device_arrays.cc"],
+    hdrs = ["device_arrays.h"],
+    deps = [
+        ":device",
+        ":random_arrays",
+    ],
+)
+
+cc_library(
+    name = "libraries",
+    srcs = [
+        "libraries.cc",
+        "library_race.cc",
+    ],
+    hdrs = [
+        "libraries.h",
+        "library_race.h",
+    ],
+    deps = [
+        ":device_arrays",
+        "//runtime/cuda:cublas",
+        "//runtime/cuda:cudnn",
+    ],
+)
+
+cc_library(
     name = "executable",
     srcs = [
         "control_flow.cc",
         "control_flow.h",
         "executable.cc",
+        "replayer.cc",
         "thunk_loader.cc",
-        "thunk_loader.h",
         "thunk_sequence.cc",
     ],
     hdrs = [
         "executable.h",
+        "replayer.h",
+        "thunk_loader.h",
         "thunk_sequence.h",
     ],
     deps = [
-        ":device",
-        "//ir:shape",
-        "//runtime/cuda:cublas",
-        "//runtime/cuda:cudnn",
+        ":libraries",
+        "@toolchain//:cuda_headers",
     ],
 )
 
@@ -53,8 +81,5 @@ cc_library(
     name = "stopwatch",
     srcs = ["stopwatch.cc"],
     hdrs = ["stopwatch.h"],
-    deps = [
-        ":executable",
-        ":random_arrays",
-    ],
+    deps = [":executable"],
 )

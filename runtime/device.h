@@ -45,6 +45,8 @@ class Stream {
   virtual absl::Status Copy(void* target, const void* source, int64_t bytes) = 0;
   virtual absl::Status Zero(void* target, int64_t bytes) = 0;
   virtual absl::StatusOr<std::unique_ptr<Event>> Record() = 0;
+  // A cheaper event, which can be waited for but has no time.
+  virtual absl::StatusOr<std::unique_ptr<Event>> RecordUntimed() { return Record(); }
   // Later work waits for an event of any stream of this device.
   virtual absl::Status WaitFor(const Event& event) = 0;
   virtual absl::Status Synchronize() = 0;
@@ -67,6 +69,8 @@ class LoadedKernel {
   virtual ~LoadedKernel() = default;
   // Every parameter of a kernel is a pointer.
   virtual absl::Status Launch(Stream& stream, absl::Span<void* const> arguments) = 0;
+  // Of each thread; 0 on the host.
+  virtual int registers() const { return 0; }
 };
 
 class Device {

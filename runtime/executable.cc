@@ -1,7 +1,6 @@
 #include "runtime/executable.h"
 
 #include "ir/shape_proto.h"
-#include "runtime/thunk_loader.h"
 #include "support/status.h"
 
 namespace fusor {
@@ -21,16 +20,6 @@ absl::Status CheckArrays(std::string_view what, absl::Span<void* const> arrays, 
 
 }  // namespace
 
-absl::StatusOr<DeviceArrays> DeviceArrays::Allocate(Device& device,
-                                                    absl::Span<const Shape> shapes) {
-  DeviceArrays arrays;
-  for (const Shape& shape : shapes) {
-    ASSIGN_OR_RETURN(arrays.buffers.emplace_back(), device.Allocate(shape.bytes()));
-    arrays.addresses.push_back(arrays.buffers.back().get());
-  }
-  return arrays;
-}
-
 absl::StatusOr<Executable> Executable::Load(Device& device, const proto::Executable& program,
                                             std::ostream* log) {
   if (program.arch() != device.description().arch) {
@@ -44,24 +33,30 @@ absl::StatusOr<Executable> Executable::Load(Device& device, const proto::Executa
   for (const proto::ShapeProto& shape : program.results()) {
     ASSIGN_OR_RETURN(executable.result_shapes_.emplace_back(), FromProto(shape));
   }
+  executable.donations_.assign(program.donations().begin(), program.donations().end());
   RETURN_IF_ERROR(executable.AllocateOwnMemory(program));
-  Workspace& workspace = *executable.workspace_;
-  ASSIGN_OR_RETURN(
-      executable.thunks_,
-      LoadThunks(device, program,
-                 {executable.constants_.get(), executable.barriers_.get(), workspace}, log));
-  ASSIGN_OR_RETURN(workspace.memory, device.Allocate(workspace.bytes));
+  Loaded& loaded = *executable.loaded_;
+  ASSIGN_OR_RETURN(loaded.thunks, LoadThunks(device, program, loaded.memory, log));
+  for (auto& [stream, workspace] : loaded.memory.workspaces) {
+    ASSIGN_OR_RETURN(workspace.memory, executable.Allocate(workspace.bytes));
+  }
   return executable;
+}
+
+absl::StatusOr<DeviceBuffer> Executable::Allocate(int64_t bytes) {
+  own_bytes_ += bytes;
+  return device_->Allocate(bytes);
 }
 
 absl::Status Executable::AllocateOwnMemory(const proto::Executable& program) {
   const std::string& constants = program.constants();
-  ASSIGN_OR_RETURN(constants_, device_->Allocate(std::ssize(constants)));
-  ASSIGN_OR_RETURN(arena_, device_->Allocate(program.arena_bytes()));
-  ASSIGN_OR_RETURN(barriers_, device_->Allocate(program.barrier_bytes()));
+  FixedMemory& memory = loaded_->memory;
+  ASSIGN_OR_RETURN(memory.constants, Allocate(std::ssize(constants)));
+  ASSIGN_OR_RETURN(memory.barriers, Allocate(program.barrier_bytes()));
+  ASSIGN_OR_RETURN(loaded_->arena, Allocate(program.arena_bytes()));
   ASSIGN_OR_RETURN(const std::unique_ptr<Stream> stream, device_->CreateStream());
-  RETURN_IF_ERROR(stream->Copy(constants_.get(), constants.data(), std::ssize(constants)));
-  RETURN_IF_ERROR(stream->Zero(barriers_.get(), program.barrier_bytes()));
+  RETURN_IF_ERROR(stream->Copy(memory.constants.get(), constants.data(), std::ssize(constants)));
+  RETURN_IF_ERROR(stream->Zero(memory.barriers.get(), program.barrier_bytes()));
   return stream->Synchronize();
 }
 
@@ -69,7 +64,13 @@ absl::Status Executable::Enqueue(Stream& stream, absl::Span<void* const> argumen
                                  absl::Span<void* const> results) {
   RETURN_IF_ERROR(CheckArrays("argument", arguments, argument_shapes_.size()));
   RETURN_IF_ERROR(CheckArrays("result", results, result_shapes_.size()));
-  return thunks_.Enqueue(stream, {arguments, results, arena_.get()});
+  return loaded_->replayer.Enqueue(stream, {arguments, results, loaded_->arena.get()});
+}
+
+absl::StatusOr<std::vector<double>> Executable::TimeThunks(Stream& stream,
+                                                           absl::Span<void* const> arguments,
+                                                           absl::Span<void* const> results) {
+  return loaded_->thunks.Time(stream, {arguments, results, loaded_->arena.get()});
 }
 
 absl::StatusOr<std::vector<Literal>> Executable::Run(absl::Span<const Literal> arguments) {
@@ -80,7 +81,11 @@ absl::StatusOr<std::vector<Literal>> Executable::Run(absl::Span<const Literal> a
                            Shape::Tuple(given));
   }
   ASSIGN_OR_RETURN(const DeviceArrays inputs, DeviceArrays::Allocate(*device_, argument_shapes_));
-  ASSIGN_OR_RETURN(const DeviceArrays outputs, DeviceArrays::Allocate(*device_, result_shapes_));
+  std::vector<Shape> undonated = result_shapes_;
+  for (const auto& donation : donations_) undonated[donation.result()] = {Type::kU8, {0}};
+  ASSIGN_OR_RETURN(DeviceArrays outputs, DeviceArrays::Allocate(*device_, undonated));
+  for (const auto& donation : donations_)
+    outputs.addresses[donation.result()] = inputs.addresses[donation.argument()];
   std::vector<Literal> results(result_shapes_.begin(), result_shapes_.end());
   // Declared last: its destructor waits, so the memory above outlives the work on any path.
   ASSIGN_OR_RETURN(const std::unique_ptr<Stream> stream, device_->CreateStream());

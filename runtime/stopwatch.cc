@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "absl/functional/function_ref.h"
-#include "runtime/random_arrays.h"
 #include "support/arithmetic.h"
 #include "support/status.h"
 
@@ -13,23 +12,9 @@ namespace {
 // How many times the size of L2 passes through it between two uses of the same input.
 constexpr int kCacheTurnovers = 6;
 
-int64_t TotalBytes(absl::Span<const Shape> shapes) {
-  int64_t bytes = 0;
-  for (const Shape& shape : shapes) bytes += shape.bytes();
-  return bytes;
-}
-
-// Draws one short run and doubles it on the device, which is far quicker than drawing it all.
-absl::Status FillRandom(Stream& stream, char* target, const Shape& shape, uint64_t seed) {
-  constexpr int64_t kDrawn = 65521;
-  const int64_t count = std::min(shape.count(), kDrawn);
-  const Literal drawn =
-      RandomArray({shape.type(), shape.rank() == 1 ? Dims{count} : Dims{1, count}}, seed);
-  RETURN_IF_ERROR(stream.Copy(target, drawn.bytes().data(), drawn.shape().bytes()));
-  for (int64_t done = drawn.shape().bytes(); done < shape.bytes(); done *= 2) {
-    RETURN_IF_ERROR(stream.Copy(target + done, target, std::min(done, shape.bytes() - done)));
-  }
-  return stream.Synchronize();
+double Median(std::vector<double> values) {
+  std::ranges::sort(values);
+  return values[values.size() / 2];
 }
 
 }  // namespace
@@ -71,14 +56,33 @@ absl::StatusOr<double> Stopwatch::Microseconds(Executable& executable, int batch
     return executable.Enqueue(*stream_, argument_sets_[set].addresses, result_sets_[set].addresses);
   };
   RETURN_IF_ERROR(run());
+  if (executable.is_worth_recording()) {
+    for (size_t i = 0; i < 2 * argument_sets_.size(); ++i) RETURN_IF_ERROR(run());
+  }
   std::vector<double> times(batches);
   for (double& time : times) {
     // The copy empties L2, and keeps the device busy while the host enqueues the batch.
     RETURN_IF_ERROR(EnqueueLargeCopy());
     ASSIGN_OR_RETURN(time, MeanMicroseconds(*stream_, batch_size_, run));
   }
-  std::ranges::sort(times);
-  return times[times.size() / 2];
+  return Median(std::move(times));
+}
+
+absl::StatusOr<std::vector<double>> Stopwatch::MicrosecondsOfThunks(Executable& executable,
+                                                                    int runs) {
+  // The host takes about as long to launch this many thunks as the device does to copy.
+  constexpr size_t kThunksPerCopy = 8;
+  std::vector<std::vector<double>> times(executable.thunks().size());
+  for (int run = 0; run < runs; ++run) {
+    for (size_t i = 0; i <= times.size(); i += kThunksPerCopy) RETURN_IF_ERROR(EnqueueLargeCopy());
+    ASSIGN_OR_RETURN(
+        const std::vector<double> once,
+        executable.TimeThunks(*stream_, argument_sets_[0].addresses, result_sets_[0].addresses));
+    for (size_t i = 0; i < times.size(); ++i) times[i].push_back(once[i]);
+  }
+  std::vector<double> medians;
+  std::ranges::transform(times, std::back_inserter(medians), Median);
+  return medians;
 }
 
 absl::StatusOr<double> Stopwatch::CopyBytesPerMicrosecond() {

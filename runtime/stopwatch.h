@@ -16,6 +16,8 @@ class Stopwatch {
 
   // The median over `batches` of the mean time of a run.
   absl::StatusOr<double> Microseconds(Executable& executable, int batches);
+  // The median time of each thunk, when they run one after another.
+  absl::StatusOr<std::vector<double>> MicrosecondsOfThunks(Executable& executable, int runs);
   // The bandwidth of a large copy, counting reads and writes.
   absl::StatusOr<double> CopyBytesPerMicrosecond();
 

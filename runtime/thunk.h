@@ -15,9 +15,11 @@ class Thunk {
   virtual int64_t launches() const { return 1; }
   // Whether Enqueue may wait for the device.
   virtual bool waits() const { return false; }
+  // Of each thread, if it is a generated kernel on a GPU.
+  virtual int registers() const { return 0; }
 };
 
-// The scratch memory of an executable's library calls, which run one at a time. Each raises `bytes`
+// The scratch memory of one stream's library calls, which run one at a time. Each raises `bytes`
 // as it is set up, and the memory comes once they all have.
 struct Workspace {
   int64_t bytes = 0;

@@ -1,10 +1,10 @@
 #include "runtime/thunk_loader.h"
 
 #include "runtime/control_flow.h"
-#include "runtime/cuda/cublas_matmul.h"
 #include "runtime/cuda/cudnn_batch_norm.h"
-#include "runtime/cuda/cudnn_convolution.h"
 #include "runtime/cuda/cudnn_windows.h"
+#include "runtime/libraries.h"
+#include "runtime/library_race.h"
 #include "support/status.h"
 
 namespace fusor {
@@ -17,6 +17,7 @@ class KernelThunk : public Thunk {
   absl::Status Enqueue(Stream& stream, absl::Span<void* const> buffers) override {
     return kernel_->Launch(stream, buffers);
   }
+  int registers() const override { return kernel_->registers(); }
 
  private:
   std::shared_ptr<LoadedKernel> kernel_;
@@ -27,6 +28,7 @@ class CopyThunk : public Thunk {
   explicit CopyThunk(int64_t bytes) : bytes_(bytes) {}
 
   absl::Status Enqueue(Stream& stream, absl::Span<void* const> buffers) override {
+    if (buffers[0] == buffers[1]) return absl::OkStatus();  // A donated argument.
     return stream.Copy(buffers[1], buffers[0], bytes_);
   }
 
@@ -34,16 +36,25 @@ class CopyThunk : public Thunk {
   int64_t bytes_;
 };
 
-template <typename Library>
-absl::Status OpenOnce(std::shared_ptr<Library>& library) {
-  if (library != nullptr) return absl::OkStatus();
-  ASSIGN_OR_RETURN(library, Library::Create());
-  return absl::OkStatus();
-}
+class ProductThunk : public Thunk {
+ public:
+  ProductThunk(LibraryKernel kernel, Workspace& workspace)
+      : kernel_(std::move(kernel)), workspace_(workspace) {
+    workspace.bytes = std::max(workspace.bytes, kernel_.scratch_bytes);
+  }
+
+  absl::Status Enqueue(Stream& stream, absl::Span<void* const> buffers) override {
+    return kernel_.enqueue(stream, buffers, workspace_.memory.get());
+  }
+
+ private:
+  LibraryKernel kernel_;
+  Workspace& workspace_;
+};
 
 class Loader {
  public:
-  Loader(Device& device, FixedMemory memory, std::ostream* log)
+  Loader(Device& device, FixedMemory& memory, std::ostream* log)
       : device_(device), memory_(memory), log_(log) {}
 
   absl::StatusOr<ThunkSequence> Load(const proto::Executable& program) {
@@ -56,11 +67,11 @@ class Loader {
  private:
   absl::StatusOr<ThunkSequence> LoadSequence(
       const google::protobuf::RepeatedPtrField<proto::Thunk>& thunks) {
-    ThunkSequence sequence(memory_.constants, memory_.barriers);
+    ThunkSequence sequence(memory_.constants.get(), memory_.barriers.get());
     for (const proto::Thunk& description : thunks) {
       ASSIGN_OR_RETURN(std::unique_ptr<Thunk> thunk,
                        At(description.name(), LoadThunk(description)));
-      sequence.Append(description, std::move(thunk));
+      RETURN_IF_ERROR(sequence.Append(device_, description, std::move(thunk)));
     }
     return sequence;
   }
@@ -71,21 +82,10 @@ class Loader {
         return std::make_unique<KernelThunk>(kernels_[thunk.kernel().kernel()]);
       case proto::Thunk::kCopy: return std::make_unique<CopyThunk>(thunk.outputs(0).size());
       case proto::Thunk::kCudnnBatchNorm:
-        RETURN_IF_ERROR(OpenOnce(cudnn_));
-        return MakeCudnnBatchNormThunk(device_, cudnn_, thunk.cudnn_batch_norm());
-      case proto::Thunk::kCudnnConvolution:
-        RETURN_IF_ERROR(OpenOnce(cudnn_));
-        return MakeCudnnConvolutionThunk(device_, cudnn_, thunk.cudnn_convolution(),
-                                         memory_.workspace, log_);
-      case proto::Thunk::kCudnnPool:
-        RETURN_IF_ERROR(OpenOnce(cudnn_));
-        return MakeCudnnPoolThunk(cudnn_, thunk.cudnn_pool());
       case proto::Thunk::kCudnnLrn:
-        RETURN_IF_ERROR(OpenOnce(cudnn_));
-        return MakeCudnnLrnThunk(cudnn_, thunk.cudnn_lrn());
+      case proto::Thunk::kCudnnPool: return LoadCudnnLayer(thunk);
       case proto::Thunk::kCublasMatmul:
-        RETURN_IF_ERROR(OpenOnce(cublas_));
-        return MakeCublasMatmulThunk(cublas_, thunk.cublas_matmul(), memory_.workspace);
+      case proto::Thunk::kCudnnConvolution: return LoadProduct(thunk);
       case proto::Thunk::kLoop: {
         ASSIGN_OR_RETURN(ThunkSequence condition, LoadSequence(thunk.loop().condition()));
         ASSIGN_OR_RETURN(ThunkSequence body, LoadSequence(thunk.loop().body()));
@@ -103,18 +103,39 @@ class Loader {
     return InvalidArgument("unknown kind of thunk");
   }
 
+  absl::StatusOr<std::unique_ptr<Thunk>> LoadCudnnLayer(const proto::Thunk& thunk) {
+    ASSIGN_OR_RETURN(const std::shared_ptr<Cudnn> cudnn, libraries_.OpenCudnn());
+    if (thunk.has_cudnn_pool()) return MakeCudnnPoolThunk(cudnn, thunk.cudnn_pool());
+    if (thunk.has_cudnn_lrn()) return MakeCudnnLrnThunk(cudnn, thunk.cudnn_lrn());
+    return MakeCudnnBatchNormThunk(device_, cudnn, thunk.cudnn_batch_norm());
+  }
+
+  absl::StatusOr<std::unique_ptr<Thunk>> LoadProduct(const proto::Thunk& thunk) {
+    constexpr int kTimedOnRequest = 10;
+    const auto [known, is_new] = products_.try_emplace(ProductKey(thunk));
+    if (is_new) {
+      const bool by_timing = thunk.cudnn_convolution().by_timing();
+      ASSIGN_OR_RETURN(const std::vector<LibraryKernel> kernels,
+                       libraries_.Find(thunk, by_timing ? kTimedOnRequest : 1));
+      ASSIGN_OR_RETURN(const RaceWinner winner,
+                       by_timing ? RaceKernels(device_, thunk, kernels, log_) : RaceWinner());
+      known->second = kernels[winner.index];
+    }
+    return std::make_unique<ProductThunk>(known->second, memory_.workspaces[thunk.stream()]);
+  }
+
   Device& device_;
-  FixedMemory memory_;
+  FixedMemory& memory_;
   std::ostream* log_;
   std::vector<std::shared_ptr<LoadedKernel>> kernels_;
-  std::shared_ptr<Cudnn> cudnn_;
-  std::shared_ptr<Cublas> cublas_;
+  Libraries libraries_;
+  std::map<std::string, LibraryKernel> products_;
 };
 
 }  // namespace
 
 absl::StatusOr<ThunkSequence> LoadThunks(Device& device, const proto::Executable& program,
-                                         FixedMemory memory, std::ostream* log) {
+                                         FixedMemory& memory, std::ostream* log) {
   return Loader(device, memory, log).Load(program);
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <ostream>
 
 #include "runtime/thunk_sequence.h"
@@ -8,13 +9,14 @@ namespace fusor {
 
 // An executable's own memory, which outlives its thunks.
 struct FixedMemory {
-  char* constants;
-  char* barriers;
-  Workspace& workspace;
+  DeviceBuffer constants;
+  DeviceBuffer barriers;
+  // By stream.
+  std::map<int, Workspace> workspaces;
 };
 
 // Loads the kernels, and the libraries that some thunk calls.
 absl::StatusOr<ThunkSequence> LoadThunks(Device& device, const proto::Executable& program,
-                                         FixedMemory memory, std::ostream* log);
+                                         FixedMemory& memory, std::ostream* log);
 
 }  // namespace fusor

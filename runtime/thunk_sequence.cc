@@ -1,17 +1,35 @@
 #include "runtime/thunk_sequence.h"
 
+#include <nvtx3/nvToolsExt.h>
+
 #include "support/status.h"
 
 namespace fusor {
+namespace {
 
-void ThunkSequence::Append(const proto::Thunk& description, std::unique_ptr<Thunk> thunk) {
-  Step& step = steps_.emplace_back(Step{description.name(), std::move(thunk)});
+absl::Status Follow(Stream& follower, Stream& leader) {
+  ASSIGN_OR_RETURN(const std::unique_ptr<Event> event, leader.RecordUntimed());
+  return follower.WaitFor(*event);
+}
+
+}  // namespace
+
+absl::Status ThunkSequence::Append(Device& device, const proto::Thunk& description,
+                                   std::unique_ptr<Thunk> thunk) {
+  Step& step =
+      steps_.emplace_back(Step{description.name(), std::move(thunk), description.stream()});
+  for (const int earlier : description.waits_for())
+    steps_[step.waits_for.emplace_back(earlier)].is_awaited = true;
   for (const auto* slices :
        {&description.inputs(), &description.outputs(), &description.scratch()}) {
     step.slices.insert(step.slices.end(), slices->begin(), slices->end());
   }
   step.addresses.resize(step.slices.size());
   waits_ |= step.thunk->waits();
+  while (std::ssize(side_streams_) < step.stream) {
+    ASSIGN_OR_RETURN(side_streams_.emplace_back(), device.CreateStream());
+  }
+  return absl::OkStatus();
 }
 
 void* ThunkSequence::BaseOf(const proto::BufferSlice& slice, const Frame& frame) const {
@@ -24,17 +42,48 @@ void* ThunkSequence::BaseOf(const proto::BufferSlice& slice, const Frame& frame)
   }
 }
 
-absl::Status ThunkSequence::Enqueue(Stream& stream, const Frame& frame) {
+absl::Status ThunkSequence::EnqueueStep(Step& step, Stream& stream, const Frame& frame) {
+  for (size_t i = 0; i < step.slices.size(); ++i)
+    step.addresses[i] = static_cast<char*>(BaseOf(step.slices[i], frame)) + step.slices[i].offset();
+  nvtxRangePushA(step.name.c_str());
+  const absl::Status status = step.thunk->Enqueue(stream, step.addresses);
+  nvtxRangePop();
+  return At(step.name, status);
+}
+
+absl::Status ThunkSequence::EnqueueSteps(Stream& main, const Frame& frame) {
   launches_ = 0;
   for (Step& step : steps_) {
-    for (size_t i = 0; i < step.slices.size(); ++i) {
-      step.addresses[i] =
-          static_cast<char*>(BaseOf(step.slices[i], frame)) + step.slices[i].offset();
-    }
-    RETURN_IF_ERROR(At(step.name, step.thunk->Enqueue(stream, step.addresses)));
+    Stream& stream = step.stream == 0 ? main : *side_streams_[step.stream - 1];
+    for (const int earlier : step.waits_for) RETURN_IF_ERROR(stream.WaitFor(*steps_[earlier].done));
+    RETURN_IF_ERROR(EnqueueStep(step, stream, frame));
     launches_ += step.thunk->launches();
+    if (!step.is_awaited) continue;
+    ASSIGN_OR_RETURN(step.done, stream.RecordUntimed());
   }
   return absl::OkStatus();
+}
+
+absl::Status ThunkSequence::Enqueue(Stream& stream, const Frame& frame) {
+  for (const auto& side : side_streams_) RETURN_IF_ERROR(Follow(*side, stream));
+  absl::Status status = EnqueueSteps(stream, frame);
+  // After a failure too, so that waiting for `stream` waits for everything.
+  for (const auto& side : side_streams_) status.Update(Follow(stream, *side));
+  return status;
+}
+
+absl::StatusOr<std::vector<double>> ThunkSequence::Time(Stream& stream, const Frame& frame) {
+  std::vector<std::unique_ptr<Event>> events;
+  ASSIGN_OR_RETURN(events.emplace_back(), stream.Record());
+  for (Step& step : steps_) {
+    RETURN_IF_ERROR(EnqueueStep(step, stream, frame));
+    ASSIGN_OR_RETURN(events.emplace_back(), stream.Record());
+  }
+  std::vector<double> times;
+  for (size_t i = 1; i < events.size(); ++i) {
+    ASSIGN_OR_RETURN(times.emplace_back(), events[i]->MicrosecondsSince(*events[i - 1]));
+  }
+  return times;
 }
 
 }  // namespace fusor

@@ -16,6 +16,21 @@
 namespace fusor {
 namespace {
 
+class ForcedPlans : public Tuner {
+ public:
+  explicit ForcedPlans(PlanChooser choose) : choose_(std::move(choose)) {}
+
+  void Narrow(absl::Span<KernelChoice> choices) override {
+    for (KernelChoice& choice : choices) {
+      if (choose_) choice.candidates[0].plan = choose_(*choice.fusion, choice.candidates);
+    }
+    Tuner::Narrow(choices);
+  }
+
+ private:
+  PlanChooser choose_;
+};
+
 // Plans of one kind go through the same paths of their emitter.
 std::string KindOfPlan(const KernelPlan& chosen, const FusionView& view) {
   if (const auto* plan = std::get_if<LoopPlan>(&chosen)) {
@@ -47,7 +62,8 @@ void DeviceTest::SetUp() {
 absl::StatusOr<Leaves> DeviceTest::Run(std::string_view hlo, const Leaves& arguments,
                                        const PlanChooser& choose) {
   ASSIGN_OR_RETURN(Module module, ParseModule(hlo));
-  ASSIGN_OR_RETURN(program_, Compile(module, {device_->description(), dnn_}, choose));
+  ForcedPlans tuner(choose);
+  ASSIGN_OR_RETURN(program_, Compile(module, {device_->description(), dnn_}, tuner));
   ASSIGN_OR_RETURN(Executable executable, Executable::Load(*device_, program_));
   ASSIGN_OR_RETURN(Leaves results, executable.Run(arguments));
   ASSIGN_OR_RETURN(const Leaves again, executable.Run(arguments));

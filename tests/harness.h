@@ -1,6 +1,7 @@
 // Runs modules on a device and compares them with the reference evaluator.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <set>
@@ -16,6 +17,9 @@ namespace fusor {
 
 // The elements of several arrays, whose shapes a module gives.
 using Numbers = std::vector<std::vector<double>>;
+
+// Picks one of a fusion's candidates, which come best first.
+using PlanChooser = std::function<KernelPlan(const Instruction&, const std::vector<Candidate>&)>;
 
 // A test that runs once for each device. Without a GPU, the "cuda" one is skipped.
 class DeviceTest : public testing::TestWithParam<std::string> {

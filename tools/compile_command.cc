@@ -1,13 +1,15 @@
 #include <iostream>
 
+#include "compiler/cache/stored_executable.h"
+#include "compiler/compiler.h"
 #include "compiler/optimize.h"
 #include "compiler/thunk_printer.h"
-#include "ir/module_file.h"
 #include "ir/module_proto.h"
 #include "ir/text/printer.h"
 #include "support/file.h"
 #include "support/status.h"
-#include "tools/commands.h"
+#include "tools/input.h"
+#include "tools/progress_line.h"
 
 namespace fusor {
 namespace {
@@ -26,7 +28,7 @@ absl::StatusOr<std::string> Emit(Module& module, const CompileOptions& options,
                       : what == "llvm" ? Stage::kLlvm
                       : what == "ptx"  ? Stage::kAssembly
                                        : Stage::kImage;
-  ASSIGN_OR_RETURN(const proto::Executable executable, Compile(module, options, nullptr, stage));
+  ASSIGN_OR_RETURN(const proto::Executable executable, Compile(module, options, stage));
   if (what == "thunks") return DescribeThunks(executable);
 
   std::string text;
@@ -41,14 +43,47 @@ absl::StatusOr<std::string> Emit(Module& module, const CompileOptions& options,
   return text;
 }
 
+// For the architecture that the flags name, or else for the device that `run` would take.
+absl::StatusOr<std::string> EmitExecutable(Input& input, const Flags& flags) {
+  proto::HloModuleProto source = ToProto(input.file.module);
+  proto::Executable program;
+  CompileOptions options;
+  if (flags.arch) {
+    ASSIGN_OR_RETURN(const DeviceDescription target, DescribeArch(*flags.arch));
+    options = input.Options(target, flags);
+    ProgressLine progress;
+    options.progress = std::ref(progress);
+    ASSIGN_OR_RETURN(program, At(flags.module, Compile(input.file.module, options)));
+  } else {
+    ASSIGN_OR_RETURN(const std::unique_ptr<Device> device, OpenDevice(flags.device));
+    options = input.Options(device->description(), flags);
+    ASSIGN_OR_RETURN(program, input.ProgramFor(*device, flags));
+  }
+  proto::StoredExecutable stored = Store(program, options);
+  *stored.mutable_module() = std::move(source);
+  return At(flags.module, Pack(stored));
+}
+
+absl::StatusOr<std::string> EmitStage(Input& input, const Flags& flags) {
+  ASSIGN_OR_RETURN(const DeviceDescription target, DescribeArch(flags.arch.value_or("sm_90")));
+  CompileOptions options = input.Options(target, flags);
+  const std::string stage = flags.emit.value_or("thunks");
+  if (input.stored && stage == "thunks") {
+    if (const auto program = Restore(*input.stored, options); program.ok())
+      return DescribeThunks(*program);
+  }
+  ProgressLine progress;
+  options.progress = std::ref(progress);
+  return At(flags.module, Emit(input.file.module, options, stage));
+}
+
 }  // namespace
 
 absl::Status CompileCommand(const Flags& flags) {
-  ASSIGN_OR_RETURN(const DeviceDescription device, DescribeArch(flags.arch));
-  ASSIGN_OR_RETURN(ModuleFile file, LoadModuleFile(flags.module));
-  Module& module = file.module;
+  ASSIGN_OR_RETURN(Input input, Input::Read(flags.module));
+  const bool wants_executable = !flags.output_file.empty() && !flags.emit;
   ASSIGN_OR_RETURN(const std::string output,
-                   At(flags.module, Emit(module, flags.For(device), flags.emit)));
+                   wants_executable ? EmitExecutable(input, flags) : EmitStage(input, flags));
   if (!flags.output_file.empty()) return WriteFile(flags.output_file, output);
   std::cout << output;
   return absl::OkStatus();

@@ -16,7 +16,9 @@ CLI::App& AddCommand(CLI::App& app, const char* name, const char* summary, Flags
   static const std::map<std::string, DnnRoute> kRoutes = {
       {"auto", DnnRoute::kAuto}, {"cudnn", DnnRoute::kCudnn}, {"generated", DnnRoute::kGenerated}};
   CLI::App& command = *app.add_subcommand(name, summary);
-  command.add_option("MODULE", flags.module, "HLO text or a serialized HloModuleProto")->required();
+  command
+      .add_option("MODULE", flags.module, "HLO text, a serialized HloModuleProto, or an executable")
+      ->required();
   command
       .add_option_function<std::string>(
           "--dnn", [&](const std::string& route) { flags.dnn = kRoutes.at(route); },
@@ -29,15 +31,27 @@ CLI::App& AddCommand(CLI::App& app, const char* name, const char* summary, Flags
   return command;
 }
 
-void AddDeviceFlags(CLI::App& command, const std::vector<std::string>& devices, Flags& flags) {
-  command.add_option("--device", flags.device, "Where to run; auto takes the GPU if there is one")
-      ->check(CLI::IsMember(devices));
+// Returns --device.
+CLI::Option* AddDeviceFlags(CLI::App& command, const std::vector<std::string>& devices,
+                            Flags& flags) {
+  CLI::Option* device =
+      command
+          .add_option("--device", flags.device, "Where to run; auto takes the GPU if there is one")
+          ->check(CLI::IsMember(devices));
   command
       .add_option("--autotune", flags.autotune.candidates,
-                  "Plans to time for each kernel on a GPU; 0 for none")
+                  "The most plans to time for a kernel on a GPU; 0 for none")
       ->check(CLI::Range(0, 1000));
   command.add_flag_callback(
       "-v,--verbose", [&] { flags.autotune.log = &std::cerr; }, "Show each plan that is timed");
+  command.add_option("--cache-dir", flags.autotune.cache_directory,
+                     "Where compiled modules are kept");
+  command.add_option("--cache-limit", flags.autotune.cache_bytes, "The most that they may take")
+      ->transform(CLI::AsSizeValue(/*kb_is_1000=*/false))
+      ->default_str("1GB");
+  command.add_flag_callback(
+      "--no-cache", [&] { flags.autotune.cache_directory.clear(); }, "Neither read nor write them");
+  return device;
 }
 
 int Main(int argc, char** argv) {
@@ -55,16 +69,23 @@ int Main(int argc, char** argv) {
   run.add_flag("--check", flags.check, "Compare with the reference evaluator");
 
   CLI::App& compile =
-      AddCommand(app, "compile", "Show a stage of compilation; needs no GPU", flags);
-  CLI::Option* emit =
-      compile.add_option("--emit", flags.emit, "The stage")
-          ->check(CLI::IsMember({"hlo", "proto", "optimized", "mlir", "llvm", "ptx", "thunks"}));
-  compile.add_option("-o", flags.output_file, "Write it to this file")->needs(emit);
-  compile.add_option("--arch", flags.arch, "sm_80, sm_86, sm_89, sm_90 or host");
+      AddCommand(app, "compile", "Write an executable, or show a stage of compilation", flags);
+  compile.add_option("-o", flags.output_file, "The file for the executable, or for the stage");
+  CLI::Option* device = AddDeviceFlags(compile, {"auto", "cuda", "host"}, flags);
+  compile.add_option("--emit", flags.emit, "The stage; without -o, thunks")
+      ->check(CLI::IsMember({"hlo", "proto", "optimized", "mlir", "llvm", "ptx", "thunks"}))
+      ->excludes(device);
+  compile
+      .add_option("--arch", flags.arch,
+                  "sm_80, sm_86, sm_89, sm_90 or host, which needs no device; for a stage, sm_90")
+      ->excludes(device);
+  device->needs("-o");
 
   CLI::App& bench = AddCommand(app, "bench", "Time a module with a cold L2 cache", flags);
   AddDeviceFlags(bench, {"auto", "cuda", "host"}, flags);
   bench.add_flag("--json", flags.json, "Print one JSON object");
+  bench.add_flag("--profile", flags.profile, "Also time each thunk");
+  bench.add_option("--trace", flags.trace_file, "Write the thunks' times here, for Perfetto");
 
   try {
     app.parse(argc, argv);

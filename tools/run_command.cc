@@ -2,13 +2,13 @@
 
 #include "absl/strings/str_join.h"
 #include "ir/evaluator/evaluator.h"
-#include "ir/module_file.h"
 #include "ir/module_proto.h"
 #include "ops/named_ops.h"
+#include "runtime/executable.h"
 #include "runtime/random_arrays.h"
 #include "support/status.h"
-#include "tools/commands.h"
 #include "tools/compare.h"
+#include "tools/input.h"
 #include "tools/npz.h"
 
 namespace fusor {
@@ -63,10 +63,12 @@ absl::StatusOr<Leaves> EvaluateCopy(const Module& module, const Leaves& argument
   return Evaluate(copy.entry(), arguments);
 }
 
-absl::StatusOr<Leaves> Execute(Module& module, const Leaves& arguments, const Flags& flags) {
-  if (flags.device == "reference") return EvaluateCopy(module, arguments, flags);
+absl::StatusOr<Leaves> Execute(Input& input, const Leaves& arguments, const Flags& flags) {
+  if (flags.device == "reference") return EvaluateCopy(input.file.module, arguments, flags);
   ASSIGN_OR_RETURN(const std::unique_ptr<Device> device, OpenDevice(flags.device));
-  ASSIGN_OR_RETURN(Executable executable, CompileAndLoad(module, *device, flags));
+  ASSIGN_OR_RETURN(const proto::Executable program, input.ProgramFor(*device, flags));
+  ASSIGN_OR_RETURN(Executable executable,
+                   At(flags.module, Executable::Load(*device, program, flags.autotune.log)));
   return At(flags.module, executable.Run(arguments));
 }
 
@@ -88,14 +90,13 @@ absl::Status Report(const Leaves& results, const Flags& flags) {
 }  // namespace
 
 absl::Status RunCommand(const Flags& flags) {
-  ASSIGN_OR_RETURN(ModuleFile file, LoadModuleFile(flags.module));
-  Module& module = file.module;
-  ASSIGN_OR_RETURN(const Leaves arguments, ReadArguments(file, flags));
+  ASSIGN_OR_RETURN(Input input, Input::Read(flags.module));
+  ASSIGN_OR_RETURN(const Leaves arguments, ReadArguments(input.file, flags));
   Leaves expected;
   if (flags.check) {
-    ASSIGN_OR_RETURN(expected, EvaluateCopy(module, arguments, flags));
+    ASSIGN_OR_RETURN(expected, EvaluateCopy(input.file.module, arguments, flags));
   }
-  ASSIGN_OR_RETURN(const Leaves results, Execute(module, arguments, flags));
+  ASSIGN_OR_RETURN(const Leaves results, Execute(input, arguments, flags));
   RETURN_IF_ERROR(Report(results, flags));
   if (!flags.check) return absl::OkStatus();
   RETURN_IF_ERROR(At(flags.module + ": differs from the reference evaluator",

@@ -6,14 +6,17 @@
 
 namespace fusor {
 
-ElementalEmitter::ElementalEmitter(IndexEmitter& indices, const FusionView& view)
+ElementalEmitter::ElementalEmitter(IndexEmitter& indices, const FusionView& view,
+                                   absl::Span<const int> arguments)
     : indices_(indices), b_(indices.builder()), view_(view) {
   const bool all_narrow =
       absl::c_all_of(view.outputs, [](const Instruction* op) { return IsNarrowFloat(op->type()); });
   accuracy_ = all_narrow ? Accuracy::kSixteenBit : Accuracy::kFull;
   int next = 0;
-  for (const Instruction* input : view.inputs) buffers_[input] = b_.Argument(next++);
-  for (const Instruction* output : view.outputs) buffers_[output] = b_.Argument(next++);
+  for (const Instruction* array : Joined(view.inputs, view.outputs)) {
+    buffers_[array] = b_.Argument(arguments.empty() ? next : arguments[next]);
+    ++next;
+  }
 }
 
 Value ElementalEmitter::Evaluate(const Instruction* op, const Index& index) {

@@ -17,10 +17,11 @@
 
 namespace fusor {
 
-// The kernel's arguments are the view's inputs and then its outputs.
 class ElementalEmitter {
  public:
-  ElementalEmitter(IndexEmitter& indices, const FusionView& view);
+  // The view's inputs and then its outputs are these of the kernel's arguments, or else the first.
+  ElementalEmitter(IndexEmitter& indices, const FusionView& view,
+                   absl::Span<const int> arguments = {});
 
   IndexEmitter& indices() const { return indices_; }
   KernelBuilder& builder() const { return b_; }

@@ -12,16 +12,26 @@ namespace {
 class LoopEmitter {
  public:
   LoopEmitter(const FusionView& view, const LoopDomain& domain, const LoopPlan& plan,
-              KernelBuilder& builder)
+              KernelBuilder& builder, Value block, absl::Span<const int> arguments = {})
       : view_(view),
         domain_(domain),
         plan_(plan),
         b_(builder),
         indices_(builder, plan.lanes),
-        elements_(indices_, view),
+        elements_(indices_, view, arguments),
         thread_(indices_.Bind(builder.ThreadId(), {0, plan.threads - 1})),
-        block_(indices_.Bind(builder.BlockId(), {0, plan.Blocks(domain) - 1})) {}
+        block_(indices_.Bind(block, {0, plan.Blocks(domain) - 1})) {}
 
+  // Adds its blocks to the launch.
+  void Emit(proto::LaunchShape& launch) {
+    launch.set_blocks(launch.blocks() + plan_.Blocks(domain_));
+    launch.set_threads(plan_.threads);
+    if (!plan_.stages_stores) return EmitDirect();
+    launch.set_synchronizes(true);
+    launch.set_shared_bytes(std::max(launch.shared_bytes(), static_cast<int>(EmitStaged())));
+  }
+
+ private:
   void EmitDirect() {
     for (int turn = 0; turn < plan_.repeat; ++turn) {
       const auto [coordinates, has_tile] = TileAt(turn);
@@ -54,7 +64,6 @@ class LoopEmitter {
     return shared.bytes();
   }
 
- private:
   // A spare thread computes the last tile again and stores nothing, so loads need no guard.
   std::pair<Index, Guard> TileAt(int turn) {
     const int64_t last = plan_.TileNumbers(domain_) - 1;
@@ -116,14 +125,25 @@ absl::StatusOr<EmittedKernel> EmitKernel(std::string_view name, const FusionView
   ASSIGN_OR_RETURN(const LoopDomain domain, LoopDomain::Of(view));
   EmittedKernel kernel{
       std::make_unique<KernelBuilder>(name, view.inputs.size() + view.outputs.size())};
-  kernel.launch.set_blocks(plan.Blocks(domain));
-  kernel.launch.set_threads(plan.threads);
-  kernel.launch.set_synchronizes(plan.stages_stores);
-  LoopEmitter emitter(view, domain, plan, *kernel.builder);
-  if (plan.stages_stores) {
-    kernel.launch.set_shared_bytes(static_cast<int>(emitter.EmitStaged()));
-  } else {
-    emitter.EmitDirect();
+  LoopEmitter(view, domain, plan, *kernel.builder, kernel.builder->BlockId()).Emit(kernel.launch);
+  return kernel;
+}
+
+absl::StatusOr<EmittedKernel> EmitKernel(std::string_view name, const FusionView& view,
+                                         const BundlePlan& plan) {
+  const int arguments = ArgumentsOfPart(view, plan.parts.size() - 1).back() + 1;
+  EmittedKernel kernel{std::make_unique<KernelBuilder>(name, arguments)};
+  KernelBuilder& b = *kernel.builder;
+  for (size_t i = 0; i < plan.parts.size(); ++i) {
+    const FusionView part = FusionView::Of(*view.outputs[i]->callees[0]);
+    ASSIGN_OR_RETURN(const LoopDomain domain, LoopDomain::Of(part));
+    const Value block = b.Sub(b.BlockId(), b.Integer(Type::kS32, kernel.launch.blocks()));
+    const Value is_own = b.Compare(Direction::kLt, b.Bitcast(block, Type::kU32),
+                                   b.Integer(Type::kU32, plan.parts[i].Blocks(domain)));
+    b.If(is_own, [&] {
+      LoopEmitter(part, domain, plan.parts[i], b, block, ArgumentsOfPart(view, i))
+          .Emit(kernel.launch);
+    });
   }
   return kernel;
 }

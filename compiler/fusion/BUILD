@@ -7,10 +7,15 @@ cc_library(
         "grouping.cc",
         "grouping.h",
         "kernel_roots.cc",
-        "kernel_roots.h",
         "merge_graph.cc",
         "merge_graph.h",
     ],
-    hdrs = ["fusion.h"],
-    deps = ["//compiler/plan"],
+    hdrs = [
+        "fusion.h",
+        "kernel_roots.h",
+    ],
+    deps = [
+        "//compiler/plan",
+        "//ir/text:printer",
+    ],
 )

@@ -9,6 +9,7 @@
 #include "compiler/fusion/merge_graph.h"
 #include "compiler/plan/kernel_plan.h"
 #include "compiler/plan/trace.h"
+#include "ir/text/printer.h"
 
 namespace fusor {
 namespace {
@@ -17,11 +18,6 @@ constexpr size_t kMaxKernelInstructions = 400;
 constexpr size_t kMaxKernelArrays = 48;
 // Keeps the search linear when one array has very many readers.
 constexpr size_t kMaxSiblings = 16;
-
-// A reshape of an array that no kernel could write under the new shape is just another name for it.
-bool IsAlias(const Instruction& op) {
-  return op.Is(Opcode::kReshape) && (!IsFusible(*op.operand(0)) || RunsAlone(*op.operand(0)));
-}
 
 bool HasTangledReads(const FusionView& view) {
   VariablePool variables;
@@ -42,6 +38,10 @@ class Grouper {
       : device_(device),
         result_(computation.root()),
         roots_(ChooseKernelRoots(computation, device)) {
+    for (const Instruction* op : computation.instructions()) {
+      if (op->kind() == OpKind::kLibrary)
+        library_operands_.insert(op->operands.begin(), op->operands.end());
+    }
     for (const Instruction* op : computation.instructions()) {
       if (roots_.contains(op) && !IsAlias(*op)) {
         AddNode(op, {.members = {op}, .view = FusionView::Of({op}, [&](const Instruction* x) {
@@ -77,6 +77,15 @@ class Grouper {
   };
 
   bool IsStored(const Instruction* op) const { return roots_.contains(op) || !IsFusible(*op); }
+
+  // A reshape is just another name for an array that no kernel could write under the new shape, or
+  // that a kernel writes anyway before a library reads it.
+  bool IsAlias(const Instruction& op) const {
+    if (!op.Is(Opcode::kReshape)) return false;
+    const Instruction* source = op.operand(0);
+    return !IsFusible(*source) || RunsAlone(*source) ||
+           (roots_.contains(source) && library_operands_.contains(&op));
+  }
 
   void AddNode(const Instruction* op, Node node) {
     std::set<int> producers;
@@ -127,8 +136,7 @@ class Grouper {
     merged.view = FusionView::Of(
         outputs, [&](const Instruction* op) { return IsStored(op) && !is_member(op); });
     if (merged.view.body.size() > kMaxKernelInstructions ||
-        merged.view.inputs.size() + outputs.size() > kMaxKernelArrays ||
-        HasTangledReads(merged.view))
+        merged.view.inputs.size() + outputs.size() > kMaxKernelArrays)
       return false;
     if (const double cost = Cost(merged);
         std::isinf(cost) || cost >= Cost(nodes_[node]) + Cost(nodes_[other]))
@@ -141,18 +149,25 @@ class Grouper {
     return true;
   }
 
-  double Cost(Node& node) const {
-    if (!node.microseconds) {
-      const auto plans = PlanKernel(node.view, device_);
-      node.microseconds =
-          plans.ok() ? plans->front().estimated_us : std::numeric_limits<double>::infinity();
+  // Planning is most of the work here, and a model repeats its layers.
+  double Cost(Node& node) {
+    if (node.microseconds) return *node.microseconds;
+    const FusionView& view = node.view;
+    const auto [known, is_new] =
+        costs_.try_emplace(ToCanonicalString(view.inputs, view.body, view.outputs),
+                           std::numeric_limits<double>::infinity());
+    if (is_new && (node.members.size() == 1 || !HasTangledReads(view))) {
+      if (const auto plans = PlanKernel(view, device_); plans.ok())
+        known->second = plans->front().estimated_us;
     }
-    return *node.microseconds;
+    return node.microseconds.emplace(known->second);
   }
 
   const DeviceDescription& device_;
   const Instruction* result_;
   InstructionSet roots_;
+  InstructionSet library_operands_;
+  absl::flat_hash_map<std::string, double> costs_;
   MergeGraph graph_;
   std::vector<Node> nodes_;
   InstructionMap<int> node_of_;

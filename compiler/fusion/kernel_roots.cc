@@ -40,8 +40,15 @@ class RootChooser {
 
   InstructionSet Choose() && {
     roots_.insert(computation_.root());
+    const auto users = UsersOf(computation_);
     for (const Instruction* op : computation_.instructions()) {
       if (!IsFusible(*op)) roots_.insert(op->operands.begin(), op->operands.end());
+      // A library's view of an array that others use too is a second name, not a second copy.
+      for (const Instruction* operand : op->operands) {
+        if (op->kind() == OpKind::kLibrary && operand->Is(Opcode::kReshape) &&
+            users.at(operand->operand(0)).size() > 1)
+          roots_.insert(operand->operand(0));
+      }
       if (op->kind() == OpKind::kReduction || RunsAlone(*op)) roots_.insert(op);
       if (op->Is(Opcode::kScatterRuns)) StoreTargets(*op);
     }

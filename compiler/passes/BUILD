@@ -56,9 +56,26 @@ cc_library(
 )
 
 cc_library(
+    name = "epilogues",
+    srcs = ["epilogues.cc"],
+    hdrs = ["epilogues.h"],
+    deps = [
+        ":pass",
+        "//compiler/plan",
+    ],
+)
+
+cc_library(
     name = "inline_calls",
     srcs = ["inline_calls.cc"],
     hdrs = ["inline_calls.h"],
+    deps = [":pass"],
+)
+
+cc_library(
+    name = "narrow_convolutions",
+    srcs = ["narrow_convolutions.cc"],
+    hdrs = ["narrow_convolutions.h"],
     deps = [":pass"],
 )
 
@@ -154,6 +171,16 @@ cc_library(
 )
 
 cc_library(
+    name = "layout_assignment",
+    srcs = ["layout_assignment.cc"],
+    hdrs = ["layout_assignment.h"],
+    deps = [
+        ":pass",
+        "@toolchain//:llvm",
+    ],
+)
+
+cc_library(
     name = "long_windows",
     srcs = ["long_windows.cc"],
     hdrs = ["long_windows.h"],
@@ -221,6 +248,13 @@ cc_test(
         "//ir/evaluator",
         "//runtime:random_arrays",
     ],
+)
+
+cc_library(
+    name = "repeated_results",
+    srcs = ["repeated_results.cc"],
+    hdrs = ["repeated_results.h"],
+    deps = [":pass"],
 )
 
 cc_library(

@@ -17,6 +17,10 @@ double Multiplications(const Instruction& op) {
   return static_cast<double>(op.shape.count()) * static_cast<double>(for_each_output);
 }
 
+bool IsCudnnRequested(const Instruction& op, DnnRoute route) {
+  return route == DnnRoute::kCudnn || op.get<Convolution>().choice != EngineChoice{};
+}
+
 // Empty if cuDNN should take it.
 std::string_view WhyNotCudnn(const Instruction& op, DnnRoute route) {
   // Fewer take a generated kernel about as long as its launch.
@@ -28,8 +32,7 @@ std::string_view WhyNotCudnn(const Instruction& op, DnnRoute route) {
     if (shape.count() == 0 || shape.count() > kMaxCudnnElements)
       return "an array is empty or too large";
   }
-  const bool is_wanted = route == DnnRoute::kCudnn || conv.choice != EngineChoice{};
-  return is_wanted || Multiplications(op) >= kMinMultiplications
+  return IsCudnnRequested(op, route) || Multiplications(op) >= kMinMultiplications
              ? ""
              : "so small a convolution is faster fused";
 }
@@ -42,6 +45,7 @@ class Rewriter {
         b_(builder),
         conv_(op.get<Convolution>()),
         full_precision_(NeedsFullPrecision(conv_.full_precision, Multiplications(op), options)),
+        is_requested_(IsCudnnRequested(op, options.dnn)),
         input_(Operand(0, conv_.input)),
         kernel_(Reverse(Operand(1, conv_.kernel), conv_.reversed)),
         output_(Pick(op.dims(), conv_.output)) {}
@@ -88,8 +92,8 @@ class Rewriter {
         b_.Emit({.opcode = Opcode::kCudnnConvolution,
                  .shape = {first->type(), Pick(dims, order)},
                  .operands = {b_.Transpose(first, order), b_.Transpose(second, order)},
-                 .attributes =
-                     CudnnConvolution{result, window, channels_last, full_precision_, conv_.choice},
+                 .attributes = CudnnConvolution{result, window, channels_last, full_precision_,
+                                                conv_.choice, channels_last && !is_requested_},
                  .name = op_.name}),
         order);
   }
@@ -160,6 +164,7 @@ class Rewriter {
   Builder& b_;
   const Convolution& conv_;
   bool full_precision_;
+  bool is_requested_;
   Instruction* input_;
   Instruction* kernel_;
   Dims output_;

@@ -64,6 +64,10 @@ Instruction* MergeMovements(Instruction& op, Builder& b) {
   Instruction* inner = op.operand(0);
   if (inner->Is(kBroadcast) && inner->dimensions().empty())
     return b.Broadcast(inner->operand(0), op.dims(), {});
+  if (inner->Is(kBroadcast) && op.Is(kTranspose)) {
+    return b.Broadcast(inner->operand(0), op.dims(),
+                       Pick(InverseOrder(op.dimensions()), inner->dimensions()));
+  }
   if (inner->opcode != op.opcode) return nullptr;
   if (op.Is(kReshape)) return b.Reshape(inner->operand(0), op.dims());
   if (op.Is(kBroadcast))
@@ -72,6 +76,15 @@ Instruction* MergeMovements(Instruction& op, Builder& b) {
   if (op.Is(kTranspose))
     return b.Emit({kTranspose, {}, inner->operands, Pick(inner->dimensions(), op.dimensions())});
   return nullptr;
+}
+
+// A reshape of an array in memory needs no kernel.
+Instruction* RemoveTrivialMovement(Instruction& op, Builder& b) {
+  if (!op.Is(kTranspose) && !op.Is(kReverse)) return nullptr;
+  Dims moved = op.dimensions();
+  std::erase_if(moved, [&](int64_t d) { return op.operand(0)->dims()[d] == 1; });
+  const bool is_trivial = op.Is(kReverse) ? moved.empty() : absl::c_is_sorted(moved);
+  return is_trivial ? b.Reshape(op.operand(0), op.dims()) : nullptr;
 }
 
 // f(broadcast(a), broadcast(b)) is broadcast(f(a, b)), which is less work and may fold.
@@ -160,10 +173,10 @@ Instruction* SplitWideConcatenate(Instruction& op, Builder& b) {
   return b.Clone(op, parts);
 }
 
-constexpr std::array kRules = {ForwardTupleElement, RemoveEmptyArrays,  RemoveIdentity,
-                               MergeMovements,      SinkBroadcasts,     SquareByMultiplying,
-                               RemoveTrivialReduce, ReduceLargeWindows, ReduceBeforeTransposing,
-                               SplitWideConcatenate};
+constexpr std::array kRules = {ForwardTupleElement,     RemoveEmptyArrays,     RemoveIdentity,
+                               MergeMovements,          RemoveTrivialMovement, SinkBroadcasts,
+                               SquareByMultiplying,     RemoveTrivialReduce,   ReduceLargeWindows,
+                               ReduceBeforeTransposing, SplitWideConcatenate};
 
 }  // namespace
 

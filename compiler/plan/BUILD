@@ -3,6 +3,7 @@ package(default_visibility = ["//:may_use_compiler"])
 cc_library(
     name = "plan",
     srcs = [
+        "bundle_plan.cc",
         "costs.cc",
         "fusion_view.cc",
         "in_place_plans.cc",
@@ -21,6 +22,7 @@ cc_library(
         "trace.cc",
     ],
     hdrs = [
+        "bundle_plan.h",
         "costs.h",
         "fusion_view.h",
         "in_place_plans.h",

@@ -62,6 +62,13 @@ double InstructionCost(const Instruction& op) {
          (CalleeCost(op) + (op.Is(kReduceWindow) ? 0.5 : 2));
 }
 
+double MemoryUs(const Instruction& op, const DeviceDescription& device) {
+  int64_t bytes = 0;
+  for (const Instruction* operand : op.operands) bytes += operand->shape.bytes();
+  for (const Shape& result : op.shape.Leaves()) bytes += result.bytes();
+  return kLaunchUs + static_cast<double>(bytes) / device.bytes_per_us;
+}
+
 double IssueUs(double instructions, const DeviceDescription& device) {
   constexpr double kLanesPerCycle = 128;
   return instructions / (device.multiprocessors * kLanesPerCycle * kCyclesPerUs);

@@ -19,6 +19,9 @@ inline constexpr int kCacheLineBytes = 128;
 // Machine instructions for one element, its operands' aside.
 double InstructionCost(const Instruction& op);
 
+// The time of a kernel that only reads the operands and writes the result.
+double MemoryUs(const Instruction& op, const DeviceDescription& device);
+
 // The time for the whole chip to run this many thread-instructions.
 double IssueUs(double instructions, const DeviceDescription& device);
 

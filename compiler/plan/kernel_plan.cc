@@ -40,6 +40,22 @@ double Likeness(const KernelPlan& a, const KernelPlan& b) {
   return likeness;
 }
 
+absl::StatusOr<Candidate> PlanBundle(const FusionView& view, const DeviceDescription& device) {
+  BundlePlan bundle;
+  double microseconds = kLaunchUs;
+  for (const Instruction* part : view.outputs) {
+    ASSIGN_OR_RETURN(const std::vector<Candidate> ranked,
+                     PlanKernel(FusionView::Of(*part->callees[0]), device));
+    // The planner starts from this number, so some plan has it.
+    const auto chosen = std::ranges::find(ranked, LoopPlan().threads, [](const Candidate& loop) {
+      return std::get<LoopPlan>(loop.plan).threads;
+    });
+    bundle.parts.push_back(std::get<LoopPlan>(chosen->plan));
+    microseconds += chosen->estimated_us - kLaunchUs;
+  }
+  return Candidate{bundle, microseconds};
+}
+
 }  // namespace
 
 std::string ToString(const KernelPlan& plan) {
@@ -50,7 +66,9 @@ absl::StatusOr<std::vector<Candidate>> PlanKernel(const FusionView& view,
                                                   const DeviceDescription& device) {
   std::vector<Candidate> candidates;
   const Instruction& first = *view.outputs[0];
-  if (first.Is(Opcode::kScatterRuns)) {
+  if (IsBundle(view)) {
+    ASSIGN_OR_RETURN(candidates.emplace_back(), PlanBundle(view, device));
+  } else if (first.Is(Opcode::kScatterRuns)) {
     candidates = {{ScatterPlan::For(first), kLaunchUs}};
   } else if (first.Is(Opcode::kSortPass)) {
     candidates = {{SortPlan::For(first), kLaunchUs}};

@@ -6,6 +6,7 @@
 #include <variant>
 #include <vector>
 
+#include "compiler/plan/bundle_plan.h"
 #include "compiler/plan/in_place_plans.h"
 #include "compiler/plan/loop_plan.h"
 #include "compiler/plan/reduction_plan.h"
@@ -13,7 +14,7 @@
 
 namespace fusor {
 
-using KernelPlan = std::variant<LoopPlan, ReductionPlan, ScatterPlan, SortPlan>;
+using KernelPlan = std::variant<LoopPlan, ReductionPlan, ScatterPlan, SortPlan, BundlePlan>;
 
 struct Candidate {
   KernelPlan plan;

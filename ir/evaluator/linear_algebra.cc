@@ -30,6 +30,16 @@ class ProductSum {
   uint64_t bits_ = 0;
 };
 
+// `sum` is element `i` of a product whose last dimension has `columns` places.
+double WithEpilogue(double sum, const Epilogue& epilogue, Operands operands, int64_t i,
+                    int64_t columns) {
+  const Literal* next = operands.data() + 2;
+  if (epilogue.scale) sum *= next++->GetNumber(i % columns);
+  if (epilogue.bias) sum += next++->GetNumber(i % columns);
+  if (epilogue.residual) sum += next->GetNumber(i);
+  return epilogue.relu && sum < 0 ? 0 : sum;
+}
+
 int64_t Offset(Point point, Point strides, int64_t start = 0) {
   for (size_t d = 0; d < strides.size(); ++d) start += point[d] * strides[d];
   return start;
@@ -86,7 +96,10 @@ Literal EvaluateDot(const Instruction& op, Operands operands) {
     const int64_t right = Offset(point, outer[1]);
     ForEachPoint(Pick(operands[0].shape().dims(), dot.contracting[0]),
                  [&](Point k) { sum.Add(Offset(k, inner[0], left), Offset(k, inner[1], right)); });
-    result.Set(next++, sum.value());
+    Scalar value = sum.value();
+    if (dot.epilogue != Epilogue{})
+      value.real = WithEpilogue(value.real, dot.epilogue, operands, next, op.dims().back());
+    result.Set(next++, value);
   });
   return result;
 }
@@ -160,6 +173,8 @@ absl::StatusOr<Leaves> EvaluateCudnnConvolution(const Instruction& op, Operands 
       sums[offsets[2]] += operands[0].GetNumber(offsets[0]) * operands[1].GetNumber(offsets[1]);
     });
   });
+  for (int64_t i = 0; i < std::ssize(sums); ++i)
+    sums[i] = WithEpilogue(sums[i], conv.epilogue, operands, i, op.dims().back());
   return Leaves{Literal::OfNumbers(op.shape, sums)};
 }
 

@@ -207,6 +207,21 @@ bool ParseSharedName(Scanner& scanner, std::string_view name, Target& target) {
   return true;
 }
 
+void ParseMetadata(Scanner& scanner, Target& target) {
+  scanner.Expect("{");
+  while (!scanner.AtEnd() && !scanner.Peek("}")) {
+    const std::string_view field = scanner.Word("a field");
+    scanner.Expect("=");
+    if (!scanner.Peek("\"")) {
+      scanner.SkipValue();
+    } else if (std::string text = scanner.QuotedString(); field == "op_name") {
+      target.mutable_metadata()->set_op_name(std::move(text));
+    }
+    scanner.Accept(",");
+  }
+  scanner.Expect("}");
+}
+
 }  // namespace
 
 void ParseAttribute(Scanner& scanner, std::string_view name, Target& target) {
@@ -236,6 +251,7 @@ void ParseAttribute(Scanner& scanner, std::string_view name, Target& target) {
     return target.set_backend_config(scanner.Peek("\"") ? scanner.QuotedString()
                                                         : std::string(scanner.SkipValue()));
   }
+  if (name == "metadata") return ParseMetadata(scanner, target);
   if (name == "num_carries") return target.set_num_carries(scanner.Integer());
   if (name == "is_reverse") return target.set_is_reverse(ParseBool(scanner));
   if (name == "k") return target.set_k(scanner.Integer());

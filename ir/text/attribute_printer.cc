@@ -102,11 +102,15 @@ struct AttributePrinter {
         ", index_vector_dim=", indexing.vector_dimension,
         gathers ? List("slice_sizes", indexing.sizes) : Flag("unique_indices", indexing.unique));
   }
+  std::string operator()(const Epilogue& epilogue) const {
+    return StrCat(Flag("scale", epilogue.scale), Flag("bias", epilogue.bias),
+                  Flag("residual", epilogue.residual), Flag("relu", epilogue.relu));
+  }
   std::string operator()(const Dot& dot) const {
-    return StrCat(ListIfAny("lhs_batch_dims", dot.batch[0]),
-                  List("lhs_contracting_dims", dot.contracting[0]),
-                  ListIfAny("rhs_batch_dims", dot.batch[1]),
-                  List("rhs_contracting_dims", dot.contracting[1]), Precision(dot.full_precision));
+    return StrCat(
+        ListIfAny("lhs_batch_dims", dot.batch[0]), List("lhs_contracting_dims", dot.contracting[0]),
+        ListIfAny("rhs_batch_dims", dot.batch[1]), List("rhs_contracting_dims", dot.contracting[1]),
+        Precision(dot.full_precision), (*this)(dot.epilogue));
   }
   std::string operator()(const Convolution& conv) const {
     return StrCat(
@@ -158,7 +162,8 @@ struct AttributePrinter {
   std::string operator()(const CudnnConvolution& conv) const {
     constexpr std::array kResults = {"y", "x", "w"};
     return StrCat(", result=", kResults[static_cast<int>(conv.result)], (*this)(conv.window),
-                  Flag("channels_last", conv.channels_last), Precision(conv.full_precision));
+                  Flag("channels_last", conv.channels_last), Precision(conv.full_precision),
+                  (*this)(conv.epilogue));
   }
 };
 

@@ -63,7 +63,13 @@ class ModuleParser {
     scanner_.Accept(":");  // In older XLA.
     while (scanner_.Accept(",")) {
       declares_entry_ |= scanner_.Peek("entry_computation_layout");
-      SkipAttribute();
+      if (scanner_.AcceptWord("input_output_alias")) {
+        ParseAttributeList([&] { ParseAlias(); });
+      } else if (scanner_.AcceptWord("buffer_donor")) {
+        ParseAttributeList([&] { ParseDonor(*module_.mutable_buffer_donor()->add_entries()); });
+      } else {
+        SkipAttribute();
+      }
     }
     for (const char* table : {"FileNames", "FunctionNames", "FileLocations", "StackFrames"}) {
       if (!scanner_.AcceptWord(table)) continue;
@@ -72,6 +78,29 @@ class ModuleParser {
         scanner_.SkipValue();
       }
     }
+  }
+
+  void ParseAttributeList(absl::FunctionRef<void()> item) {
+    scanner_.Expect("=");
+    scanner_.List("{", "}", item);
+  }
+
+  // `{1}: (0, {}, may-alias)`, or in older XLA `{1}: 0`.
+  void ParseAlias() {
+    auto& entry = *module_.mutable_input_output_alias()->add_entries();
+    for (const int64_t i : scanner_.IntegerList()) entry.add_output_shape_index(i);
+    scanner_.Expect(":");
+    if (scanner_.PeekDigit()) return entry.set_parameter_number(scanner_.Integer());
+    ParseDonor(entry);
+  }
+
+  void ParseDonor(auto& entry) {
+    scanner_.Expect("(");
+    entry.set_parameter_number(scanner_.Integer());
+    scanner_.Expect(",");
+    for (const int64_t i : scanner_.IntegerList()) entry.add_parameter_shape_index(i);
+    if (scanner_.Accept(",")) scanner_.Word("a kind of alias");
+    scanner_.Expect(")");
   }
 
   void SkipAttribute() {

@@ -3,6 +3,7 @@
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "ir/donations.h"
 #include "ir/text/attribute_printer.h"
 
 namespace fusor {
@@ -56,14 +57,14 @@ std::string Print(const Instruction& op, absl::FunctionRef<std::string(const Ins
   return text;
 }
 
-template <typename PrintInstruction>
-std::string PrintBody(const Computation& computation, PrintInstruction print) {
-  std::string text = "{\n";
-  for (const Instruction* instruction : computation.instructions()) {
-    StrAppend(&text, instruction == computation.root() ? "  ROOT " : "  ", print(*instruction),
-              "\n");
-  }
-  return text + "}\n";
+std::string DonationsToString(const Module& module) {
+  const auto format = [](std::string* out, const DonationPaths& paths) {
+    StrAppend(out, "{", absl::StrJoin(paths.in_result, ","), "}: (", paths.parameter, ", {",
+              absl::StrJoin(paths.in_parameter, ","), "}, may-alias)");
+  };
+  if (module.donations().empty()) return "";
+  return StrCat(", input_output_alias={ ", absl::StrJoin(PathsOfDonations(module), ", ", format),
+                " }");
 }
 
 }  // namespace
@@ -82,12 +83,14 @@ std::string ToString(const Instruction& instruction) {
 }
 
 std::string ToString(const Computation& computation) {
-  return computation.name() + " " +
-         PrintBody(computation, [](const Instruction& op) { return ToString(op); });
+  std::string text = computation.name() + " {\n";
+  for (const Instruction* op : computation.instructions())
+    StrAppend(&text, op == computation.root() ? "  ROOT " : "  ", ToString(*op), "\n");
+  return text + "}\n";
 }
 
 std::string ToString(const Module& module) {
-  std::string text = StrCat("HloModule ", module.name(), "\n");
+  std::string text = StrCat("HloModule ", module.name(), DonationsToString(module), "\n");
   for (const std::string& note : module.notes()) StrAppend(&text, "// ", note, "\n");
   for (const Computation* computation : module.computations()) {
     StrAppend(&text, computation == &module.entry() ? "\nENTRY " : "\n", ToString(*computation));
@@ -96,12 +99,22 @@ std::string ToString(const Module& module) {
 }
 
 std::string ToCanonicalString(const Computation& computation) {
+  return ToCanonicalString({}, computation.instructions(), {computation.root()});
+}
+
+std::string ToCanonicalString(absl::Span<const Instruction* const> inputs,
+                              absl::Span<const Instruction* const> body,
+                              absl::Span<const Instruction* const> outputs) {
   InstructionMap<size_t> numbers;
   const auto number_of = [&](const Instruction* op) {
     return StrCat("v", numbers.try_emplace(op, numbers.size()).first->second);
   };
-  return PrintBody(computation,
-                   [&](const Instruction& op) { return Print(op, number_of, ToCanonicalString); });
+  const auto inline_text = [](const Computation& callee) { return ToCanonicalString(callee); };
+  std::string text = "{";
+  for (const Instruction* input : inputs) StrAppend(&text, number_of(input), input->shape, " ");
+  for (const Instruction* op : body) StrAppend(&text, Print(*op, number_of, inline_text), "\n");
+  for (const Instruction* output : outputs) text += number_of(output);
+  return text + "}";
 }
 
 }  // namespace fusor

@@ -14,5 +14,9 @@ std::string ToString(const Module& module);
 
 // The same text for any two computations that differ only in names, their callees' included.
 std::string ToCanonicalString(const Computation& computation);
+// The same for part of a graph, whose inputs count only for their shapes.
+std::string ToCanonicalString(absl::Span<const Instruction* const> inputs,
+                              absl::Span<const Instruction* const> body,
+                              absl::Span<const Instruction* const> outputs);
 
 }  // namespace fusor

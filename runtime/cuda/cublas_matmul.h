@@ -4,7 +4,7 @@
 
 #include <cublasLt.h>
 
-#include "runtime/thunk.h"
+#include "runtime/library_kernel.h"
 #include "support/dynamic_library.h"
 
 namespace fusor {
@@ -13,7 +13,9 @@ namespace fusor {
   X(cublasLtCreate)                        \
   X(cublasLtDestroy)                       \
   X(cublasLtGetStatusString)               \
+  X(cublasLtGetVersion)                    \
   X(cublasLtMatmul)                        \
+  X(cublasLtMatmulAlgoConfigGetAttribute)  \
   X(cublasLtMatmulAlgoGetHeuristic)        \
   X(cublasLtMatmulDescInit_internal)       \
   X(cublasLtMatmulDescSetAttribute)        \
@@ -25,14 +27,15 @@ namespace fusor {
 // The library's functions, and a handle on the current device.
 struct Cublas {
   static absl::StatusOr<std::shared_ptr<Cublas>> Create();
+  static absl::StatusOr<std::string> Version();
   absl::Status ToStatus(cublasStatus_t result, std::string_view call) const;
 
   FUSOR_CUBLAS_FUNCTIONS(FUSOR_DECLARE_FUNCTION)
   std::shared_ptr<cublasLtContext> handle;
 };
 
-absl::StatusOr<std::unique_ptr<Thunk>> MakeCublasMatmulThunk(std::shared_ptr<Cublas> cublas,
+absl::StatusOr<std::vector<LibraryKernel>> FindMatmulKernels(std::shared_ptr<Cublas> cublas,
                                                              const proto::CublasMatmulThunk& config,
-                                                             Workspace& workspace);
+                                                             KernelSearch search);
 
 }  // namespace fusor

@@ -65,12 +65,9 @@ class CudaStream : public Stream {
     return CUDA_CALL(cuMemsetD8Async, AsDevicePointer(target), 0, bytes, stream_);
   }
 
-  absl::StatusOr<std::unique_ptr<Event>> Record() override {
-    CUevent handle = nullptr;
-    RETURN_IF_ERROR(CUDA_CALL(cuEventCreate, &handle, CU_EVENT_DEFAULT));
-    auto event = std::make_unique<CudaEvent>(handle);
-    RETURN_IF_ERROR(CUDA_CALL(cuEventRecord, handle, stream_));
-    return event;
+  absl::StatusOr<std::unique_ptr<Event>> Record() override { return Mark(CU_EVENT_DEFAULT); }
+  absl::StatusOr<std::unique_ptr<Event>> RecordUntimed() override {
+    return Mark(CU_EVENT_DISABLE_TIMING);
   }
 
   absl::Status WaitFor(const Event& event) override {
@@ -105,6 +102,14 @@ class CudaStream : public Stream {
   void* native_handle() const override { return stream_; }
 
  private:
+  absl::StatusOr<std::unique_ptr<Event>> Mark(unsigned flags) {
+    CUevent handle = nullptr;
+    RETURN_IF_ERROR(CUDA_CALL(cuEventCreate, &handle, flags));
+    auto event = std::make_unique<CudaEvent>(handle);
+    RETURN_IF_ERROR(CUDA_CALL(cuEventRecord, handle, stream_));
+    return event;
+  }
+
   CUstream stream_;
   Owned<CUstream, &CudaDriver::cuStreamDestroy> owner_;
 };
@@ -146,6 +151,12 @@ class CudaKernel : public LoadedKernel {
     CUlaunchConfig config = config_;
     config.hStream = static_cast<CUstream>(stream.native_handle());
     return CUDA_CALL(cuLaunchKernelEx, &config, function_, parameters.data(), nullptr);
+  }
+
+  int registers() const override {
+    int count = 0;
+    Cuda().cuFuncGetAttribute(&count, CU_FUNC_ATTRIBUTE_NUM_REGS, function_);
+    return count;
   }
 
  private:

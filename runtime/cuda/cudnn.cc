@@ -5,6 +5,19 @@
 #include "support/status.h"
 
 namespace fusor {
+namespace {
+
+absl::StatusOr<CudnnApi> LoadFunctions() {
+  const char* chosen = std::getenv("FUSOR_CUDNN_LIBRARY");
+  ASSIGN_OR_RETURN(const DynamicLibrary library,
+                   DynamicLibrary::Open("cuDNN 9 (--dnn=generated runs without it)",
+                                        chosen != nullptr ? chosen : "libcudnn.so.9"));
+  CudnnApi api;
+  FUSOR_CUDNN_FUNCTIONS(FUSOR_BIND_FUNCTION)
+  return api;
+}
+
+}  // namespace
 
 cudnnDataType_t CudnnDataType(proto::PrimitiveType type) {
   switch (type) {
@@ -16,17 +29,17 @@ cudnnDataType_t CudnnDataType(proto::PrimitiveType type) {
 }
 
 absl::StatusOr<std::shared_ptr<Cudnn>> Cudnn::Create() {
-  const char* chosen = std::getenv("FUSOR_CUDNN_LIBRARY");
-  ASSIGN_OR_RETURN(const DynamicLibrary library,
-                   DynamicLibrary::Open("cuDNN 9 (--dnn=generated runs without it)",
-                                        chosen != nullptr ? chosen : "libcudnn.so.9"));
   auto cudnn = std::make_shared<Cudnn>();
-  CudnnApi& api = cudnn->api_;
-  FUSOR_CUDNN_FUNCTIONS(FUSOR_BIND_FUNCTION)
+  ASSIGN_OR_RETURN(cudnn->api_, LoadFunctions());
   cudnnHandle_t handle = nullptr;
   RETURN_IF_ERROR(CUDNN_CALL(*cudnn, cudnnCreate, &handle));
-  cudnn->handle_.reset(handle, api.cudnnDestroy);
+  cudnn->handle_.reset(handle, cudnn->api_.cudnnDestroy);
   return cudnn;
+}
+
+absl::StatusOr<std::string> Cudnn::Version() {
+  ASSIGN_OR_RETURN(const CudnnApi api, LoadFunctions());
+  return absl::StrCat("cuDNN ", api.cudnnGetVersion());
 }
 
 absl::Status Cudnn::ToStatus(cudnnStatus_t result, std::string_view call) const {

@@ -31,6 +31,7 @@ namespace fusor {
   X(cudnnGetBatchNormalizationBackwardExWorkspaceSize)        \
   X(cudnnGetBatchNormalizationForwardTrainingExWorkspaceSize) \
   X(cudnnGetErrorString)                                      \
+  X(cudnnGetVersion)                                          \
   X(cudnnLRNCrossChannelBackward)                             \
   X(cudnnLRNCrossChannelForward)                              \
   X(cudnnPoolingBackward)                                     \
@@ -53,6 +54,7 @@ class Cudnn {
 
   // Loads $FUSOR_CUDNN_LIBRARY, or else the usual one. The one place that reports a missing cuDNN.
   static absl::StatusOr<std::shared_ptr<Cudnn>> Create();
+  static absl::StatusOr<std::string> Version();
 
   const CudnnApi& api() const { return api_; }
   cudnnHandle_t handle() const { return handle_.get(); }

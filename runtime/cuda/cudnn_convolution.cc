@@ -2,11 +2,9 @@
 
 #include <set>
 
-#include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "runtime/cuda/blend_factor.h"
 #include "runtime/cuda/cudnn_graph.h"
-#include "support/arithmetic.h"
 #include "support/status.h"
 
 namespace fusor {
@@ -50,70 +48,160 @@ constexpr std::array<Operation, 3> kOperations = {{
      CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_BETA},
 }};
 
-absl::StatusOr<CudnnDescriptor> DescribeTensor(const Cudnn& cudnn, const Config& config,
-                                               absl::Span<const int64_t> dims, int64_t id) {
-  std::vector<int64_t> strides(dims.size(), 1);
-  int64_t stride = config.channels_last() ? dims[1] : 1;
-  for (size_t d = dims.size(); d-- > 0;) {
-    if (d == 1 && config.channels_last()) continue;
-    strides[d] = std::exchange(stride, stride * dims[d]);
-  }
-  const cudnnDataType_t type = CudnnDataType(config.type());
-  return CudnnDescriptor(cudnn, CUDNN_BACKEND_TENSOR_DESCRIPTOR)
-      .Set(CUDNN_ATTR_TENSOR_DATA_TYPE, CUDNN_TYPE_DATA_TYPE, &type)
-      .Set(CUDNN_ATTR_TENSOR_DIMENSIONS, dims)
-      .Set(CUDNN_ATTR_TENSOR_STRIDES, strides)
-      .Set(CUDNN_ATTR_TENSOR_UNIQUE_ID, {id})
-      .Set(CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT, {kArrayAlignment})
-      .Finalize();
-}
+// Describes a convolution and its epilogue. A tensor's id is its position among the buffers.
+class GraphWriter {
+ public:
+  GraphWriter(const Cudnn& cudnn, const Config& config)
+      : cudnn_(cudnn),
+        config_(config),
+        positions_(config.epilogue()),
+        type_(CudnnDataType(config.type())),
+        sums_(is_double() ? CUDNN_DATA_DOUBLE : CUDNN_DATA_FLOAT),
+        steps_left_(positions_.result - 2 + (config.epilogue().relu() ? 1 : 0)) {}
 
-absl::StatusOr<CudnnDescriptor> DescribeOperation(const Cudnn& cudnn, const Config& config) {
-  const bool is_double = config.type() == proto::F64;
-  const cudnnDataType_t sums = is_double ? CUDNN_DATA_DOUBLE : CUDNN_DATA_FLOAT;
-  const cudnnConvolutionMode_t mode = CUDNN_CROSS_CORRELATION;
-  ASSIGN_OR_RETURN(const CudnnDescriptor convolution,
-                   CudnnDescriptor(cudnn, CUDNN_BACKEND_CONVOLUTION_DESCRIPTOR)
-                       .Set(CUDNN_ATTR_CONVOLUTION_COMP_TYPE, CUDNN_TYPE_DATA_TYPE, &sums)
-                       .Set(CUDNN_ATTR_CONVOLUTION_CONV_MODE, CUDNN_TYPE_CONVOLUTION_MODE, &mode)
-                       .Set(CUDNN_ATTR_CONVOLUTION_SPATIAL_DIMS, {config.strides_size()})
-                       .Set(CUDNN_ATTR_CONVOLUTION_PRE_PADDINGS, config.padding())
-                       .Set(CUDNN_ATTR_CONVOLUTION_POST_PADDINGS, config.padding())
-                       .Set(CUDNN_ATTR_CONVOLUTION_DILATIONS, config.dilations())
-                       .Set(CUDNN_ATTR_CONVOLUTION_FILTER_STRIDES, config.strides())
-                       .Finalize());
-  const Operation& names = kOperations[config.result()];
-  CudnnDescriptor operation(cudnn, names.type);
-  const std::array dims = {&config.x(), &config.w(), &config.y()};
-  for (size_t i = 0; i < dims.size(); ++i) {
-    ASSIGN_OR_RETURN(const CudnnDescriptor tensor,
-                     DescribeTensor(cudnn, config, *dims[i], names.positions[i]));
-    operation.Set(names.tensors[i], tensor);
+  absl::StatusOr<std::vector<CudnnDescriptor>> Write() && {
+    ASSIGN_OR_RETURN(CudnnDescriptor y, AddConvolution());
+    std::vector<int64_t> channels(config_.y_size(), 1);
+    channels[1] = config_.y(1);
+    // cuDNN's precompiled kernels add the residual before the bias.
+    const std::array<std::tuple<cudnnPointwiseMode_t, int, Dims, cudnnDataType_t>, 3> steps = {
+        {{CUDNN_POINTWISE_MUL, positions_.scale, channels, CUDNN_DATA_FLOAT},
+         {CUDNN_POINTWISE_ADD, positions_.residual, config_.y(), type_},
+         {CUDNN_POINTWISE_ADD, positions_.bias, channels, type_}}};
+    for (const auto& [mode, position, dims, type] : steps) {
+      if (position < 0) continue;
+      ASSIGN_OR_RETURN(const CudnnDescriptor other, Tensor(dims, type, position));
+      ASSIGN_OR_RETURN(y, AddPointwise(mode, y, &other));
+    }
+    if (config_.epilogue().relu())
+      RETURN_IF_ERROR(AddPointwise(CUDNN_POINTWISE_RELU_FWD, y, nullptr).status());
+    return std::move(operations_);
   }
-  const cudnnBackendAttributeType_t factor = is_double ? CUDNN_TYPE_DOUBLE : CUDNN_TYPE_FLOAT;
-  return operation.Set(names.convolution, convolution)
-      .Set(names.alpha, factor, BlendFactor<1>(is_double))
-      .Set(names.beta, factor, BlendFactor<0>(is_double))
-      .Finalize();
-}
 
-// The plans that the configuration allows: one, or several if they are to be timed.
-absl::StatusOr<std::vector<CudnnPlan>> FindCandidates(const Cudnn& cudnn, const Config& config) {
-  constexpr size_t kMaxTimed = 10;
-  ASSIGN_OR_RETURN(const CudnnDescriptor operation, DescribeOperation(cudnn, config));
-  std::vector<CudnnPlan> candidates;
+ private:
+  using Dims = absl::Span<const int64_t>;
+
+  bool is_double() const { return config_.type() == proto::F64; }
+
+  absl::StatusOr<CudnnDescriptor> Tensor(Dims dims, cudnnDataType_t type, int64_t id) const {
+    std::vector<int64_t> strides(dims.size(), 1);
+    int64_t stride = config_.channels_last() ? dims[1] : 1;
+    for (size_t d = dims.size(); d-- > 0;) {
+      if (d == 1 && config_.channels_last()) continue;
+      strides[d] = std::exchange(stride, stride * dims[d]);
+    }
+    const bool is_virtual = id > positions_.result;
+    return CudnnDescriptor(cudnn_, CUDNN_BACKEND_TENSOR_DESCRIPTOR)
+        .Set(CUDNN_ATTR_TENSOR_DATA_TYPE, CUDNN_TYPE_DATA_TYPE, &type)
+        .Set(CUDNN_ATTR_TENSOR_DIMENSIONS, dims)
+        .Set(CUDNN_ATTR_TENSOR_STRIDES, strides)
+        .Set(CUDNN_ATTR_TENSOR_UNIQUE_ID, {id})
+        .Set(CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT, {kArrayAlignment})
+        .Set(CUDNN_ATTR_TENSOR_IS_VIRTUAL, CUDNN_TYPE_BOOLEAN, &is_virtual)
+        .Finalize();
+  }
+
+  // The result of the next operation, which is stored only if that is the last.
+  absl::StatusOr<CudnnDescriptor> NextResult(Dims dims) {
+    const int left = steps_left_--;
+    return Tensor(dims, left == 0 ? type_ : sums_, positions_.result + left);
+  }
+
+  // Returns its result.
+  absl::StatusOr<CudnnDescriptor> AddConvolution() {
+    const cudnnConvolutionMode_t mode = CUDNN_CROSS_CORRELATION;
+    ASSIGN_OR_RETURN(const CudnnDescriptor convolution,
+                     CudnnDescriptor(cudnn_, CUDNN_BACKEND_CONVOLUTION_DESCRIPTOR)
+                         .Set(CUDNN_ATTR_CONVOLUTION_COMP_TYPE, CUDNN_TYPE_DATA_TYPE, &sums_)
+                         .Set(CUDNN_ATTR_CONVOLUTION_CONV_MODE, CUDNN_TYPE_CONVOLUTION_MODE, &mode)
+                         .Set(CUDNN_ATTR_CONVOLUTION_SPATIAL_DIMS, {config_.strides_size()})
+                         .Set(CUDNN_ATTR_CONVOLUTION_PRE_PADDINGS, config_.padding())
+                         .Set(CUDNN_ATTR_CONVOLUTION_POST_PADDINGS, config_.padding())
+                         .Set(CUDNN_ATTR_CONVOLUTION_DILATIONS, config_.dilations())
+                         .Set(CUDNN_ATTR_CONVOLUTION_FILTER_STRIDES, config_.strides())
+                         .Finalize());
+    const Operation& names = kOperations[config_.result()];
+    CudnnDescriptor operation(cudnn_, names.type);
+    const std::array dims = {&config_.x(), &config_.w(), &config_.y()};
+    absl::StatusOr<CudnnDescriptor> result;
+    for (size_t i = 0; i < dims.size(); ++i) {
+      const int64_t position = names.positions[i];
+      if (position == 2) result = NextResult(*dims[i]);
+      ASSIGN_OR_RETURN(const CudnnDescriptor tensor,
+                       position == 2 ? result : Tensor(*dims[i], type_, position));
+      operation.Set(names.tensors[i], tensor);
+    }
+    const cudnnBackendAttributeType_t factor = is_double() ? CUDNN_TYPE_DOUBLE : CUDNN_TYPE_FLOAT;
+    RETURN_IF_ERROR(Add(operation.Set(names.convolution, convolution)
+                            .Set(names.alpha, factor, BlendFactor<1>(is_double()))
+                            .Set(names.beta, factor, BlendFactor<0>(is_double()))));
+    return result;
+  }
+
+  absl::StatusOr<CudnnDescriptor> AddPointwise(cudnnPointwiseMode_t mode, const CudnnDescriptor& x,
+                                               const CudnnDescriptor* other) {
+    CudnnDescriptor function(cudnn_, CUDNN_BACKEND_POINTWISE_DESCRIPTOR);
+    function.Set(CUDNN_ATTR_POINTWISE_MODE, CUDNN_TYPE_POINTWISE_MODE, &mode)
+        .Set(CUDNN_ATTR_POINTWISE_MATH_PREC, CUDNN_TYPE_DATA_TYPE, &sums_);
+    const cudnnNanPropagation_t nans = CUDNN_PROPAGATE_NAN;
+    if (other == nullptr)
+      function.Set(CUDNN_ATTR_POINTWISE_NAN_PROPAGATION, CUDNN_TYPE_NAN_PROPOGATION, &nans);
+    RETURN_IF_ERROR(function.Finalize().status());
+    ASSIGN_OR_RETURN(CudnnDescriptor y, NextResult(config_.y()));
+    CudnnDescriptor operation(cudnn_, CUDNN_BACKEND_OPERATION_POINTWISE_DESCRIPTOR);
+    operation.Set(CUDNN_ATTR_OPERATION_POINTWISE_PW_DESCRIPTOR, function)
+        .Set(CUDNN_ATTR_OPERATION_POINTWISE_XDESC, x)
+        .Set(CUDNN_ATTR_OPERATION_POINTWISE_YDESC, y);
+    if (other != nullptr) operation.Set(CUDNN_ATTR_OPERATION_POINTWISE_BDESC, *other);
+    RETURN_IF_ERROR(Add(operation));
+    return y;
+  }
+
+  absl::Status Add(CudnnDescriptor& operation) {
+    return operations_.emplace_back(operation).Finalize().status();
+  }
+
+  const Cudnn& cudnn_;
+  const Config& config_;
+  EpilogueBuffers positions_;
+  cudnnDataType_t type_;
+  cudnnDataType_t sums_;
+  int steps_left_;
+  std::vector<CudnnDescriptor> operations_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::vector<LibraryKernel>> FindConvolutionKernels(std::shared_ptr<Cudnn> cudnn,
+                                                                  const Config& config,
+                                                                  KernelSearch search) {
+  ASSIGN_OR_RETURN(const auto operations, GraphWriter(*cudnn, config).Write());
+  std::vector<LibraryKernel> kernels;
   std::set<std::string> others;
-  const bool exact_products = config.type() == proto::F32 && config.full_precision();
-  RETURN_IF_ERROR(CudnnPlan::ForEach(cudnn, operation, exact_products, [&](CudnnPlan plan) {
+  const auto consider = [&](const CudnnPlan& plan) {
     if (plan.workspace_bytes() > config.scratch_limit() ||
         (config.has_engine() && plan.engine() != config.engine())) {
       others.insert(absl::StrCat(plan.engine(), " (", plan.workspace_bytes(), " bytes)"));
-    } else {
-      candidates.push_back(std::move(plan));
+      return true;
     }
-    return candidates.size() < (config.by_timing() ? kMaxTimed : 1);
-  }));
-  if (!candidates.empty()) return candidates;
+    // The plan needs the library's handle to outlive it.
+    kernels.push_back(
+        {plan.rank(), plan.engine(), plan.workspace_bytes(),
+         [owned = std::pair(cudnn, plan)](Stream& stream, auto buffers, void* scratch) {
+           return owned.second.Enqueue(stream, buffers, scratch);
+         }});
+    return std::ssize(kernels) < search.most;
+  };
+  EngineFilter filter = {.first_rank = search.first_rank,
+                         .exact_products = config.type() == proto::F32 && config.full_precision(),
+                         .precompiled = true};
+  RETURN_IF_ERROR(CudnnPlan::ForEach(*cudnn, operations, filter, consider));
+  // An epilogue is not worth a compilation, but the convolution itself has to run somehow.
+  if (kernels.empty() && operations.size() == 1) {
+    filter.precompiled = false;
+    RETURN_IF_ERROR(CudnnPlan::ForEach(*cudnn, operations, filter, consider));
+  }
+  if (!kernels.empty()) return kernels;
   if (others.empty())
     return Unimplemented(
         "cuDNN has no repeatable kernel for this; --dnn=generated runs without it");
@@ -121,67 +209,6 @@ absl::StatusOr<std::vector<CudnnPlan>> FindCandidates(const Cudnn& cudnn, const 
                          config.has_engine() ? absl::StrCat(config.engine(), " ") : "",
                          "that fits in ", config.scratch_limit(), " bytes of scratch; it has ",
                          absl::StrJoin(others, ", "));
-}
-
-absl::StatusOr<CudnnPlan> Fastest(Device& device, const Config& config,
-                                  const std::vector<CudnnPlan>& candidates, std::ostream* log) {
-  constexpr int kRuns = 3;
-  const int64_t element_bytes = config.type() == proto::F64   ? 8
-                                : config.type() == proto::F32 ? 4
-                                                              : 2;
-  const int64_t array_bytes =
-      element_bytes * std::max({Product(config.x()), Product(config.w()), Product(config.y())});
-  std::array<DeviceBuffer, 3> arrays;
-  ASSIGN_OR_RETURN(
-      const DeviceBuffer workspace,
-      device.Allocate(
-          std::ranges::max(candidates, {}, &CudnnPlan::workspace_bytes).workspace_bytes()));
-  ASSIGN_OR_RETURN(const std::unique_ptr<Stream> stream, device.CreateStream());
-  std::vector<void*> buffers;
-  for (DeviceBuffer& array : arrays) {
-    ASSIGN_OR_RETURN(array, device.Allocate(array_bytes));
-    RETURN_IF_ERROR(stream->Zero(buffers.emplace_back(array.get()), array_bytes));
-  }
-  std::vector<double> times;
-  for (const CudnnPlan& plan : candidates) {
-    const auto run = [&] { return plan.Enqueue(*stream, buffers, workspace.get()); };
-    RETURN_IF_ERROR(run());
-    ASSIGN_OR_RETURN(times.emplace_back(), MeanMicroseconds(*stream, kRuns, run));
-    if (log != nullptr)
-      *log << absl::StrFormat("algorithm %d: %.1f us, %d bytes of scratch\n", plan.engine(),
-                              times.back(), plan.workspace_bytes());
-  }
-  return candidates[std::ranges::min_element(times) - times.begin()];
-}
-
-class CudnnConvolutionThunk : public Thunk {
- public:
-  CudnnConvolutionThunk(std::shared_ptr<Cudnn> cudnn, CudnnPlan plan, Workspace& workspace)
-      : cudnn_(std::move(cudnn)), plan_(std::move(plan)), workspace_(workspace) {
-    workspace.bytes = std::max(workspace.bytes, plan_.workspace_bytes());
-  }
-
-  absl::Status Enqueue(Stream& stream, absl::Span<void* const> buffers) override {
-    return plan_.Enqueue(stream, buffers, workspace_.memory.get());
-  }
-
- private:
-  std::shared_ptr<Cudnn> cudnn_;
-  CudnnPlan plan_;
-  Workspace& workspace_;
-};
-
-}  // namespace
-
-absl::StatusOr<std::unique_ptr<Thunk>> MakeCudnnConvolutionThunk(Device& device,
-                                                                 std::shared_ptr<Cudnn> cudnn,
-                                                                 const Config& config,
-                                                                 Workspace& workspace,
-                                                                 std::ostream* log) {
-  ASSIGN_OR_RETURN(const std::vector<CudnnPlan> candidates, FindCandidates(*cudnn, config));
-  ASSIGN_OR_RETURN(CudnnPlan plan,
-                   config.by_timing() ? Fastest(device, config, candidates, log) : candidates[0]);
-  return std::make_unique<CudnnConvolutionThunk>(std::move(cudnn), std::move(plan), workspace);
 }
 
 }  // namespace fusor

@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "absl/algorithm/container.h"
 #include "absl/container/inlined_vector.h"
 #include "support/status.h"
 
@@ -14,13 +15,20 @@ bool IsForbidden(cudnnBackendNumericalNote_t note, bool exact_products) {
   return note != CUDNN_NUMERICAL_NOTE_STRICT_NAN_PROP;
 }
 
-absl::StatusOr<bool> IsAllowed(const CudnnDescriptor& engine, bool exact_products) {
+absl::StatusOr<bool> IsAllowed(const CudnnDescriptor& engine, EngineFilter filter) {
+  std::array<cudnnBackendBehaviorNote_t, CUDNN_BEHAVIOR_NOTE_TYPE_COUNT> habits = {};
+  ASSIGN_OR_RETURN(const int64_t habit_count,
+                   engine.Get(CUDNN_ATTR_ENGINE_BEHAVIOR_NOTE, CUDNN_TYPE_BEHAVIOR_NOTE,
+                              habits.data(), habits.size()));
+  if (filter.precompiled && absl::c_linear_search(absl::MakeSpan(habits).subspan(0, habit_count),
+                                                  CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION))
+    return false;
   std::array<cudnnBackendNumericalNote_t, CUDNN_NUMERICAL_NOTE_TYPE_COUNT> notes = {};
   ASSIGN_OR_RETURN(const int64_t count,
                    engine.Get(CUDNN_ATTR_ENGINE_NUMERICAL_NOTE, CUDNN_TYPE_NUMERICAL_NOTE,
                               notes.data(), notes.size()));
   return std::ranges::none_of(absl::MakeSpan(notes).subspan(0, count),
-                              [&](auto note) { return IsForbidden(note, exact_products); });
+                              [&](auto note) { return IsForbidden(note, filter.exact_products); });
 }
 
 }  // namespace
@@ -47,8 +55,14 @@ CudnnDescriptor& CudnnDescriptor::Set(cudnnBackendAttributeName_t name,
 
 CudnnDescriptor& CudnnDescriptor::Set(cudnnBackendAttributeName_t name,
                                       const CudnnDescriptor& other) {
-  cudnnBackendDescriptor_t handle = parts_.emplace_back(other).get();
-  return Set(name, CUDNN_TYPE_BACKEND_DESCRIPTOR, &handle);
+  return SetAll(name, {&other, 1});
+}
+
+CudnnDescriptor& CudnnDescriptor::SetAll(cudnnBackendAttributeName_t name,
+                                         absl::Span<const CudnnDescriptor> others) {
+  std::vector<cudnnBackendDescriptor_t> handles;
+  for (const CudnnDescriptor& other : others) handles.push_back(parts_.emplace_back(other).get());
+  return Set(name, CUDNN_TYPE_BACKEND_DESCRIPTOR, handles.data(), std::ssize(handles));
 }
 
 absl::StatusOr<CudnnDescriptor> CudnnDescriptor::Finalize() {
@@ -86,11 +100,10 @@ absl::StatusOr<std::vector<CudnnDescriptor>> CudnnDescriptor::GetDescriptors(
 }
 
 absl::StatusOr<CudnnPlan> CudnnPlan::Build(const Cudnn& cudnn, const CudnnDescriptor& config,
-                                           bool exact_products) {
+                                           EngineFilter filter) {
   ASSIGN_OR_RETURN(const auto engines, config.GetDescriptors(CUDNN_ATTR_ENGINECFG_ENGINE,
                                                              CUDNN_BACKEND_ENGINE_DESCRIPTOR));
-  ASSIGN_OR_RETURN(const bool is_allowed,
-                   engines.empty() ? false : IsAllowed(engines[0], exact_products));
+  ASSIGN_OR_RETURN(const bool is_allowed, engines.empty() ? false : IsAllowed(engines[0], filter));
   if (!is_allowed) return Unimplemented("the engine breaks the numerical rules");
   cudnnHandle_t handle = cudnn.handle();
   ASSIGN_OR_RETURN(CudnnDescriptor descriptor,
@@ -108,15 +121,16 @@ absl::StatusOr<CudnnPlan> CudnnPlan::Build(const Cudnn& cudnn, const CudnnDescri
   return plan;
 }
 
-absl::Status CudnnPlan::ForEach(const Cudnn& cudnn, const CudnnDescriptor& operation,
-                                bool exact_products, absl::FunctionRef<bool(CudnnPlan)> visit) {
+absl::Status CudnnPlan::ForEach(const Cudnn& cudnn, absl::Span<const CudnnDescriptor> operations,
+                                EngineFilter filter, absl::FunctionRef<bool(CudnnPlan)> visit) {
   cudnnHandle_t handle = cudnn.handle();
   ASSIGN_OR_RETURN(const CudnnDescriptor graph,
                    CudnnDescriptor(cudnn, CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR)
-                       .Set(CUDNN_ATTR_OPERATIONGRAPH_OPS, operation)
+                       .SetAll(CUDNN_ATTR_OPERATIONGRAPH_OPS, operations)
                        .Set(CUDNN_ATTR_OPERATIONGRAPH_HANDLE, CUDNN_TYPE_HANDLE, &handle)
                        .Finalize());
 
+  int next_rank = 0;
   for (const cudnnBackendHeurMode_t mode : {CUDNN_HEUR_MODE_A, CUDNN_HEUR_MODE_FALLBACK}) {
     ASSIGN_OR_RETURN(const CudnnDescriptor heuristics,
                      CudnnDescriptor(cudnn, CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR)
@@ -127,9 +141,12 @@ absl::Status CudnnPlan::ForEach(const Cudnn& cudnn, const CudnnDescriptor& opera
                      heuristics.GetDescriptors(CUDNN_ATTR_ENGINEHEUR_RESULTS,
                                                CUDNN_BACKEND_ENGINECFG_DESCRIPTOR));
     for (const CudnnDescriptor& config : configs) {
-      // A suggested engine may still refuse.
-      absl::StatusOr<CudnnPlan> plan = Build(cudnn, config, exact_products);
-      if (plan.ok() && !visit(*std::move(plan))) return absl::OkStatus();
+      const int rank = next_rank++;
+      if (rank < filter.first_rank) continue;
+      absl::StatusOr<CudnnPlan> plan = Build(cudnn, config, filter);
+      if (!plan.ok()) continue;  // A suggested engine may still refuse.
+      plan->rank_ = rank;
+      if (!visit(*std::move(plan))) return absl::OkStatus();
     }
   }
   return absl::OkStatus();

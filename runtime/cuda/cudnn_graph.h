@@ -20,6 +20,8 @@ class CudnnDescriptor {
                        const void* values, int64_t count = 1);
   CudnnDescriptor& Set(cudnnBackendAttributeName_t name, absl::Span<const int64_t> values);
   CudnnDescriptor& Set(cudnnBackendAttributeName_t name, const CudnnDescriptor& other);
+  CudnnDescriptor& SetAll(cudnnBackendAttributeName_t name,
+                          absl::Span<const CudnnDescriptor> others);
   absl::StatusOr<CudnnDescriptor> Finalize();
 
   // Fills in at most `capacity` values, and returns how many there are.
@@ -36,15 +38,25 @@ class CudnnDescriptor {
   absl::Status status_;
 };
 
-// One operation, and the engine that runs it.
+// Which of the engines that cuDNN suggests to consider. All are repeatable and keep the numerical
+// rules.
+struct EngineFilter {
+  int first_rank = 0;
+  // Rules out tensor cores, which round f32 to TF32.
+  bool exact_products = false;
+  // Rules out those that compile a kernel as they are set up, which takes about a second.
+  bool precompiled = false;
+};
+
+// A graph of operations, and the engine that runs it.
 class CudnnPlan {
  public:
-  // Offers `visit` each engine that cuDNN suggests, best first, until it returns false. All are
-  // repeatable and keep the numerical rules; `exact_products` also rules out tensor cores, which
-  // round f32 to TF32.
-  static absl::Status ForEach(const Cudnn& cudnn, const CudnnDescriptor& operation,
-                              bool exact_products, absl::FunctionRef<bool(CudnnPlan)> visit);
+  // Offers `visit` each engine, best first, until it returns false.
+  static absl::Status ForEach(const Cudnn& cudnn, absl::Span<const CudnnDescriptor> operations,
+                              EngineFilter filter, absl::FunctionRef<bool(CudnnPlan)> visit);
 
+  // Its place among the suggestions.
+  int rank() const { return rank_; }
   // cuDNN's number for it.
   int64_t engine() const { return engine_; }
   int64_t workspace_bytes() const { return workspace_bytes_; }
@@ -54,10 +66,11 @@ class CudnnPlan {
  private:
   CudnnPlan(const Cudnn& cudnn, CudnnDescriptor plan) : cudnn_(&cudnn), plan_(std::move(plan)) {}
   static absl::StatusOr<CudnnPlan> Build(const Cudnn& cudnn, const CudnnDescriptor& config,
-                                         bool exact_products);
+                                         EngineFilter filter);
 
   const Cudnn* cudnn_;
   CudnnDescriptor plan_;
+  int rank_ = 0;
   int64_t engine_ = 0;
   int64_t workspace_bytes_ = 0;
 };

@@ -21,6 +21,7 @@ namespace fusor {
   X(cuEventElapsedTime)           \
   X(cuEventRecord)                \
   X(cuEventSynchronize)           \
+  X(cuFuncGetAttribute)           \
   X(cuFuncSetAttribute)           \
   X(cuGetErrorName)               \
   X(cuGetErrorString)             \

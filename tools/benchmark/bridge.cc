@@ -1,21 +1,26 @@
-// Lets the Python benchmark run Fusor in its own process, under the profiler that times the peers.
-// It is no public interface.
+// Lets the Python benchmarks run Fusor in their own process, beside the peers. It is no public
+// interface.
 
 #include <iostream>
 
+#include "compiler/jit.h"
 #include "ir/module_file.h"
 #include "runtime/cuda/cuda_device.h"
+#include "runtime/executable.h"
 #include "support/status.h"
-#include "tools/commands.h"
 
 namespace fusor {
 namespace {
 
-absl::StatusOr<Executable> CompileBytes(std::string_view bytes, const Flags& flags) {
+absl::StatusOr<Executable> CompileBytes(std::string_view bytes, DnnRoute dnn,
+                                        const AutotuneOptions& autotune) {
   static auto* const kDevice = new absl::StatusOr<std::unique_ptr<Device>>(OpenCudaDevice());
   RETURN_IF_ERROR(kDevice->status());
+  Device& device = ***kDevice;
   ASSIGN_OR_RETURN(Module module, ParseModule(bytes));
-  return CompileAndLoad(module, ***kDevice, flags);
+  ASSIGN_OR_RETURN(const proto::Executable program,
+                   CompileFor(device, module, {device.description(), dnn}, autotune));
+  return Executable::Load(device, program, autotune.log);
 }
 
 bool Succeeded(const absl::Status& status) {
@@ -29,12 +34,10 @@ extern "C" {
 
 // Returns null on an error, which it prints.
 Executable* FusorBenchCompile(const char* bytes, size_t size, bool cudnn, int candidates,
-                              bool verbose) {
-  const Flags flags = {
-      .module = "module",
-      .dnn = cudnn ? DnnRoute::kCudnn : DnnRoute::kAuto,
-      .autotune = {candidates, /*cache_directory=*/"", verbose ? &std::cerr : nullptr}};
-  absl::StatusOr<Executable> executable = CompileBytes({bytes, size}, flags);
+                              const char* cache_directory, bool verbose) {
+  absl::StatusOr<Executable> executable =
+      CompileBytes({bytes, size}, cudnn ? DnnRoute::kCudnn : DnnRoute::kAuto,
+                   {candidates, cache_directory, verbose ? &std::cerr : nullptr});
   return Succeeded(executable.status()) ? new Executable(*std::move(executable)) : nullptr;
 }
 
@@ -44,6 +47,8 @@ bool FusorBenchEnqueue(Executable* executable, void* const* arrays, void* stream
   return Succeeded(executable->Enqueue(*BorrowCudaStream(stream), {arrays, arguments},
                                        {arrays + arguments, executable->result_shapes().size()}));
 }
+
+int64_t FusorBenchOwnBytes(const Executable* executable) { return executable->own_bytes(); }
 
 void FusorBenchFree(Executable* executable) { delete executable; }
 

@@ -74,6 +74,7 @@ def wall_time(fn: Function, args: Sequence[Any]) -> tuple[float, Any]:
 
     seconds, result = run(1)
     if seconds < 10 * SECONDS:
+        run(2)  # Fusor records its launches when addresses repeat.
         seconds, result = run(max(int(SECONDS / run(1)[0]), 1))
     return 1e6 * seconds, result
 

@@ -1,0 +1,30 @@
+package(default_visibility = ["//:may_use_compiler"])
+
+cc_library(
+    name = "digest",
+    srcs = ["digest.cc"],
+    hdrs = ["digest.h"],
+    deps = ["@toolchain//:llvm"],
+)
+
+cc_library(
+    name = "disk_cache",
+    srcs = ["disk_cache.cc"],
+    hdrs = ["disk_cache.h"],
+    deps = [
+        ":digest",
+        "//support",
+    ],
+)
+
+cc_library(
+    name = "stored_executable",
+    srcs = ["stored_executable.cc"],
+    hdrs = ["stored_executable.h"],
+    deps = [
+        ":digest",
+        "//compiler:options",
+        "//proto:stored",
+        "//runtime:libraries",
+    ],
+)

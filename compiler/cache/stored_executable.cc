@@ -1,0 +1,129 @@
+#include "compiler/cache/stored_executable.h"
+
+#include <map>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_join.h"
+#include "compiler/cache/digest.h"
+#include "runtime/libraries.h"
+#include "support/status.h"
+
+namespace fusor {
+namespace {
+
+using Thunks = google::protobuf::RepeatedPtrField<proto::Thunk>;
+
+constexpr std::string_view kMagic = "\211FUSOR\r\n";
+constexpr std::string_view kVersion = "0001";
+constexpr size_t kHeaderBytes = kMagic.size() + kVersion.size() + kDigestLength;
+
+void ForEachProduct(const Thunks& thunks, absl::FunctionRef<void(const proto::Thunk&)> visit) {
+  for (const proto::Thunk& thunk : thunks) {
+    if (IsProduct(thunk)) visit(thunk);
+    ForEachProduct(thunk.loop().condition(), visit);
+    ForEachProduct(thunk.loop().body(), visit);
+    for (const auto& branch : thunk.conditional().branches())
+      ForEachProduct(branch.thunks(), visit);
+  }
+}
+
+// What the tuner found holds only for the versions that it measured.
+std::string TunedLibraries(const proto::Executable& program) {
+  std::map<proto::Thunk::KindCase, std::string> versions;
+  ForEachProduct(program.thunks(), [&](const proto::Thunk& thunk) {
+    if (thunk.has_library_rank() && !versions.contains(thunk.kind_case()))
+      versions[thunk.kind_case()] = LibraryVersionFor(thunk).value_or("missing");
+  });
+  return absl::StrJoin(versions, " and ",
+                       [](std::string* out, const auto& entry) { *out += entry.second; });
+}
+
+bool UsesTf32(const proto::Executable& program) {
+  bool found = false;
+  ForEachProduct(program.thunks(), [&](const proto::Thunk& thunk) {
+    const auto& matmul = thunk.cublas_matmul();
+    const auto& convolution = thunk.cudnn_convolution();
+    found |= (matmul.operand_type() == proto::F32 && !matmul.full_precision()) ||
+             (convolution.type() == proto::F32 && !convolution.full_precision());
+  });
+  return found;
+}
+
+// What a plan relies on to be right, as opposed to fast.
+std::string Capacities(const DeviceDescription& device) {
+  return absl::StrCat(
+      device.arch, " with ", device.multiprocessors, " multiprocessors (",
+      absl::StrJoin({device.max_block_threads, device.multiprocessor_threads,
+                     device.multiprocessor_registers, device.multiprocessor_shared_bytes,
+                     device.reserved_block_shared_bytes, device.max_cluster_blocks},
+                    "/"),
+      ")");
+}
+
+}  // namespace
+
+proto::StoredExecutable Store(const proto::Executable& program, const CompileOptions& options) {
+  proto::StoredExecutable stored;
+  stored.set_dnn(static_cast<proto::StoredExecutable::Dnn>(options.dnn));
+  stored.set_allow_tf32(options.allow_tf32);
+  stored.set_build(BuildId());
+  stored.set_device(Capacities(options.device));
+  stored.set_libraries(TunedLibraries(program));
+  stored.set_program(program.SerializeAsString());
+  return stored;
+}
+
+absl::StatusOr<proto::Executable> Restore(const proto::StoredExecutable& stored,
+                                          const CompileOptions& options) {
+  const auto stale = [](const auto&... parts) {
+    return absl::FailedPreconditionError(absl::StrCat("it was ", parts...));
+  };
+  proto::Executable program;
+  if (BuildId().empty() || stored.build() != BuildId() || stored.program().empty() ||
+      !program.ParseFromString(stored.program()))
+    return stale("made by another build of Fusor");
+  if (stored.device() != Capacities(options.device)) return stale("made for ", stored.device());
+  if (RouteOf(stored) != options.dnn) return stale("made with another --dnn");
+  if (!options.allow_tf32 && UsesTf32(program)) return stale("made to use TF32");
+  if (stored.libraries() != TunedLibraries(program)) return stale("tuned for ", stored.libraries());
+  return program;
+}
+
+DnnRoute RouteOf(const proto::StoredExecutable& stored) {
+  switch (stored.dnn()) {
+    case proto::StoredExecutable::CUDNN: return DnnRoute::kCudnn;
+    case proto::StoredExecutable::GENERATED: return DnnRoute::kGenerated;
+    default: return DnnRoute::kAuto;
+  }
+}
+
+absl::StatusOr<std::string> Pack(const proto::StoredExecutable& stored) {
+  if (stored.ByteSizeLong() > INT32_MAX)
+    return Unimplemented(
+        "an executable file holds at most 2 GiB; pass large constants as arguments");
+  const std::string payload = stored.SerializeAsString();
+  return absl::StrCat(kMagic, kVersion, Digest(payload), payload);
+}
+
+// Without the line ends, so that a file that a text transfer damaged is still known for what it is.
+bool LooksPacked(std::string_view bytes) { return bytes.starts_with(kMagic.substr(0, 6)); }
+
+absl::StatusOr<proto::StoredExecutable> Unpack(std::string_view bytes) {
+  const absl::Status damaged =
+      InvalidArgument("this executable is damaged or cut short; compile its module again");
+  if (!bytes.starts_with(kMagic) || bytes.size() < kHeaderBytes) return damaged;
+  const std::string_view version = bytes.substr(kMagic.size(), kVersion.size());
+  if (!std::ranges::all_of(version, absl::ascii_isdigit) || version < kVersion) return damaged;
+  if (version != kVersion) {
+    return InvalidArgument("this executable has format ", version, ", and this release reads ",
+                           kVersion, "; use a later Fusor");
+  }
+  const std::string_view payload = bytes.substr(kHeaderBytes);
+  proto::StoredExecutable stored;
+  if (bytes.substr(kHeaderBytes - kDigestLength, kDigestLength) != Digest(payload) ||
+      !stored.ParseFromString(payload))
+    return damaged;
+  return stored;
+}
+
+}  // namespace fusor

@@ -1,0 +1,189 @@
+#include "compiler/passes/epilogues.h"
+
+#include <cmath>
+#include <ranges>
+
+#include "absl/algorithm/container.h"
+#include "absl/container/flat_hash_set.h"
+#include "absl/strings/str_format.h"
+#include "compiler/passes/pass.h"
+#include "compiler/plan/costs.h"
+#include "support/status.h"
+
+namespace fusor {
+namespace {
+
+using enum Opcode;
+
+bool TakesEpilogue(const Instruction& op) {
+  if (op.Is(kCublasMatmul)) return op.type() != Type::kF64 && op.operand(0)->type() == op.type();
+  if (!op.Is(kCudnnConvolution)) return false;
+  const auto& conv = op.get<CudnnConvolution>();
+  return conv.result == CudnnConvolution::Result::kY && conv.is_adaptable;
+}
+
+// The instructions after a product that its epilogue can stand for.
+struct Chain {
+  // With one value for each column, or one for all.
+  struct Step {
+    const Instruction* op;
+    int operand;
+  };
+
+  const Instruction* product;
+  const Instruction* end = product;
+  Epilogue epilogue;
+  std::vector<Step> affine;
+  Step residual = {};
+};
+
+class ChainFinder {
+ public:
+  explicit ChainFinder(const Computation& computation)
+      : computation_(computation), users_(UsersOf(computation)) {}
+
+  // Later layers come first: when two products meet in a sum, the deeper one takes the other as its
+  // residual, and then that has to be stored.
+  std::vector<Chain> Find() && {
+    InstructionMap<int> depths;
+    std::vector<const Instruction*> products;
+    for (const Instruction* op : computation_.instructions()) {
+      int depth = 0;
+      for (const Instruction* operand : op->operands) depth = std::max(depth, depths[operand]);
+      depths[op] = depth + (op->kind() == OpKind::kLibrary ? 1 : 0);
+      if (TakesEpilogue(*op)) products.push_back(op);
+    }
+    std::ranges::stable_sort(products, std::greater(), [&](auto* op) { return depths[op]; });
+    std::vector<Chain> chains;
+    for (const Instruction* product : products) {
+      const Chain chain = Follow(product);
+      if (chain.epilogue == Epilogue{} || !IsStored(chain.end)) continue;
+      if (chain.epilogue.residual) {
+        claimed_.insert(chain.residual.op);
+        residuals_.insert(chain.residual.op->operand(chain.residual.operand));
+      }
+      chains.push_back(chain);
+    }
+    return chains;
+  }
+
+ private:
+  // If it were not, some kernel would do the chain's work on the way, at no cost.
+  bool IsStored(const Instruction* op) const {
+    return op == computation_.root() || residuals_.contains(op) ||
+           absl::c_any_of(users_.at(op), [&](const Instruction* user) {
+             return user->kind() == OpKind::kLibrary || user->Is(kTuple) ||
+                    (user->Is(kReshape) && IsStored(user));
+           });
+  }
+
+  // The longest chain that ends in the product's own type.
+  Chain Follow(const Instruction* product) const {
+    Chain longest{product};
+    for (Chain chain = longest; Extend(chain);) {
+      if (chain.end->type() == product->type()) longest = chain;
+    }
+    return longest;
+  }
+
+  bool Extend(Chain& chain) const {
+    const Instruction* last = chain.end;
+    if (last == computation_.root() || users_.at(last).size() != 1) return false;
+    const Instruction* op = chain.end = users_.at(last)[0];
+    if (op->Is(kReshape)) return op->shape.rank() > 0 && op->dims().back() == last->dims().back();
+    if (op->Is(kConvert)) return op->type() == Type::kF32 || op->type() == chain.product->type();
+    if (!IsElementwise(op->opcode) || op->operands.size() != 2 || chain.epilogue.relu ||
+        op->operand(0) == op->operand(1))
+      return false;
+
+    const Chain::Step step = {op, op->operand(0) == last ? 1 : 0};
+    const Instruction& other = *op->operand(step.operand);
+    Epilogue& has = chain.epilogue;
+    if (op->Is(kMaximum)) return has.relu = AsSplat(other) && AsSplat(other)->real == 0;
+    if (!other.Is(kBroadcast)) {
+      if (!op->Is(kAdd) || has.residual || other.type() != chain.product->type() ||
+          claimed_.contains(op))
+        return false;
+      chain.residual = step;
+      return has.residual = true;
+    }
+    if (absl::c_any_of(other.dimensions(), [&](int64_t d) {
+          return d != other.shape.rank() - 1 && other.dims()[d] > 1;
+        }))
+      return false;
+    chain.affine.push_back(step);
+    if (op->Is(kMultiply) && !has.residual) return has.scale = true;
+    return has.bias = op->Is(kAdd) || (op->Is(kSubtract) && step.operand == 1);
+  }
+
+  const Computation& computation_;
+  InstructionMap<std::vector<Instruction*>> users_;
+  absl::flat_hash_set<const Instruction*> claimed_;
+  absl::flat_hash_set<const Instruction*> residuals_;
+};
+
+Instruction* EmitFused(const Chain& chain, Builder& b) {
+  const int64_t columns = chain.product->dims().back();
+  Instruction* scale = nullptr;
+  Instruction* bias = nullptr;
+  for (const auto& [op, operand] : chain.affine) {
+    Instruction* value = b.Convert(op->operand(operand)->operand(0), Type::kF32);
+    value = value->shape.count() == columns ? b.Reshape(value, {columns})
+                                            : b.Broadcast(b.Reshape(value, {}), {columns}, {});
+    if (op->Is(kMultiply)) {
+      scale = scale != nullptr ? b.Mul(scale, value) : value;
+      if (bias != nullptr) bias = b.Mul(bias, value);
+      continue;
+    }
+    if (op->Is(kSubtract)) value = b.Unary(kNegate, value);
+    bias = bias != nullptr ? b.Add(bias, value) : value;
+  }
+  Instruction fused = *chain.product;
+  (fused.Is(kCublasMatmul) ? std::get<Dot>(fused.attributes).epilogue
+                           : std::get<CudnnConvolution>(fused.attributes).epilogue) =
+      chain.epilogue;
+  if (scale != nullptr) fused.operands.push_back(scale);
+  if (bias != nullptr) fused.operands.push_back(b.Convert(bias, fused.type()));
+  if (const auto& [sum, operand] = chain.residual; sum != nullptr)
+    fused.operands.push_back(b.Reshape(sum->operand(operand), fused.dims()));
+  return b.Emit(std::move(fused));
+}
+
+}  // namespace
+
+absl::StatusOr<bool> FuseEpilogues(Module& module, const DeviceDescription& device,
+                                   const ProductTimer& time) {
+  InstructionMap<Chain> chain_ending_in;
+  for (const Computation* computation : module.ScheduledComputations()) {
+    for (const Chain& chain : ChainFinder(*computation).Find())
+      chain_ending_in.emplace(chain.end, chain);
+  }
+  absl::Status status;
+  const auto measure = [&](const Instruction& product) {
+    const absl::StatusOr<double> microseconds = time(product);
+    status.Update(At(product.name, microseconds.status()));
+    return microseconds.value_or(INFINITY);
+  };
+  ASSIGN_OR_RETURN(
+      const bool changed,
+      RewriteScheduled(module, [&](Instruction& op, Builder& b) -> Instruction* {
+        const auto found = chain_ending_in.find(&op);
+        if (found == chain_ending_in.end() || !status.ok()) return nullptr;
+        const Chain& chain = found->second;
+        Instruction* fused = EmitFused(chain, b);
+        const auto moved =
+            static_cast<double>((chain.epilogue.residual ? 3 : 2) * op.shape.bytes());
+        const double together = measure(*fused);
+        const double apart = measure(*chain.product) + kLaunchUs + moved / device.bytes_per_us;
+        if (together < apart) return b.Reshape(fused, op.dims());
+        module.Note(*chain.product,
+                    std::isinf(together)
+                        ? "no epilogue: the library has no kernel for it"
+                        : absl::StrFormat("no epilogue: %.1f us against %.1f", together, apart));
+        return nullptr;
+      }));
+  RETURN_IF_ERROR(status);
+  return changed;
+}
+
+}  // namespace fusor

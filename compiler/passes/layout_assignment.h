@@ -1,0 +1,12 @@
+#pragma once
+
+#include "ir/module.h"
+
+namespace fusor {
+
+// cuDNN wants channels last, so a graph in another order has transposes around each call. This
+// reorders the dimensions of whole regions between calls, wherever that leaves fewer elements to
+// transpose. Simplify then cancels the transposes that meet.
+absl::StatusOr<bool> AssignLayouts(Module& module);
+
+}  // namespace fusor

@@ -1,0 +1,106 @@
+#include "compiler/schedule/order.h"
+
+#include <set>
+
+#include "absl/algorithm/container.h"
+#include "compiler/fusion/kernel_roots.h"
+#include "compiler/schedule/dataflow.h"
+
+namespace fusor {
+namespace {
+
+class Scheduler {
+ public:
+  explicit Scheduler(const Module& module) : flow_(module.entry()), is_placed_(flow_.steps.size()) {
+    for (const Dataflow::Array& array : flow_.arrays) readers_left_.push_back(array.readers.size());
+    std::vector<int> arguments;
+    for (const Instruction* parameter : module.entry().Parameters())
+      absl::c_copy(flow_.arrays_of.at(parameter), std::back_inserter(arguments));
+    const std::vector<int>& results = flow_.arrays_of.at(module.entry().root());
+    for (const auto& [argument, result] : module.donations())
+      donor_of_[results[result]] = arguments[argument];
+  }
+
+  std::vector<Instruction*> Order() && {
+    for (int step = 0; step < std::ssize(flow_.steps); ++step) {
+      if (!IsLazy(step)) Place(step);
+      while (!worth_a_look_.empty()) {
+        const int next = worth_a_look_.extract(worth_a_look_.begin()).value();
+        if (IsEager(next)) Place(next);
+      }
+    }
+    return std::move(order_);
+  }
+
+ private:
+  bool IsLazy(int step) const {
+    return flow_.IsSource(flow_.steps[step]) && !flow_.IsSink(flow_.steps[step]);
+  }
+
+  bool IsWritten(int array) const {
+    const int writer = flow_.arrays[array].writer;
+    return writer == Dataflow::kNobody || is_placed_[writer];
+  }
+
+  // Running early could cost these a copy of what they overwrite.
+  bool UpdatesInPlace(const Dataflow::Step& step) const {
+    if (step.op->kind() == OpKind::kControlFlow) return true;
+    if (step.op->Is(Opcode::kFusion) && RunsAlone(*step.op->callees[0]->root())) return true;
+    return absl::c_any_of(step.outputs, [&](int output) {
+      const auto donor = donor_of_.find(output);
+      return donor != donor_of_.end() &&
+             readers_left_[donor->second] >
+                 (absl::c_linear_search(step.inputs, donor->second) ? 1 : 0);
+    });
+  }
+
+  bool IsEager(int number) const {
+    const Dataflow::Step& step = flow_.steps[number];
+    if (is_placed_[number] || IsLazy(number) || UpdatesInPlace(step) ||
+        !absl::c_all_of(step.inputs, [&](int input) { return IsWritten(input); }))
+      return false;
+    const auto arena_bytes = [&](int index) {
+      const Dataflow::Array& array = flow_.arrays[index];
+      return array.is_result || array.writer == Dataflow::kNobody ? 0 : array.bytes;
+    };
+    int64_t growth = 0;
+    for (const int output : step.outputs) growth += arena_bytes(output);
+    for (const int input : step.inputs)
+      growth -= readers_left_[input] == 1 ? arena_bytes(input) : 0;
+    return growth <= 0;
+  }
+
+  void Place(int number) {
+    if (is_placed_[number]) return;
+    const Dataflow::Step& step = flow_.steps[number];
+    for (const int input : step.inputs) {
+      if (!IsWritten(input)) Place(flow_.arrays[input].writer);
+    }
+    is_placed_[number] = true;
+    order_.push_back(step.op);
+    const auto look_at_readers = [&](int array) {
+      worth_a_look_.insert(flow_.arrays[array].readers.begin(), flow_.arrays[array].readers.end());
+    };
+    absl::c_for_each(step.outputs, look_at_readers);
+    for (const int input : step.inputs) {
+      if (--readers_left_[input] == 1) look_at_readers(input);
+    }
+  }
+
+  Dataflow flow_;
+  absl::flat_hash_map<int, int> donor_of_;
+  std::vector<size_t> readers_left_;
+  std::vector<bool> is_placed_;
+  std::set<int> worth_a_look_;
+  std::vector<Instruction*> order_;
+};
+
+}  // namespace
+
+absl::StatusOr<bool> OrderForMemory(Module& module) {
+  const std::vector<Instruction*> before = module.entry().instructions();
+  Reorder(module.entry(), Scheduler(module).Order());
+  return module.entry().instructions() != before;
+}
+
+}  // namespace fusor

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "absl/functional/function_ref.h"
+#include "compiler/schedule/dataflow.h"
+
+namespace fusor {
+
+struct StepCost {
+  double microseconds = 0;
+  // Two cooperative kernels at once could each hold half of the device, and wait for ever.
+  bool needs_whole_device = false;
+};
+
+// Keeps the critical path on stream 0, and moves the steps that it leaves time for to others.
+// Returns only those.
+InstructionMap<int> AssignStreams(const Dataflow& flow,
+                                  absl::FunctionRef<StepCost(const Instruction&)> cost_of);
+
+}  // namespace fusor

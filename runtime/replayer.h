@@ -1,0 +1,33 @@
+#pragma once
+
+#include <list>
+#include <vector>
+
+#include "runtime/thunk_sequence.h"
+
+namespace fusor {
+
+// Runs a sequence, and saves the host its launches by replaying recordings of it. A recording holds
+// its addresses, so there is one for each set of arguments and results that has come twice.
+class Replayer {
+ public:
+  explicit Replayer(ThunkSequence& thunks) : thunks_(thunks) {}
+
+  // Known once the sequence has run.
+  bool is_worth_recording() const;
+  // The frame's arena must be the same each time.
+  absl::Status Enqueue(Stream& stream, const ThunkSequence::Frame& frame);
+
+ private:
+  struct Binding {
+    std::vector<void*> arguments;
+    std::vector<void*> results;
+    std::unique_ptr<Recording> recording;
+  };
+
+  ThunkSequence& thunks_;
+  // The most recently used first.
+  std::list<Binding> bindings_;
+};
+
+}  // namespace fusor

@@ -1,0 +1,59 @@
+#include "tools/input.h"
+
+#include <iostream>
+
+#include "compiler/cache/stored_executable.h"
+#include "ir/module_proto.h"
+#include "runtime/cuda/cuda_device.h"
+#include "runtime/host/host_device.h"
+#include "support/file.h"
+#include "support/status.h"
+#include "tools/progress_line.h"
+
+namespace fusor {
+
+absl::StatusOr<Input> Input::Read(const std::string& path) {
+  ASSIGN_OR_RETURN(const std::string bytes, ReadFile(path));
+  if (!LooksPacked(bytes)) {
+    ASSIGN_OR_RETURN(ModuleFile file, At(path, ParseModuleFile(bytes)));
+    return Input{std::move(file)};
+  }
+  ASSIGN_OR_RETURN(proto::StoredExecutable stored, At(path, Unpack(bytes)));
+  ASSIGN_OR_RETURN(Module module, At(path, FromProto(stored.module())));
+  return Input{{std::move(module)}, std::move(stored)};
+}
+
+CompileOptions Input::Options(const DeviceDescription& target, const Flags& flags) const {
+  DnnRoute own_route = stored ? RouteOf(*stored) : DnnRoute::kAuto;
+  if (own_route == DnnRoute::kCudnn && target.is_host()) own_route = DnnRoute::kAuto;
+  // A check has no tolerance for TF32.
+  return {target, flags.dnn.value_or(own_route), flags.dump_directory,
+          flags.allow_tf32 && !flags.check && (!stored || stored->allow_tf32())};
+}
+
+absl::StatusOr<proto::Executable> Input::ProgramFor(Device& device, const Flags& flags) {
+  CompileOptions options = Options(device.description(), flags);
+  if (stored && flags.dump_directory.empty()) {
+    absl::StatusOr<proto::Executable> program = Restore(*stored, options);
+    if (program.ok()) return program;
+    std::cerr << flags.module << ": compiling again, because " << program.status().message()
+              << "\n";
+  }
+  ProgressLine progress;
+  if (flags.autotune.log == nullptr) options.progress = std::ref(progress);
+  return At(flags.module, CompileFor(device, file.module, options, flags.autotune));
+}
+
+absl::StatusOr<std::unique_ptr<Device>> OpenDevice(const std::string& name) {
+  if (name == "host") return OpenHostDevice();
+  absl::StatusOr<std::unique_ptr<Device>> gpu = OpenCudaDevice();
+  if (name == "cuda") return At("--device=cuda needs a GPU", std::move(gpu));
+  if (!gpu.ok()) {
+    std::cerr << "device: host (no GPU: " << gpu.status().message() << ")\n";
+    return OpenHostDevice();
+  }
+  std::cerr << "device: cuda (" << (*gpu)->description().name << ")\n";
+  return gpu;
+}
+
+}  // namespace fusor
