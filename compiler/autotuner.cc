@@ -1,13 +1,13 @@
 #include "compiler/autotuner.h"
 
 #include <cmath>
+#include <optional>
 #include <ranges>
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_format.h"
 #include "compiler/library_thunks.h"
 #include "compiler/plan/costs.h"
-#include "compiler/thunk_emitter.h"
 #include "runtime/library_race.h"
 #include "runtime/stopwatch.h"
 #include "support/status.h"
@@ -17,6 +17,9 @@ namespace {
 
 // A whole module gets as many extra plans as this many kernels could use.
 constexpr int kFullyTunedKernels = 16;
+
+// A kernel this short has nothing to gain.
+constexpr double kMostlyLaunchUs = 2.5 * kLaunchUs;
 
 bool IsLeftToTheUser(const Instruction& op) {
   return op.Is(Opcode::kCudnnConvolution) && op.get<CudnnConvolution>().choice != EngineChoice{};
@@ -36,9 +39,8 @@ void Autotuner::Narrow(absl::Span<KernelChoice> choices) {
   std::vector<int> counts(choices.size(), 1);
   const auto claim = [&](size_t i) {
     const std::vector<Candidate>& ranked = choices[i].candidates;
-    // A kernel that is mostly launch has nothing to gain.
     const bool wants_more = counts[i] < std::min<int64_t>(candidates_, std::ssize(ranked)) &&
-                            ranked[0].estimated_us >= 2.5 * kLaunchUs;
+                            ranked[0].estimated_us >= kMostlyLaunchUs;
     return wants_more ? choices[i].uses * ranked[0].estimated_us / counts[i] : 0;
   };
   for (int left = kFullyTunedKernels * candidates_; left > 0 && !choices.empty(); --left) {
@@ -51,28 +53,23 @@ void Autotuner::Narrow(absl::Span<KernelChoice> choices) {
     choices[i].candidates = Shortlist(choices[i].candidates, counts[i]);
 }
 
-absl::StatusOr<size_t> Autotuner::ChooseKernel(const KernelChoice& choice,
-                                               absl::Span<const CompiledKernel> rivals) {
-  absl::StatusOr<size_t> winner = Race(choice, rivals);
+absl::StatusOr<size_t> Autotuner::Choose(absl::Span<const Rival> rivals) {
+  absl::StatusOr<size_t> winner = Race(rivals);
   return absl::IsResourceExhausted(winner.status()) ? size_t{0} : winner;  // No room to measure.
 }
 
-absl::StatusOr<size_t> Autotuner::Race(const KernelChoice& choice,
-                                       absl::Span<const CompiledKernel> rivals) {
-  const Instruction& fusion = *choice.fusion;
-  std::vector<Shape> arguments;
-  for (const Instruction* operand : fusion.operands) arguments.push_back(operand->shape);
-  ASSIGN_OR_RETURN(Stopwatch watch, Stopwatch::Create(device_, arguments, fusion.shape.Leaves()));
+absl::StatusOr<size_t> Autotuner::Race(absl::Span<const Rival> rivals) {
+  std::optional<Stopwatch> watch;
   std::vector<double> times;
-  for (size_t i = 0; i < rivals.size(); ++i) {
-    const std::string& plan = rivals[i].kernel.plan();
-    ASSIGN_OR_RETURN(
-        Executable executable,
-        Executable::Load(device_, EmitAlone(fusion, rivals[i], device_.description().arch)));
-    ASSIGN_OR_RETURN(times.emplace_back(), At(plan, watch.Microseconds(executable, 3)));
-    if (log_ == nullptr) continue;
-    *log_ << absl::StrFormat("%s: %7.1f us, estimated %7.1f: %s\n", fusion.name, times[i],
-                             choice.candidates[i].estimated_us, plan);
+  for (const auto& [description, program] : rivals) {
+    ASSIGN_OR_RETURN(Executable executable, Executable::Load(device_, program));
+    if (!watch) {
+      ASSIGN_OR_RETURN(watch, Stopwatch::Create(device_, executable.argument_shapes(),
+                                                executable.result_shapes()));
+    }
+    ASSIGN_OR_RETURN(times.emplace_back(), At(description, watch->Microseconds(executable, 3)));
+    if (log_ != nullptr)
+      *log_ << absl::StrFormat("%s: %7.1f us, %s\n", program.name(), times.back(), description);
   }
   return absl::c_min_element(times) - times.begin();
 }
@@ -87,6 +84,7 @@ absl::StatusOr<TimedCall> Autotuner::ChooseLibraryCall(const Instruction& op) {
     // If none runs, the first is left to explain why when the executable loads.
     const absl::StatusOr<TimedCall> timed = Race(call);
     if (timed.ok() && timed->microseconds < known->second.microseconds) known->second = *timed;
+    if (known->second.microseconds < kMostlyLaunchUs) break;
     if (!timed.ok() && log_ != nullptr)
       *log_ << op.name << ": " << timed.status().message() << "\n";
   }

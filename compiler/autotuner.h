@@ -18,13 +18,12 @@ class Autotuner : public Tuner {
       : device_(device), candidates_(candidates), log_(log) {}
 
   void Narrow(absl::Span<KernelChoice> choices) override;
-  absl::StatusOr<size_t> ChooseKernel(const KernelChoice& choice,
-                                      absl::Span<const CompiledKernel> rivals) override;
+  absl::StatusOr<size_t> Choose(absl::Span<const Rival> rivals) override;
   absl::StatusOr<TimedCall> ChooseLibraryCall(const Instruction& op) override;
   bool times_library_calls() const override { return true; }
 
  private:
-  absl::StatusOr<size_t> Race(const KernelChoice& choice, absl::Span<const CompiledKernel> rivals);
+  absl::StatusOr<size_t> Race(absl::Span<const Rival> rivals);
   absl::StatusOr<TimedCall> Race(proto::Thunk call);
 
   Device& device_;

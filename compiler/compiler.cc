@@ -3,6 +3,7 @@
 #include <cmath>
 #include <future>
 
+#include "absl/strings/str_format.h"
 #include "compiler/optimize.h"
 #include "compiler/plan/costs.h"
 #include "compiler/schedule/streams.h"
@@ -29,9 +30,7 @@ class Backend {
     RETURN_IF_ERROR(ChooseLibraryCalls());
     compiling.get();
     RETURN_IF_ERROR(ChooseKernels());
-    chosen_.stream_of = AssignStreams(Dataflow(module_.entry()),
-                                      [&](const Instruction& op) { return costs_.at(&op); });
-    return EmitThunks(module_.entry(), module_.donations(), chosen_, options_.device.arch);
+    return ChooseStreams();
   }
 
  private:
@@ -90,23 +89,50 @@ class Backend {
   absl::Status ChooseKernels() {
     auto next = compiled_.begin();
     for (const KernelChoice& choice : choices_) {
-      std::vector<CompiledKernel> rivals(choice.candidates.size());
-      for (CompiledKernel& rival : rivals) {
-        ASSIGN_OR_RETURN(rival, std::move(*next++));
+      std::vector<CompiledKernel> kernels(choice.candidates.size());
+      for (CompiledKernel& kernel : kernels) {
+        ASSIGN_OR_RETURN(kernel, std::move(*next++));
       }
-      if (rivals.size() > 1) {
-        options_.progress(
-            absl::StrCat("tuning kernel ", chosen_.kernels.size() + 1, " of ", choices_.size()));
-      }
-      ASSIGN_OR_RETURN(const size_t winner,
-                       rivals.size() > 1 ? tuner_.ChooseKernel(choice, rivals) : size_t{0});
-      chosen_.kernels.push_back(std::move(rivals[winner]));
+      ASSIGN_OR_RETURN(const size_t winner, kernels.size() > 1 ? Race(choice, kernels) : size_t{0});
+      chosen_.kernels.push_back(std::move(kernels[winner]));
     }
     for (const auto& [fusion, number] : chosen_.kernel_of) {
       costs_[fusion] = {choices_[number].candidates[0].estimated_us,
                         chosen_.kernels[number].kernel.launch().cooperative()};
     }
     return absl::OkStatus();
+  }
+
+  absl::StatusOr<size_t> Race(const KernelChoice& choice,
+                              const std::vector<CompiledKernel>& kernels) {
+    options_.progress(
+        absl::StrCat("tuning kernel ", chosen_.kernels.size() + 1, " of ", choices_.size()));
+    std::vector<Rival> rivals;
+    rivals.reserve(kernels.size());
+    for (size_t i = 0; i < kernels.size(); ++i) {
+      rivals.push_back({absl::StrFormat("estimated %7.1f: %s", choice.candidates[i].estimated_us,
+                                        kernels[i].kernel.plan()),
+                        EmitAlone(*choice.fusion, kernels[i], options_.device.arch)});
+    }
+    return tuner_.Choose(rivals);
+  }
+
+  absl::StatusOr<proto::Executable> ChooseStreams() {
+    const auto emit = [&] {
+      proto::Executable program =
+          EmitThunks(module_.entry(), module_.donations(), chosen_, options_.device.arch);
+      program.set_name(module_.name());
+      program.mutable_notes()->Assign(module_.notes().begin(), module_.notes().end());
+      return program;
+    };
+    proto::Executable serial = emit();
+    chosen_.stream_of = AssignStreams(Dataflow(module_.entry()),
+                                      [&](const Instruction& op) { return costs_.at(&op); });
+    if (chosen_.stream_of.empty()) return serial;
+    std::array<Rival, 2> rivals = {
+        {{"several streams", emit()}, {"one stream", std::move(serial)}}};
+    ASSIGN_OR_RETURN(const size_t winner, tuner_.Choose(rivals));
+    return std::move(rivals[winner].program);
   }
 
   const Module& module_;
@@ -129,10 +155,7 @@ absl::StatusOr<proto::Executable> Compile(Module& module, const CompileOptions& 
     return timed.microseconds;
   };
   RETURN_IF_ERROR(Optimize(module, options, tuner.times_library_calls() ? timer : nullptr));
-  ASSIGN_OR_RETURN(proto::Executable executable, Backend(module, options, tuner).Run(stage));
-  executable.set_name(module.name());
-  executable.mutable_notes()->Assign(module.notes().begin(), module.notes().end());
-  return executable;
+  return Backend(module, options, tuner).Run(stage);
 }
 
 }  // namespace fusor

@@ -30,7 +30,6 @@ BatchNormThunk ConfigureBatchNorm(const Instruction& op) {
 }
 
 void Configure(const Epilogue& epilogue, proto::EpilogueParts& parts) {
-  parts.set_scale(epilogue.scale);
   parts.set_bias(epilogue.bias);
   parts.set_residual(epilogue.residual);
   parts.set_relu(epilogue.relu);

@@ -1,6 +1,7 @@
 // What the passes, fusion and buffer assignment make of small modules.
 #include "compiler/optimize.h"
 
+#include "absl/strings/substitute.h"
 #include "compiler/buffer_assignment.h"
 #include "ir/testing.h"
 #include "ir/text/printer.h"
@@ -127,6 +128,38 @@ TEST(OptimizeTest, AChainOfStepsReusesTwoBuffers) {
   EXPECT_EQ(Count(module, Opcode::kCudnnBatchNormInference), 6);
   std::string constants;
   EXPECT_EQ(BufferAssignment(module.entry(), {}, constants).arena_bytes(), 2 * 16 * 64 * 2);
+}
+
+TEST(OptimizeTest, AStepThatFreesMemoryRunsEarly) {
+  // Like weight gradients, the products come last, and each keeps one large array alive.
+  std::string body = "x0 = T[512,64] parameter(0)\n w = T[64,64] parameter(1)\n";
+  std::string late;
+  for (int i = 1; i <= 6; ++i) {
+    absl::SubstituteAndAppend(&body,
+                              "x$0 = T[512,64] dot(x$1, w), lhs_contracting_dims={1}, "
+                              "rhs_contracting_dims={0}\n",
+                              i, i - 1);
+    absl::SubstituteAndAppend(&late,
+                              "g$0 = T[64,64] dot(x$0, x$0), lhs_contracting_dims={0}, "
+                              "rhs_contracting_dims={0}\n",
+                              i);
+  }
+  ASSERT_OK_AND_ASSIGN(const Module module, Optimized(body + late + R"(
+      ROOT all = (T[64,64], T[64,64], T[64,64], T[64,64], T[64,64], T[64,64])
+          tuple(g6, g5, g4, g3, g2, g1))"));
+  std::string constants;
+  EXPECT_EQ(BufferAssignment(module.entry(), {}, constants).arena_bytes(), 2 * 512 * 64 * 4);
+}
+
+TEST(OptimizeTest, AnArrayThatALibraryReshapesIsStoredOnce) {
+  ASSERT_OK_AND_ASSIGN(const Module module, Optimized(R"(
+      x = T[8,64,64] parameter(0)
+      w = T[64,64] parameter(1)
+      y = T[8,64,64] tanh(x)
+      z = T[8,64,64] dot(y, w), lhs_contracting_dims={2}, rhs_contracting_dims={0}
+      ROOT both = (T[8,64,64], T[8,64,64]) tuple(y, z))"));
+  std::string constants;
+  EXPECT_EQ(BufferAssignment(module.entry(), {}, constants).arena_bytes(), 0) << ToString(module);
 }
 
 }  // namespace

@@ -38,10 +38,11 @@ void CopyUnlessThere(const std::string& name, const BufferSlice& source, const B
   *thunk.add_outputs() = target;
 }
 
-// Reductions and windows come first, since they say most about a kernel.
+// Reductions and windows say most about a kernel, and after them what it ends with.
 void ListSources(const Instruction& op, std::vector<std::string>& sources) {
   if (!op.Is(Opcode::kFusion)) return sources.push_back(op.source);
   std::vector<Instruction*> parts = op.callees[0]->instructions();
+  std::ranges::reverse(parts);
   std::ranges::stable_partition(parts, [](const Instruction* part) {
     return part->kind() == OpKind::kReduction || part->kind() == OpKind::kWindow;
   });
@@ -209,7 +210,9 @@ proto::Executable EmitAlone(const Instruction& fusion, const CompiledKernel& ker
         alone.Append({Opcode::kParameter, fusion.operand(i)->shape, {}, Position{i}});
   }
   alone.set_root(alone.Append(std::move(call)));
-  return EmitThunks(alone, {}, {{kernel}, {{alone.root(), 0}}}, arch);
+  proto::Executable executable = EmitThunks(alone, {}, {{kernel}, {{alone.root(), 0}}}, arch);
+  executable.set_name(fusion.name);
+  return executable;
 }
 
 }  // namespace fusor

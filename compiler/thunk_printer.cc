@@ -18,8 +18,8 @@ std::string Describe(const BufferSlice& slice) {
 }
 
 std::string Describe(const proto::EpilogueParts& parts) {
-  return StrCat(parts.scale() ? " + scale" : "", parts.bias() ? " + bias" : "",
-                parts.residual() ? " + residual" : "", parts.relu() ? " + relu" : "");
+  return StrCat(parts.bias() ? " + bias" : "", parts.residual() ? " + residual" : "",
+                parts.relu() ? " + relu" : "");
 }
 
 std::string DescribeStream(const google::protobuf::RepeatedPtrField<proto::Thunk>& thunks,

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <string>
 #include <vector>
 
 #include "compiler/kernel_compiler.h"
@@ -12,6 +13,12 @@ struct KernelChoice {
   int uses = 0;
   // The best estimate first.
   std::vector<Candidate> candidates;
+};
+
+// One of several programs that compute the same thing.
+struct Rival {
+  std::string description;
+  proto::Executable program;
 };
 
 struct TimedCall {
@@ -27,11 +34,8 @@ class Tuner {
 
   // Leaves the candidates that are worth compiling, at least one for each kernel.
   virtual void Narrow(absl::Span<KernelChoice> choices);
-  // The position of the one to keep.
-  virtual absl::StatusOr<size_t> ChooseKernel(const KernelChoice&,
-                                              absl::Span<const CompiledKernel>) {
-    return 0;
-  }
+  // The position of the one to keep, among two or more with the best estimate first.
+  virtual absl::StatusOr<size_t> Choose(absl::Span<const Rival>) { return 0; }
   virtual absl::StatusOr<TimedCall> ChooseLibraryCall(const Instruction& op);
   virtual bool times_library_calls() const { return false; }
 };

@@ -107,11 +107,10 @@ struct Indexing {
   bool unique = false;
 };
 
-// What a library does to a product before it stores it: max(product * scale + bias + residual, 0).
-// The arrays that it has follow the product's operands in that order. Scale and bias have a value
-// for each place in the last dimension; the scale is f32, and the others have the result's type.
+// What a library does to a product before it stores it: max(product + bias + residual, 0). The
+// arrays that it has follow the product's operands in that order, and have the result's type. The
+// bias has a value for each place in the last dimension.
 struct Epilogue {
-  bool scale = false;
   bool bias = false;
   bool residual = false;
   bool relu = false;

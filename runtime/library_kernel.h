@@ -26,12 +26,9 @@ struct KernelSearch {
 // The positions of an epilogue's arrays among its thunk's buffers; -1 for those it lacks.
 struct EpilogueBuffers {
   explicit EpilogueBuffers(const proto::EpilogueParts& parts)
-      : scale(parts.scale() ? result++ : -1),
-        bias(parts.bias() ? result++ : -1),
-        residual(parts.residual() ? result++ : -1) {}
+      : bias(parts.bias() ? result++ : -1), residual(parts.residual() ? result++ : -1) {}
 
   int result = 2;
-  int scale;
   int bias;
   int residual;
 };

@@ -1,6 +1,9 @@
 filegroup(
     name = "cases",
-    srcs = glob(["cases/*.hlo"]),
+    srcs = glob([
+        "cases/*.hlo",
+        "stored/*",
+    ]),
 )
 
 # The tests that run on both the host device and a GPU.
@@ -15,6 +18,7 @@ cc_test(
         "indexing_test.cc",
         "kernel_test.cc",
         "linear_algebra_test.cc",
+        "model_test.cc",
         "random/dense_ops.cc",
         "random/dynamic_ops.cc",
         "random/graph_writer.cc",
@@ -57,6 +61,7 @@ cc_test(
         "command_test",
         "corpus_test",
         "docs_test",
+        "executable_test",
         "ptx_test",
     ]
 ]

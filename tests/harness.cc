@@ -1,5 +1,6 @@
 #include "tests/harness.h"
 
+#include <deque>
 #include <filesystem>
 
 #include "absl/strings/str_replace.h"
@@ -50,7 +51,38 @@ std::string KindOfPlan(const KernelPlan& chosen, const FusionView& view) {
                                               : " registers");
 }
 
+// One order that the streams allow: whenever `hasty` can go on, it does.
+proto::Executable OnOneStream(const proto::Executable& program, int hasty) {
+  std::map<int, std::deque<int>> queues;
+  for (int i = 0; i < program.thunks_size(); ++i) queues[program.thunks(i).stream()].push_back(i);
+  proto::Executable serial = program;
+  serial.clear_thunks();
+  std::vector<bool> is_done(program.thunks_size());
+  const auto run_next = [&](const auto& self, int stream) -> void {
+    const int next = queues[stream].front();
+    for (const int earlier : program.thunks(next).waits_for()) {
+      while (!is_done[earlier]) self(self, program.thunks(earlier).stream());
+    }
+    queues[stream].pop_front();
+    is_done[next] = true;
+    proto::Thunk& thunk = *serial.add_thunks() = program.thunks(next);
+    thunk.clear_stream();
+    thunk.clear_waits_for();
+  };
+  while (!queues[hasty].empty()) run_next(run_next, hasty);
+  for (const auto& [stream, queue] : queues) {
+    while (!queue.empty()) run_next(run_next, stream);
+  }
+  return serial;
+}
+
 }  // namespace
+
+std::set<int> StreamsOf(const proto::Executable& program) {
+  std::set<int> streams;
+  for (const proto::Thunk& thunk : program.thunks()) streams.insert(thunk.stream());
+  return streams;
+}
 
 void DeviceTest::SetUp() {
   absl::StatusOr<std::unique_ptr<Device>> device =
@@ -68,6 +100,13 @@ absl::StatusOr<Leaves> DeviceTest::Run(std::string_view hlo, const Leaves& argum
   ASSIGN_OR_RETURN(Leaves results, executable.Run(arguments));
   ASSIGN_OR_RETURN(const Leaves again, executable.Run(arguments));
   if (again != results) return Internal("a second run gave other bits");
+  // A missing wait seldom shows by itself, and on the host never.
+  const std::set<int> streams = StreamsOf(program_);
+  for (const int hasty : streams.size() > 1 ? streams : std::set<int>()) {
+    ASSIGN_OR_RETURN(Executable serial, Executable::Load(*device_, OnOneStream(program_, hasty)));
+    ASSIGN_OR_RETURN(const Leaves reordered, serial.Run(arguments));
+    if (reordered != results) return Internal("the bits change when stream ", hasty, " runs ahead");
+  }
   return results;
 }
 

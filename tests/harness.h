@@ -47,6 +47,8 @@ class DeviceTest : public testing::TestWithParam<std::string> {
   INSTANTIATE_TEST_SUITE_P(On, suite, testing::Values("host", "cuda"), \
                            [](const auto& test) { return test.param; })
 
+std::set<int> StreamsOf(const proto::Executable& program);
+
 // The files in tests/cases, by path.
 std::map<std::string, std::string> ReadCases();
 

@@ -33,6 +33,7 @@ struct Chain {
   const Instruction* product;
   const Instruction* end = product;
   Epilogue epilogue;
+  bool scales = false;
   std::vector<Step> affine;
   Step residual = {};
 };
@@ -57,7 +58,7 @@ class ChainFinder {
     std::vector<Chain> chains;
     for (const Instruction* product : products) {
       const Chain chain = Follow(product);
-      if (chain.epilogue == Epilogue{} || !IsStored(chain.end)) continue;
+      if ((chain.epilogue == Epilogue{} && !chain.scales) || !IsStored(chain.end)) continue;
       if (chain.epilogue.residual) {
         claimed_.insert(chain.residual.op);
         residuals_.insert(chain.residual.op->operand(chain.residual.operand));
@@ -112,7 +113,9 @@ class ChainFinder {
         }))
       return false;
     chain.affine.push_back(step);
-    if (op->Is(kMultiply) && !has.residual) return has.scale = true;
+    // Scaled weights could leave the short range of f16.
+    if (op->Is(kMultiply))
+      return chain.scales = !has.residual && chain.product->type() != Type::kF16;
     return has.bias = op->Is(kAdd) || (op->Is(kSubtract) && step.operand == 1);
   }
 
@@ -121,6 +124,33 @@ class ChainFinder {
   absl::flat_hash_set<const Instruction*> claimed_;
   absl::flat_hash_set<const Instruction*> residuals_;
 };
+
+// In f32, from before any rounding that a kernel was going to do.
+Instruction* Unrounded(Instruction* x, Builder& b) {
+  if (x->Is(kConvert) && x->operand(0)->type() == Type::kF32) return x->operand(0);
+  if (x->Is(kReshape) || x->Is(kTranspose)) return b.Clone(*x, {Unrounded(x->operand(0), b)});
+  return b.Convert(x, Type::kF32);
+}
+
+// Neither library has a precompiled kernel that scales columns as well as adding a bias.
+Instruction* ScaleWeights(const Instruction& product, Instruction* scale, Builder& b) {
+  Instruction* weights = product.operand(1);
+  const int64_t columns = product.Is(kCublasMatmul) ? 3 - product.get<Dot>().contracting[1][0] : 0;
+  return b.Convert(b.Mul(Unrounded(weights, b), b.Broadcast(scale, weights->dims(), {columns})),
+                   weights->type());
+}
+
+// What fusing saves beyond the library call itself.
+double SavedUs(const Chain& chain, const DeviceDescription& device) {
+  const auto kernel_us = [&](int64_t bytes) {
+    return kLaunchUs + static_cast<double>(bytes) / device.bytes_per_us;
+  };
+  const Instruction* weights = chain.product->operand(1);
+  while (weights->Is(kReshape)) weights = weights->operand(0);
+  const bool needs_kernel = chain.scales && !weights->Is(kConvert) && !weights->Is(kTranspose);
+  return kernel_us((chain.epilogue.residual ? 3 : 2) * chain.end->shape.bytes()) -
+         (needs_kernel ? kernel_us(2 * weights->shape.bytes()) : 0);
+}
 
 Instruction* EmitFused(const Chain& chain, Builder& b) {
   const int64_t columns = chain.product->dims().back();
@@ -142,7 +172,7 @@ Instruction* EmitFused(const Chain& chain, Builder& b) {
   (fused.Is(kCublasMatmul) ? std::get<Dot>(fused.attributes).epilogue
                            : std::get<CudnnConvolution>(fused.attributes).epilogue) =
       chain.epilogue;
-  if (scale != nullptr) fused.operands.push_back(scale);
+  if (scale != nullptr) fused.operands[1] = ScaleWeights(fused, scale, b);
   if (bias != nullptr) fused.operands.push_back(b.Convert(bias, fused.type()));
   if (const auto& [sum, operand] = chain.residual; sum != nullptr)
     fused.operands.push_back(b.Reshape(sum->operand(operand), fused.dims()));
@@ -171,10 +201,8 @@ absl::StatusOr<bool> FuseEpilogues(Module& module, const DeviceDescription& devi
         if (found == chain_ending_in.end() || !status.ok()) return nullptr;
         const Chain& chain = found->second;
         Instruction* fused = EmitFused(chain, b);
-        const auto moved =
-            static_cast<double>((chain.epilogue.residual ? 3 : 2) * op.shape.bytes());
         const double together = measure(*fused);
-        const double apart = measure(*chain.product) + kLaunchUs + moved / device.bytes_per_us;
+        const double apart = measure(*chain.product) + SavedUs(chain, device);
         if (together < apart) return b.Reshape(fused, op.dims());
         module.Note(*chain.product,
                     std::isinf(together)

@@ -11,7 +11,7 @@ namespace fusor {
 using ProductTimer = std::function<absl::StatusOr<double>(const Instruction&)>;
 
 // Moves the scale, bias, residual and ReLU that follow a product into its library call, where that
-// saves a kernel and measures faster.
+// saves a kernel and measures faster. The scale goes into the weights.
 absl::StatusOr<bool> FuseEpilogues(Module& module, const DeviceDescription& device,
                                    const ProductTimer& time);
 

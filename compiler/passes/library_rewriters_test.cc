@@ -3,9 +3,17 @@
 
 #include <random>
 
+#include "absl/strings/str_split.h"
 #include "absl/strings/substitute.h"
+#include "compiler/passes/cse.h"
 #include "compiler/passes/cublas_rewriter.h"
 #include "compiler/passes/cudnn_convolution_rewriter.h"
+#include "compiler/passes/dce.h"
+#include "compiler/passes/epilogues.h"
+#include "compiler/passes/layout_assignment.h"
+#include "compiler/passes/narrow_convolutions.h"
+#include "compiler/passes/pass.h"
+#include "compiler/passes/simplify.h"
 #include "ir/builder.h"
 #include "ir/evaluator/evaluator.h"
 #include "ir/module_file.h"
@@ -15,6 +23,11 @@
 
 namespace fusor {
 namespace {
+
+using testing::AllOf;
+using testing::ContainsRegex;
+using testing::HasSubstr;
+using testing::Not;
 
 // Small integers in f64 or f32, whose sums are exact in any order.
 absl::StatusOr<Leaves> EvaluateOnIntegers(const Module& module) {
@@ -107,6 +120,113 @@ TEST(LibraryRewritersTest, Tf32IsOnlyForLargeDotsOfDefaultPrecision) {
   EXPECT_FALSE(uses_tf32(1024, "highest", true));
   EXPECT_FALSE(uses_tf32(1024, "default", false));
   EXPECT_FALSE(uses_tf32(96, "default", true));
+}
+
+absl::Status CleanUp(Module& module) {
+  return Pipeline(module, "")
+      .RunToFixedPoint(
+          {{"simplify", Simplify}, {"cse", MergeCommonSubexpressions}, {"dce", RemoveDeadCode}});
+}
+
+// Sends the products to libraries, runs `pass`, and checks that the results stay the same.
+absl::StatusOr<std::string> TextAfter(const Pass& pass, const std::string& hlo) {
+  ASSIGN_OR_RETURN(Module module, ParseModule(hlo));
+  ASSIGN_OR_RETURN(const Leaves expected, EvaluateOnIntegers(module));
+  RETURN_IF_ERROR(RewriteConvolutionsForCudnn(module, {}).status());
+  RETURN_IF_ERROR(RewriteDotsForCublas(module, {}).status());
+  RETURN_IF_ERROR(CleanUp(module));
+  RETURN_IF_ERROR(Pipeline(module, "").Run({pass}));
+  RETURN_IF_ERROR(CleanUp(module));
+  ASSIGN_OR_RETURN(const Leaves actual, EvaluateOnIntegers(module));
+  if (actual != expected) return Internal("the results changed in\n", ToString(module));
+  return ToString(module);
+}
+
+TEST(LibraryRewritersTest, ChannelsFirstActivationsAreTransposedOnlyAtTheEnds) {
+  ASSERT_OK_AND_ASSIGN(const std::string text, TextAfter({"layouts", AssignLayouts}, ModuleWith(R"(
+      x = T[2,16,12,10] parameter(0)
+      w = T[16,3,3,16] parameter(1)
+      v = T[16,3,3,32] parameter(2)
+      bias = T[16] parameter(3)
+      zero = T[] constant(0)
+      a = T[2,16,12,10] convolution(x, w), window={size=3x3 pad=1_1x1_1}, dim_labels=bf01_o01i->bf01
+      sums = T[16] reduce(a, zero), dimensions={0,2,3}, to_apply=maximum
+      biases = T[2,16,12,10] broadcast(sums), dimensions={1}
+      b = T[2,16,12,10] subtract(a, biases)
+      pooled = T[2,16,11,8] reduce-window(b, zero), window={size=1x1x2x3}, to_apply=add
+      spread = T[2,16,12,10] select-and-scatter(b, pooled, zero), window={size=1x1x2x3}, select=ge, scatter=add
+      flipped = T[2,16,12,10] reverse(a), dimensions={3}
+      both = T[2,32,12,10] concatenate(spread, flipped), dimensions={1}
+      cut = T[2,32,11,10] slice(both), slice={[0:2], [0:32], [1:12], [0:10]}
+      padded = T[2,32,11,12] pad(cut, zero), padding=0_0x0_0x0_0x2_0
+      ROOT y = T[2,16,9,10] convolution(padded, v), window={size=3x3}, dim_labels=bf01_o01i->bf01)")));
+  EXPECT_EQ(std::vector<std::string>(absl::StrSplit(text, " transpose(")).size() - 1, 2) << text;
+}
+
+TEST(LibraryRewritersTest, AFirstLayerAndItsWeightGradientGetWholeGroupsOfChannels) {
+  ASSERT_OK_AND_ASSIGN(const std::string text,
+                       TextAfter({"widen", WidenNarrowConvolutions}, ModuleWith(R"(
+      x = T[2,21,19,3] parameter(0)
+      w = T[32,3,5,3] parameter(1)
+      dy = T[2,11,10,32] parameter(2)
+      y = T[2,11,10,32] convolution(x, w), window={size=3x5 stride=2x2 pad=1_1x2_2}, dim_labels=b01f_o01i->b01f
+      dw = T[32,3,5,3] convolution(x, dy), window={size=11x10 pad=1_1x2_2 rhs_dilate=2x2}, dim_labels=f01b_i01o->f01b
+      ROOT both = (T[2,11,10,32], T[32,3,5,3]) tuple(y, dw))",
+                                                                                "bf16")));
+  EXPECT_THAT(text, HasSubstr("bf16[2,21,10,16]"));
+  EXPECT_THAT(text, HasSubstr("bf16[32,3,1,16] cudnn-convolution"));
+  EXPECT_THAT(text, HasSubstr("window={size=3x1 stride=2x1 pad=1_1x0_0}"));
+}
+
+// Each plain product takes 10 us.
+Pass EpiloguesThatTake(double microseconds) {
+  return {"epilogues", [=](Module& module) {
+            return FuseEpilogues(module, {}, [=](const Instruction& product) {
+              return product.operands.size() > 2 ? microseconds : 10;
+            });
+          }};
+}
+
+TEST(LibraryRewritersTest, AnEpilogueIsTakenOnlyIfItIsFaster) {
+  const std::string hlo = ModuleWith(R"(
+      x = T[1,24,24,32] parameter(0)
+      w = T[32,1,1,32] parameter(1)
+      v = T[32,32] parameter(2)
+      s = T[1,32] parameter(3)
+      zero = T[] constant(0)
+      zeros = T[1,24,24,32] broadcast(zero), dimensions={}
+      each = T[1,24,24,32] broadcast(s), dimensions={0,3}
+      a = T[1,24,24,32] convolution(x, w), window={size=1x1}, dim_labels=b01f_o01i->b01f
+      centered = T[1,24,24,32] subtract(a, each)
+      scaled = T[1,24,24,32] multiply(each, centered)
+      shifted = T[1,24,24,32] add(scaled, each)
+      b = T[1,24,24,32] dot(shifted, v), lhs_contracting_dims={3}, rhs_contracting_dims={1}
+      doubled = T[1,24,24,32] multiply(b, each)
+      sum = T[1,24,24,32] add(x, doubled)
+      ROOT y = T[1,24,24,32] maximum(zeros, sum))");
+  ASSERT_OK_AND_ASSIGN(const std::string fused, TextAfter(EpiloguesThatTake(9), hlo));
+  EXPECT_THAT(fused, ContainsRegex("cudnn-convolution.*bias=true"));
+  EXPECT_THAT(fused, ContainsRegex("cublas-matmul.*residual=true, relu=true"));
+  ASSERT_OK_AND_ASSIGN(const std::string apart, TextAfter(EpiloguesThatTake(20), hlo));
+  EXPECT_THAT(apart, AllOf(HasSubstr("no epilogue: 20.0 us"), Not(HasSubstr("bias=true"))));
+}
+
+TEST(LibraryRewritersTest, AnEpilogueStopsWhereTheFormulaDiffers) {
+  for (const std::string_view step : {"subtract(each, a)", "add(a, rows)", "maximum(a, each)",
+                                      "add(a, a)", "divide(a, twos)", "subtract(a, x)"}) {
+    ASSERT_OK_AND_ASSIGN(const std::string text,
+                         TextAfter(EpiloguesThatTake(1), ModuleWith(absl::StrCat(R"(
+        x = T[64,64] parameter(0)
+        s = T[64] parameter(1)
+        two = T[] constant(2)
+        twos = T[64,64] broadcast(two), dimensions={}
+        each = T[64,64] broadcast(s), dimensions={1}
+        rows = T[64,64] broadcast(s), dimensions={0}
+        a = T[64,64] dot(x, x), lhs_contracting_dims={1}, rhs_contracting_dims={0}
+        ROOT y = T[64,64] )",
+                                                                                 step))));
+    EXPECT_THAT(text, ContainsRegex("cublas-matmul\\([^,]*, [^,]*\\)")) << step;
+  }
 }
 
 }  // namespace

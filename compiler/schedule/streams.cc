@@ -7,6 +7,10 @@ namespace {
 
 constexpr int kSourceStream = 1;
 constexpr int kBranchStream = 2;
+// A longer kernel fills the device, so it gains nothing from company, and two crowd the L2 cache.
+constexpr double kMaxMovedUs = 25;
+// Waiting across streams costs a few percent.
+constexpr double kMinMovedShare = 0.2;
 
 std::vector<bool> CriticalPath(const Dataflow& flow, const std::vector<StepCost>& costs) {
   std::vector<double> ends(costs.size());
@@ -44,10 +48,16 @@ InstructionMap<int> AssignStreams(const Dataflow& flow,
   for (const Dataflow::Step& step : flow.steps) costs.push_back(cost_of(*step.op));
   const std::vector<bool> is_critical = CriticalPath(flow, costs);
   InstructionMap<int> streams;
+  double total_us = 0;
+  double moved_us = 0;
   for (size_t i = 0; i < costs.size(); ++i) {
-    if (is_critical[i] || costs[i].needs_whole_device) continue;
+    total_us += costs[i].microseconds;
+    if (is_critical[i] || costs[i].needs_whole_device || costs[i].microseconds > kMaxMovedUs)
+      continue;
+    moved_us += costs[i].microseconds;
     streams[flow.steps[i].op] = flow.IsSource(flow.steps[i]) ? kSourceStream : kBranchStream;
   }
+  if (moved_us < kMinMovedShare * total_us) streams.clear();
   return streams;
 }
 

@@ -11,8 +11,8 @@ struct StepCost {
   bool needs_whole_device = false;
 };
 
-// Keeps the critical path on stream 0, and moves the steps that it leaves time for to others.
-// Returns only those.
+// Keeps the critical path on stream 0, and moves the short steps beside it to other streams if they
+// add up to enough. Returns only those.
 InstructionMap<int> AssignStreams(const Dataflow& flow,
                                   absl::FunctionRef<StepCost(const Instruction&)> cost_of);
 

@@ -34,7 +34,6 @@ class ProductSum {
 double WithEpilogue(double sum, const Epilogue& epilogue, Operands operands, int64_t i,
                     int64_t columns) {
   const Literal* next = operands.data() + 2;
-  if (epilogue.scale) sum *= next++->GetNumber(i % columns);
   if (epilogue.bias) sum += next++->GetNumber(i % columns);
   if (epilogue.residual) sum += next->GetNumber(i);
   return epilogue.relu && sum < 0 ? 0 : sum;

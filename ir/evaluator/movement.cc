@@ -30,6 +30,9 @@ void FindSource(const Instruction& op, Point point, Dims& source_point) {
       source_point[op.dimensions()[d]] = point[d];
     } else if (op.Is(Opcode::kSlice)) {
       source_point[d] = op.get<Slice>()[d].start + point[d] * op.get<Slice>()[d].stride;
+    } else if (op.Is(Opcode::kUnfold)) {
+      const WindowDim& dim = op.get<Window>()[d];
+      source_point[d] = point[d] * dim.stride + point[source_point.size() + d] * dim.dilation;
     } else {
       const bool reversed = absl::c_linear_search(op.dimensions(), static_cast<int64_t>(d));
       source_point[d] = reversed ? op.dims()[d] - 1 - point[d] : point[d];

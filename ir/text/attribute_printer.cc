@@ -103,8 +103,8 @@ struct AttributePrinter {
         gathers ? List("slice_sizes", indexing.sizes) : Flag("unique_indices", indexing.unique));
   }
   std::string operator()(const Epilogue& epilogue) const {
-    return StrCat(Flag("scale", epilogue.scale), Flag("bias", epilogue.bias),
-                  Flag("residual", epilogue.residual), Flag("relu", epilogue.relu));
+    return StrCat(Flag("bias", epilogue.bias), Flag("residual", epilogue.residual),
+                  Flag("relu", epilogue.relu));
   }
   std::string operator()(const Dot& dot) const {
     return StrCat(

@@ -55,12 +55,12 @@ class Matmul {
 
   absl::Status Enqueue(const cublasLtMatmulHeuristicResult_t& chosen, Stream& stream,
                        absl::Span<void* const> buffers, void* scratch) {
-    const auto [result, scale, bias, residual] = positions_;
+    const auto [result, bias, residual] = positions_;
     const int left = config_.right_comes_first() ? 1 : 0;
     if (bias >= 0) RETURN_IF_ERROR(Set(CUBLASLT_MATMUL_DESC_BIAS_POINTER, buffers[bias]));
     return CUBLAS_CALL(*cublas_, cublasLtMatmul, cublas_->handle.get(), &operation_,
-                       scale >= 0 ? buffers[scale] : BlendFactor<1>(is_double()), buffers[1 - left],
-                       &right_, buffers[left], &left_,
+                       BlendFactor<1>(is_double()), buffers[1 - left], &right_, buffers[left],
+                       &left_,
                        residual >= 0 ? BlendFactor<1>(is_double()) : BlendFactor<0>(is_double()),
                        buffers[residual >= 0 ? residual : result], &result_, buffers[result],
                        &result_, &chosen.algo, scratch, chosen.workspaceSize,
@@ -77,10 +77,6 @@ class Matmul {
 
   absl::Status DescribeEpilogue() {
     const proto::EpilogueParts& parts = config_.epilogue();
-    if (parts.scale()) {
-      RETURN_IF_ERROR(Set(CUBLASLT_MATMUL_DESC_POINTER_MODE,
-                          CUBLASLT_POINTER_MODE_ALPHA_DEVICE_VECTOR_BETA_HOST));
-    }
     // Suggestions go by the pointer's alignment.
     if (parts.bias()) RETURN_IF_ERROR(Set(CUBLASLT_MATMUL_DESC_BIAS_POINTER, kArrayAlignment));
     if (!parts.bias() && !parts.relu()) return absl::OkStatus();

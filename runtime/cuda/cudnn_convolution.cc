@@ -64,14 +64,11 @@ class GraphWriter {
     std::vector<int64_t> channels(config_.y_size(), 1);
     channels[1] = config_.y(1);
     // cuDNN's precompiled kernels add the residual before the bias.
-    const std::array<std::tuple<cudnnPointwiseMode_t, int, Dims, cudnnDataType_t>, 3> steps = {
-        {{CUDNN_POINTWISE_MUL, positions_.scale, channels, CUDNN_DATA_FLOAT},
-         {CUDNN_POINTWISE_ADD, positions_.residual, config_.y(), type_},
-         {CUDNN_POINTWISE_ADD, positions_.bias, channels, type_}}};
-    for (const auto& [mode, position, dims, type] : steps) {
+    for (const auto& [position, dims] :
+         {std::pair(positions_.residual, Dims(config_.y())), {positions_.bias, channels}}) {
       if (position < 0) continue;
-      ASSIGN_OR_RETURN(const CudnnDescriptor other, Tensor(dims, type, position));
-      ASSIGN_OR_RETURN(y, AddPointwise(mode, y, &other));
+      ASSIGN_OR_RETURN(const CudnnDescriptor other, Tensor(dims, type_, position));
+      ASSIGN_OR_RETURN(y, AddPointwise(CUDNN_POINTWISE_ADD, y, &other));
     }
     if (config_.epilogue().relu())
       RETURN_IF_ERROR(AddPointwise(CUDNN_POINTWISE_RELU_FWD, y, nullptr).status());

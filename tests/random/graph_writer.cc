@@ -16,6 +16,18 @@ int64_t ExactLimit(Type type) {
   return type == Type::kBF16 ? 1 << 8 : type == Type::kF16 ? 1 << 11 : 1 << 24;
 }
 
+void DonateWhatFits(Module& module) {
+  std::vector<Shape> free_results = module.entry().root()->shape.Leaves();
+  std::vector<Donation> donations;
+  for (const Instruction* parameter : module.entry().Parameters()) {
+    const auto result = std::ranges::find(free_results, parameter->shape);
+    if (result == free_results.end()) continue;
+    donations.push_back({parameter->position(), result - free_results.begin()});
+    *result = {};
+  }
+  module.set_donations(donations);
+}
+
 }  // namespace
 
 absl::StatusOr<Module> RandomModule(uint64_t seed) {
@@ -24,9 +36,11 @@ absl::StatusOr<Module> RandomModule(uint64_t seed) {
   Computation& entry = module.AppendComputation("main");
   Builder b(module, entry);
   GraphWriter writer(b, random, 0);
-  writer.Grow(static_cast<int64_t>(1 + random() % 10));
+  // The larger ones have enough kernels for bundles and side streams.
+  writer.Grow(static_cast<int64_t>(1 + random() % 10 + (seed % 11 == 10 ? 35 : 0)));
   entry.set_root(writer.Results());
   RETURN_IF_ERROR(b.status());
+  if (seed % 3 == 0) DonateWhatFits(module);
   return module;
 }
 

@@ -1,0 +1,198 @@
+// What only modules of many kernels meet: bundles, streams, donation, replay and tuning.
+
+#include <cmath>
+
+#include "compiler/autotuner.h"
+#include "compiler/thunk_printer.h"
+#include "ir/builder.h"
+#include "ir/text/printer.h"
+#include "runtime/executable.h"
+#include "runtime/random_arrays.h"
+#include "tests/harness.h"
+#include "tools/compare.h"
+
+namespace fusor {
+namespace {
+
+using testing::HasSubstr;
+using testing::Not;
+using ModelTest = DeviceTest;
+
+std::string Donating(std::string_view aliases, const std::string& hlo) {
+  return absl::StrReplaceAll(
+      hlo,
+      {{"HloModule test", absl::StrCat("HloModule test, input_output_alias={", aliases, "}")}});
+}
+
+std::string TextOf(absl::FunctionRef<Arrays(Builder&)> results,
+                   std::vector<Donation> donations = {}) {
+  Module module("test");
+  Computation& entry = module.AppendComputation("main");
+  Builder b(module, entry);
+  entry.set_root(b.Tuple(results(b)));
+  EXPECT_OK(b.status());
+  module.set_donations(std::move(donations));
+  return ToString(module);
+}
+
+// Chains of reductions that no kernel can merge, and that share nothing.
+Arrays Branches(Builder& b) {
+  Arrays results;
+  for (int64_t i = 0; i < 4; ++i) {
+    Instruction* x = b.Parameter(i, {Type::kF32, {8 + i, 24}});
+    for (int64_t step = 0; step < 4; ++step) {
+      Instruction* peak = b.Reduce(Opcode::kMaximum, x, {step % 2});
+      x = b.Sub(b.Reverse(x, {0, 1}), b.Broadcast(peak, x->dims(), {1 - step % 2}));
+    }
+    results.push_back(x);
+  }
+  return results;
+}
+
+TEST_P(ModelTest, UpdatesOfManyParametersShareOneLaunchAndWorkInPlace) {
+  constexpr int64_t kParameters = 12;
+  std::vector<Donation> donations;
+  for (int64_t i = 0; i < kParameters; ++i) donations.push_back({2 * i, i});
+  ASSERT_OK(Check(TextOf(
+      [&](Builder& b) {
+        Arrays updated;
+        for (int64_t i = 0; i < kParameters; ++i) {
+          Instruction* weights = b.Parameter(2 * i, {Type::kF32, {3 + i, 1 + 37 * i}});
+          Instruction* gradient = b.Parameter(2 * i + 1, {Type::kBF16, {1 + 37 * i, 3 + i}});
+          updated.push_back(
+              b.Sub(weights, b.Scale(b.Convert(b.Transpose(gradient, {1, 0}), Type::kF32), 0.5)));
+        }
+        return updated;
+      },
+      donations)));
+  EXPECT_THAT(DescribeThunks(program_), HasSubstr("1 thunk(s), 0 arena bytes"));
+  EXPECT_THAT(DescribeThunks(program_), HasSubstr("bundle of 12 loops"));
+}
+
+TEST_P(ModelTest, DonatedArgumentsMaySwapPlaces) {
+  ExpectResults(Donating("{0}: (0, {}, may-alias), {1}: (1, {}, may-alias)", ModuleWith(R"(
+      a = T[2] parameter(0)
+      b = T[2] parameter(1)
+      ROOT swapped = (T[2], T[2]) tuple(b, a))")),
+                {{1, 2}, {3, 4}}, {{3, 4}, {1, 2}});
+}
+
+TEST_P(ModelTest, ADonatedArgumentSurvivesUntilItsLastRead) {
+  ASSERT_OK(Check(Donating("{}: (0, {}, may-alias)", ModuleWith(R"(
+      x = T[300,300] parameter(0)
+      ROOT y = T[300,300] transpose(x), dimensions={1,0})"))));
+  EXPECT_THAT(DescribeThunks(program_), HasSubstr("2 thunk(s)"));
+}
+
+TEST_P(ModelTest, ADonatedArrayIsUpdatedWithoutScratch) {
+  ExpectResults(Donating("{}: (0, {}, may-alias)", ModuleWith(R"(
+      x = T[4] parameter(0)
+      part = T[2] parameter(1)
+      start = s32[] parameter(2)
+      ROOT y = T[4] dynamic-update-slice(x, part, start))")),
+                {{1, 2, 3, 4}, {8, 9}, {1}}, {{1, 8, 9, 4}});
+  EXPECT_EQ(program_.arena_bytes(), 0) << DescribeThunks(program_);
+}
+
+TEST_P(ModelTest, IndependentBranchesRunOnSeveralStreams) {
+  ASSERT_OK(Check(TextOf(Branches)));
+  EXPECT_GT(StreamsOf(program_).size(), 1) << DescribeThunks(program_);
+}
+
+TEST_P(ModelTest, ReplayFollowsTheCallersBuffers) {
+  const std::string hlo = TextOf(Branches);
+  ASSERT_OK(Check(hlo));
+  ASSERT_OK_AND_ASSIGN(const Module module, ParseModule(hlo));
+  ASSERT_OK_AND_ASSIGN(Executable executable, Executable::Load(*device_, program_));
+  const std::vector<Shape>& shapes = executable.argument_shapes();
+  std::array<DeviceArrays, 3> sets;
+  for (DeviceArrays& set : sets) {
+    ASSERT_OK_AND_ASSIGN(set, DeviceArrays::Allocate(*device_, shapes));
+  }
+  ASSERT_OK_AND_ASSIGN(const std::unique_ptr<Stream> stream, device_->CreateStream());
+  for (size_t run = 0; run < 18; ++run) {
+    const DeviceArrays& from = sets[run % 3];
+    const DeviceArrays& to = sets[(run + 1 + run / 3 % 2) % 3];
+    const Leaves arguments = RandomArrays(shapes, run);
+    for (size_t i = 0; i < shapes.size(); ++i)
+      ASSERT_OK(stream->Copy(from.addresses[i], arguments[i].bytes().data(), shapes[i].bytes()));
+    ASSERT_OK(executable.Enqueue(*stream, from.addresses, to.addresses));
+    Leaves results(shapes.begin(), shapes.end());
+    for (size_t i = 0; i < shapes.size(); ++i)
+      ASSERT_OK(stream->Copy(results[i].data(), to.addresses[i], shapes[i].bytes()));
+    ASSERT_OK(stream->Synchronize());
+    ASSERT_OK_AND_ASSIGN(const Leaves expected, Evaluate(module.entry(), arguments));
+    ASSERT_OK(CompareArrays(results, expected)) << "run " << run;
+  }
+  EXPECT_TRUE(executable.is_worth_recording());
+}
+
+// A stem and a residual block in NCHW, and two weight gradients.
+constexpr std::string_view kNetwork = R"(
+    x = T[2,3,32,32] parameter(0)
+    w0 = T[32,3,5,5] parameter(1)
+    w1 = T[32,32,3,3] parameter(2)
+    w2 = T[32,32,1,1] parameter(3)
+    bias = T[32] parameter(4)
+    zero = T[] constant(0)
+    zeros = T[2,32,16,16] broadcast(zero), dimensions={}
+    biases = T[2,32,16,16] broadcast(bias), dimensions={1}
+    c0 = T[2,32,16,16] convolution(x, w0), window={size=5x5 stride=2x2 pad=2_2x2_2}, dim_labels=bf01_oi01->bf01
+    b0 = T[2,32,16,16] add(c0, biases)
+    r0 = T[2,32,16,16] maximum(b0, zeros)
+    c1 = T[2,32,16,16] convolution(r0, w1), window={size=3x3 pad=1_1x1_1}, dim_labels=bf01_oi01->bf01
+    s1 = T[2,32,16,16] multiply(c1, biases)
+    b1 = T[2,32,16,16] subtract(s1, biases)
+    r1 = T[2,32,16,16] maximum(b1, zeros)
+    c2 = T[2,32,16,16] convolution(r1, w2), window={size=1x1}, dim_labels=bf01_oi01->bf01
+    b2 = T[2,32,16,16] add(c2, biases)
+    sum = T[2,32,16,16] add(b2, r0)
+    y = T[2,32,16,16] maximum(sum, zeros)
+    dw2 = T[32,32,1,1] convolution(r1, y), window={size=16x16}, dim_labels=fb01_io01->fb01
+    dw0 = T[32,3,5,5] convolution(x, y), window={size=16x16 pad=2_1x2_1 rhs_dilate=2x2}, dim_labels=fb01_io01->fb01
+    ROOT all = (T[2,32,16,16], T[32,32,1,1], T[32,3,5,5]) tuple(y, dw2, dw0))";
+
+// Takes every epilogue that a library can run.
+class EagerTuner : public Autotuner {
+ public:
+  using Autotuner::Autotuner;
+
+  absl::StatusOr<TimedCall> ChooseLibraryCall(const Instruction& op) override {
+    ASSIGN_OR_RETURN(TimedCall timed, Autotuner::ChooseLibraryCall(op));
+    if (!std::isinf(timed.microseconds)) timed.microseconds = 1;
+    return timed;
+  }
+};
+
+TEST_P(ModelTest, ATunedNetworkIsRightAndKeepsNan) {
+  if (device_->description().is_host()) GTEST_SKIP() << "only a GPU is tuned on";
+  for (const std::string_view type : {"f32", "bf16"}) {
+    ASSERT_OK_AND_ASSIGN(const Module original, ParseModule(ModuleWith(kNetwork, type)));
+    ASSERT_OK_AND_ASSIGN(Module module, ParseModule(ModuleWith(kNetwork, type)));
+    EagerTuner tuner(*device_, 4, nullptr);
+    ASSERT_OK_AND_ASSIGN(
+        program_, Compile(module, {.device = device_->description(), .allow_tf32 = false}, tuner));
+    SCOPED_TRACE(DescribeThunks(program_));
+    EXPECT_THAT(DescribeThunks(program_), HasSubstr(" + bias"));
+    ASSERT_OK_AND_ASSIGN(Executable executable, Executable::Load(*device_, program_));
+    Leaves arguments = RandomArrays(executable.argument_shapes());
+    ASSERT_OK_AND_ASSIGN(const Leaves expected, Evaluate(original.entry(), arguments));
+    ASSERT_OK_AND_ASSIGN(const Leaves actual, executable.Run(arguments));
+    EXPECT_OK(CompareArrays(actual, expected));
+
+    arguments[0].Set(0, Scalar::Real(NAN));
+    ASSERT_OK_AND_ASSIGN(const Leaves spoiled, executable.Run(arguments));
+    EXPECT_TRUE(std::isnan(spoiled[0].GetNumber(0)));
+    EXPECT_FALSE(std::isnan(spoiled[0].GetNumber(255)));
+  }
+}
+
+TEST_P(ModelTest, AnUntunedNetworkIsRight) {
+  EXPECT_OK(Check(ModuleWith(kNetwork, "bf16"))) << DescribeThunks(program_);
+  EXPECT_THAT(DescribeThunks(program_), Not(HasSubstr(" + bias")));
+}
+
+INSTANTIATE_FOR_DEVICES(ModelTest);
+
+}  // namespace
+}  // namespace fusor
