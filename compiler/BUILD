@@ -25,6 +25,7 @@ cc_library(
         "//compiler/passes:cudnn_pool_rewriter",
         "//compiler/passes:dce",
         "//compiler/passes:decompose",
+        "//compiler/passes:depthwise_expander",
         "//compiler/passes:dot_expander",
         "//compiler/passes:epilogues",
         "//compiler/passes:inline_calls",

@@ -61,7 +61,7 @@ absl::StatusOr<size_t> Autotuner::Choose(absl::Span<const Rival> rivals) {
 absl::StatusOr<size_t> Autotuner::Race(absl::Span<const Rival> rivals) {
   std::optional<Stopwatch> watch;
   std::vector<double> times;
-  for (const auto& [description, program] : rivals) {
+  for (const auto& [description, program, handicap] : rivals) {
     ASSIGN_OR_RETURN(Executable executable, Executable::Load(device_, program));
     if (!watch) {
       ASSIGN_OR_RETURN(watch, Stopwatch::Create(device_, executable.argument_shapes(),
@@ -70,6 +70,7 @@ absl::StatusOr<size_t> Autotuner::Race(absl::Span<const Rival> rivals) {
     ASSIGN_OR_RETURN(times.emplace_back(), At(description, watch->Microseconds(executable, 3)));
     if (log_ != nullptr)
       *log_ << absl::StrFormat("%s: %7.1f us, %s\n", program.name(), times.back(), description);
+    times.back() *= handicap;
   }
   return absl::c_min_element(times) - times.begin();
 }

@@ -1,7 +1,5 @@
 #include "compiler/buffer_assignment.h"
 
-#include <map>
-
 #include "absl/algorithm/container.h"
 #include "absl/container/flat_hash_set.h"
 #include "runtime/device.h"
@@ -21,23 +19,28 @@ struct Lease {
   int last;
 };
 
-// Gives each slice the first offset that fits. Returns the size of the arena.
+// The largest first, each slice gets the lowest offset that is free for as long as it needs it.
+// Returns the size of the arena.
 int64_t AssignOffsets(std::vector<Lease> leases) {
-  std::ranges::stable_sort(leases, {}, &Lease::first);
-  std::map<int64_t, int64_t> size_at;
-  std::multimap<int, int64_t> offset_until;
+  struct Placed {
+    int64_t start;
+    int64_t end;
+    int first;
+    int last;
+  };
+  std::ranges::stable_sort(leases, std::greater(),
+                           [](const Lease& lease) { return lease.slice->size(); });
+  std::vector<Placed> by_start;
   int64_t peak = 0;
   for (const auto& [slice, first, last] : leases) {
-    while (!offset_until.empty() && offset_until.begin()->first < first)
-      size_at.erase(offset_until.extract(offset_until.begin()).mapped());
     const int64_t bytes = RoundUp(std::max<int64_t>(slice->size(), 1), kBufferAlignment);
     int64_t offset = 0;
-    for (const auto& [start, size] : size_at) {
-      if (start - offset >= bytes) break;
-      offset = start + size;
+    for (const Placed& other : by_start) {
+      if (other.start - offset >= bytes) break;
+      if (other.first <= last && first <= other.last) offset = std::max(offset, other.end);
     }
-    size_at[offset] = bytes;
-    offset_until.emplace(last, offset);
+    by_start.insert(std::ranges::upper_bound(by_start, offset, {}, &Placed::start),
+                    {offset, offset + bytes, first, last});
     slice->set_offset(offset);
     peak = std::max(peak, offset + bytes);
   }

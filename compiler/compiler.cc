@@ -15,6 +15,14 @@
 namespace fusor {
 namespace {
 
+int64_t DeviceBytes(const Computation& entry, const proto::Executable& program) {
+  int64_t bytes = program.arena_bytes();
+  for (const Instruction* array : Joined(entry.Parameters(), {entry.root()})) {
+    for (const Shape& leaf : array->shape.Leaves()) bytes += leaf.bytes();
+  }
+  return bytes;
+}
+
 // Everything after the HLO passes.
 class Backend {
  public:
@@ -129,8 +137,14 @@ class Backend {
     chosen_.stream_of = AssignStreams(Dataflow(module_.entry()),
                                       [&](const Instruction& op) { return costs_.at(&op); });
     if (chosen_.stream_of.empty()) return serial;
-    std::array<Rival, 2> rivals = {
-        {{"several streams", emit()}, {"one stream", std::move(serial)}}};
+    // Streams keep more arrays alive, and each percent of memory has to buy three of time.
+    proto::Executable parallel = emit();
+    const double growth = static_cast<double>(parallel.arena_bytes() - serial.arena_bytes()) /
+                          static_cast<double>(DeviceBytes(module_.entry(), serial) + (1 << 20));
+    std::array<Rival, 2> rivals = {{{"several streams", std::move(parallel), 1 + 3 * growth},
+                                    {"one stream", std::move(serial)}}};
+    constexpr double kExpectedGain = 1.1;
+    if (rivals[0].handicap > kExpectedGain) std::swap(rivals[0], rivals[1]);
     ASSIGN_OR_RETURN(const size_t winner, tuner_.Choose(rivals));
     return std::move(rivals[winner].program);
   }

@@ -13,6 +13,7 @@
 #include "compiler/passes/cudnn_pool_rewriter.h"
 #include "compiler/passes/dce.h"
 #include "compiler/passes/decompose.h"
+#include "compiler/passes/depthwise_expander.h"
 #include "compiler/passes/dot_expander.h"
 #include "compiler/passes/inline_calls.h"
 #include "compiler/passes/layout_assignment.h"
@@ -77,6 +78,8 @@ absl::Status Optimize(Module& module, const CompileOptions& options,
       {"expand-scatters", ExpandScatters},
       dce,
       {"expand-sorts", [&](Module& m) { return ExpandSorts(m, options.device); }},
+      {"expand-depthwise", [&](Module& m) { return ExpandDepthwiseConvolutions(m, options); }},
+      dce,
       {"cublas", [&](Module& m) { return RewriteDotsForCublas(m, options); }},
       {"cudnn-convolution", [&](Module& m) { return RewriteConvolutionsForCudnn(m, options); }},
       dce,

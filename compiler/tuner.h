@@ -19,6 +19,8 @@ struct KernelChoice {
 struct Rival {
   std::string description;
   proto::Executable program;
+  // Multiplies its time.
+  double handicap = 1;
 };
 
 struct TimedCall {

@@ -32,10 +32,17 @@ class Track {
     return absl::OkStatus();
   }
 
-  // From a recording, because a small kernel takes less time to run than to launch.
-  absl::StatusOr<double> Microseconds(const LibraryKernel& kernel) {
+  // One run tells enough of a kernel that is long, or far behind `best`.
+  absl::StatusOr<double> Microseconds(const LibraryKernel& kernel, double best) {
+    constexpr double kLongUs = 2000;
+    constexpr double kLaunchingUs = 100;
+    const auto run = [&] { return Run(kernel, *stream_); };
+    RETURN_IF_ERROR(run());
+    ASSIGN_OR_RETURN(const double once, MeanMicroseconds(*stream_, 1, run));
+    if (once > std::min(kLongUs, 1.5 * best + kLaunchingUs)) return once;
+
+    // From a recording, because a small kernel takes less time to run than to launch.
     constexpr int kRuns = 4;
-    RETURN_IF_ERROR(Run(kernel, *stream_));
     ASSIGN_OR_RETURN(const auto recording, stream_->Capture([&](Stream& recorder) {
       for (int i = 0; i < kRuns; ++i) RETURN_IF_ERROR(Run(kernel, recorder));
       return absl::OkStatus();
@@ -77,14 +84,16 @@ absl::StatusOr<RaceWinner> RaceKernels(Device& device, const proto::Thunk& thunk
   RETURN_IF_ERROR(track.Prepare(
       device, thunk, std::ranges::max(kernels, {}, &LibraryKernel::scratch_bytes).scratch_bytes));
   std::vector<RaceWinner> finishers;
+  double best = INFINITY;
   absl::Status failure = Unimplemented("the library's ReLU loses NaNs");
   for (size_t i = 0; i < kernels.size(); ++i) {
-    const absl::StatusOr<double> time = track.Microseconds(kernels[i]);
+    const absl::StatusOr<double> time = track.Microseconds(kernels[i], best);
     if (!time.ok()) {
       failure = time.status();
       continue;
     }
     finishers.push_back({i, *time});
+    best = std::min(best, *time);
     if (log == nullptr) continue;
     *log << absl::StrFormat("%s: algorithm %d: %.1f us, %d bytes of scratch\n", thunk.name(),
                             kernels[i].algorithm, *time, kernels[i].scratch_bytes);

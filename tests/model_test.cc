@@ -164,21 +164,47 @@ class EagerTuner : public Autotuner {
   }
 };
 
+double Distance(const Literal& a, const Literal& b) {
+  double squares = 0;
+  for (int64_t i = 0; i < a.shape().count(); ++i)
+    squares += std::pow(a.GetNumber(i) - b.GetNumber(i), 2);
+  return std::sqrt(squares);
+}
+
+// An epilogue skips roundings, so in bf16 it need not match the formula as written. It must be
+// about as close to the f32 result.
+absl::Status ExpectAsAccurate(const Leaves& actual, const Leaves& written,
+                              const Leaves& arguments) {
+  Leaves widened;
+  for (const Literal& argument : arguments) {
+    Literal& wide = widened.emplace_back(argument.shape().WithType(Type::kF32));
+    for (int64_t i = 0; i < wide.shape().count(); ++i) wide.Set(i, argument.Get(i));
+  }
+  ASSIGN_OR_RETURN(const Module module, ParseModule(ModuleWith(kNetwork, "f32")));
+  ASSIGN_OR_RETURN(const Leaves exact, Evaluate(module.entry(), widened));
+  for (size_t i = 0; i < exact.size(); ++i) {
+    const double ratio = Distance(actual[i], exact[i]) / Distance(written[i], exact[i]);
+    if (!(ratio <= 1.5)) return Internal("out", i, " has ", ratio, " times the error");
+  }
+  return absl::OkStatus();
+}
+
 TEST_P(ModelTest, ATunedNetworkIsRightAndKeepsNan) {
-  if (device_->description().is_host()) GTEST_SKIP() << "only a GPU is tuned on";
+  const bool is_host = device_->description().is_host();
   for (const std::string_view type : {"f32", "bf16"}) {
     ASSERT_OK_AND_ASSIGN(const Module original, ParseModule(ModuleWith(kNetwork, type)));
     ASSERT_OK_AND_ASSIGN(Module module, ParseModule(ModuleWith(kNetwork, type)));
-    EagerTuner tuner(*device_, 4, nullptr);
+    EagerTuner tuner(*device_, is_host ? 1 : 4, nullptr);
     ASSERT_OK_AND_ASSIGN(
         program_, Compile(module, {.device = device_->description(), .allow_tf32 = false}, tuner));
     SCOPED_TRACE(DescribeThunks(program_));
-    EXPECT_THAT(DescribeThunks(program_), HasSubstr(" + bias"));
+    if (!is_host) EXPECT_THAT(DescribeThunks(program_), HasSubstr(" + bias"));
     ASSERT_OK_AND_ASSIGN(Executable executable, Executable::Load(*device_, program_));
     Leaves arguments = RandomArrays(executable.argument_shapes());
-    ASSERT_OK_AND_ASSIGN(const Leaves expected, Evaluate(original.entry(), arguments));
+    ASSERT_OK_AND_ASSIGN(const Leaves written, Evaluate(original.entry(), arguments));
     ASSERT_OK_AND_ASSIGN(const Leaves actual, executable.Run(arguments));
-    EXPECT_OK(CompareArrays(actual, expected));
+    EXPECT_OK(type == "f32" ? CompareArrays(actual, written)
+                            : ExpectAsAccurate(actual, written, arguments));
 
     arguments[0].Set(0, Scalar::Real(NAN));
     ASSERT_OK_AND_ASSIGN(const Leaves spoiled, executable.Run(arguments));

@@ -15,6 +15,8 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::string_view kExtension = ".cached";
+// Every write lists them all.
+constexpr int kMaxFiles = 4096;
 
 // The directory may hold the user's files too. What a killed writer left counts as ours.
 bool IsOurs(std::string_view name) {
@@ -58,10 +60,11 @@ void DiskCache::Trim() const {
   }
   std::ranges::sort(entries, std::greater());
   int64_t kept_bytes = 0;
+  int kept_files = 0;
   for (const auto& [time, path] : entries) {
     const uintmax_t bytes = fs::file_size(path, error);
     if (!error) kept_bytes += static_cast<int64_t>(bytes);
-    if (kept_bytes > max_bytes_) fs::remove(path, error);
+    if (++kept_files > kMaxFiles || kept_bytes > max_bytes_) fs::remove(path, error);
   }
 }
 

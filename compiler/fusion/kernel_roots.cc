@@ -19,6 +19,13 @@ constexpr int kMaxKernelElements = 600;
 constexpr int kMaxRepeatedInstructions = 64;
 constexpr size_t kMaxRepeatedInputs = 16;
 
+// The bytes that a conversion or a padding adds to its operand.
+int64_t Growth(const Instruction& op) {
+  if (op.Is(Opcode::kPad))
+    return std::max<int64_t>(op.shape.bytes() - op.operand(0)->shape.bytes(), 0);
+  return op.Is(Opcode::kConvert) ? op.shape.bytes() - op.operand(0)->shape.bytes() : 0;
+}
+
 // What it takes to compute an instruction from arrays that are surely in memory.
 struct Recipe {
   InstructionSet inputs;
@@ -54,6 +61,8 @@ class RootChooser {
     }
     for (const Instruction* op : computation_.instructions()) {
       recipes_[op] = RecipeFor(*op);
+      // If long work must be stored somewhere, it takes the fewest bytes where it is rounded.
+      if (Growth(*op) < 0 && recipes_[op].length > kMaxRepeatedInstructions / 2) roots_.insert(op);
       if (op->Is(Opcode::kScatterRuns)) StoreWhatReadsTarget(*op);
     }
     // Users first, so that each decision knows every kernel that would repeat the instruction.
@@ -116,6 +125,7 @@ class RootChooser {
         return true;
       evaluations += use.repeats * static_cast<double>(use.indices.size());
     }
+    if (Growth(op) > 0) return false;  // Its operand is the better one to store.
     const Recipe& recipe = recipes_.at(&op);
     const auto kernels = static_cast<double>(uses.size());
     if (kernels > 1 &&

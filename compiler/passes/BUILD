@@ -201,6 +201,16 @@ cc_library(
 )
 
 cc_library(
+    name = "depthwise_expander",
+    srcs = ["depthwise_expander.cc"],
+    hdrs = ["depthwise_expander.h"],
+    deps = [
+        ":pass",
+        ":products",
+    ],
+)
+
+cc_library(
     name = "dot_expander",
     srcs = ["dot_expander.cc"],
     hdrs = ["dot_expander.h"],
@@ -246,6 +256,7 @@ cc_test(
         ":cublas_rewriter",
         ":cudnn_convolution_rewriter",
         ":dce",
+        ":depthwise_expander",
         ":epilogues",
         ":layout_assignment",
         ":narrow_convolutions",

@@ -22,6 +22,20 @@ bool TakesEpilogue(const Instruction& op) {
   return conv.result == CudnnConvolution::Result::kY && conv.is_adaptable;
 }
 
+bool OnlyMoves(const Instruction* op) { return op->Is(kReshape) || op->Is(kTranspose); }
+
+const Instruction* Unmoved(const Instruction* op) {
+  while (OnlyMoves(op)) op = op->operand(0);
+  return op;
+}
+
+// Only if that adds no rounding to 16 bits, and cannot leave the short range of f16.
+bool CanScaleWeights(const Instruction& product) {
+  const Instruction* weights = Unmoved(product.operand(1));
+  return product.type() == Type::kF32 || (product.type() == Type::kBF16 && weights->Is(kConvert) &&
+                                          weights->operand(0)->type() == Type::kF32);
+}
+
 // The instructions after a product that its epilogue can stand for.
 struct Chain {
   // With one value for each column, or one for all.
@@ -113,9 +127,7 @@ class ChainFinder {
         }))
       return false;
     chain.affine.push_back(step);
-    // Scaled weights could leave the short range of f16.
-    if (op->Is(kMultiply))
-      return chain.scales = !has.residual && chain.product->type() != Type::kF16;
+    if (op->Is(kMultiply)) return chain.scales = !has.residual && CanScaleWeights(*chain.product);
     return has.bias = op->Is(kAdd) || (op->Is(kSubtract) && step.operand == 1);
   }
 
@@ -125,19 +137,19 @@ class ChainFinder {
   absl::flat_hash_set<const Instruction*> residuals_;
 };
 
-// In f32, from before any rounding that a kernel was going to do.
-Instruction* Unrounded(Instruction* x, Builder& b) {
-  if (x->Is(kConvert) && x->operand(0)->type() == Type::kF32) return x->operand(0);
-  if (x->Is(kReshape) || x->Is(kTranspose)) return b.Clone(*x, {Unrounded(x->operand(0), b)});
-  return b.Convert(x, Type::kF32);
+Instruction* BeforeRounding(Instruction* weights, Builder& b) {
+  if (weights->type() == Type::kF32) return weights;
+  return OnlyMoves(weights) ? b.Clone(*weights, {BeforeRounding(weights->operand(0), b)})
+                            : weights->operand(0);
 }
 
 // Neither library has a precompiled kernel that scales columns as well as adding a bias.
 Instruction* ScaleWeights(const Instruction& product, Instruction* scale, Builder& b) {
   Instruction* weights = product.operand(1);
   const int64_t columns = product.Is(kCublasMatmul) ? 3 - product.get<Dot>().contracting[1][0] : 0;
-  return b.Convert(b.Mul(Unrounded(weights, b), b.Broadcast(scale, weights->dims(), {columns})),
-                   weights->type());
+  return b.Convert(
+      b.Mul(BeforeRounding(weights, b), b.Broadcast(scale, weights->dims(), {columns})),
+      weights->type());
 }
 
 // What fusing saves beyond the library call itself.
@@ -146,8 +158,7 @@ double SavedUs(const Chain& chain, const DeviceDescription& device) {
     return kLaunchUs + static_cast<double>(bytes) / device.bytes_per_us;
   };
   const Instruction* weights = chain.product->operand(1);
-  while (weights->Is(kReshape)) weights = weights->operand(0);
-  const bool needs_kernel = chain.scales && !weights->Is(kConvert) && !weights->Is(kTranspose);
+  const bool needs_kernel = chain.scales && !Unmoved(weights)->Is(kConvert);
   return kernel_us((chain.epilogue.residual ? 3 : 2) * chain.end->shape.bytes()) -
          (needs_kernel ? kernel_us(2 * weights->shape.bytes()) : 0);
 }

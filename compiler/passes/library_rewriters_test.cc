@@ -9,6 +9,7 @@
 #include "compiler/passes/cublas_rewriter.h"
 #include "compiler/passes/cudnn_convolution_rewriter.h"
 #include "compiler/passes/dce.h"
+#include "compiler/passes/depthwise_expander.h"
 #include "compiler/passes/epilogues.h"
 #include "compiler/passes/layout_assignment.h"
 #include "compiler/passes/narrow_convolutions.h"
@@ -47,7 +48,7 @@ const Instruction* FindLibraryCall(const Module& module) {
   return found == all.end() ? nullptr : *found;
 }
 
-Module RandomConvolution(std::mt19937& random) {
+Module RandomConvolution(std::mt19937& random, bool is_depthwise = false) {
   const auto between = [&](int low, int high) {
     return low + static_cast<int64_t>(random() % (high - low + 1));
   };
@@ -56,14 +57,21 @@ Module RandomConvolution(std::mt19937& random) {
   Convolution conv{order, order, order};
   if (between(0, 1) == 0) conv.reversed = {0};
   (between(0, 2) == 0 ? conv.batch_groups : conv.feature_groups) = between(1, 3);
-  Dims x = {2 * conv.batch_groups, 2 * conv.feature_groups};
-  Dims w = {3 * conv.batch_groups * conv.feature_groups, 2};
+  const int64_t width = is_depthwise ? 1 : 2;
+  Dims x = {width * conv.batch_groups, width * conv.feature_groups};
+  Dims w = {(is_depthwise ? 1 : 3) * conv.batch_groups * conv.feature_groups, width};
+  if (is_depthwise && conv.batch_groups > 1) x[1] = w[1] = 3;
+  if (is_depthwise && conv.batch_groups == 1) x[0] = 3;
   for (int d = 0; d < spatial; ++d) {
     conv.window.push_back({between(1, 6), between(1, 2), between(-1, 6), between(-1, 6),
                            between(1, 2), between(1, 2)});
     x.push_back(between(3, 8));
     w.push_back(conv.window.back().size);
   }
+  for (Dims* dimensions : {&conv.input, &conv.kernel, &conv.output})
+    std::ranges::shuffle(*dimensions, random);
+  x = Pick(x, InverseOrder(conv.input));
+  w = Pick(w, InverseOrder(conv.kernel));
   const Type type = between(0, 1) == 0 ? Type::kF32 : Type::kF64;
   Module module("test");
   Computation& entry = module.AppendComputation("main");
@@ -91,6 +99,22 @@ TEST(LibraryRewritersTest, EachOfCudnnsThreeCallsGivesTheConvolution) {
   }
   EXPECT_THAT(calls, testing::AllOf(testing::SizeIs(3),
                                     testing::Each(testing::Pair(testing::_, testing::Gt(100)))));
+}
+
+TEST(LibraryRewritersTest, ADepthwiseConvolutionAndItsGradientsNeedNoLibrary) {
+  std::mt19937 random(2);  // NOLINT(cert-msc51-cpp): the test must repeat.
+  std::map<bool, int> expansions;
+  for (int i = 0; i < 1500; ++i) {
+    Module module = RandomConvolution(random, /*is_depthwise=*/true);
+    const bool is_weight_gradient = module.entry().root()->get<Convolution>().batch_groups > 1;
+    SCOPED_TRACE(ToString(module));
+    ASSERT_OK_AND_ASSIGN(const Leaves expected, EvaluateOnIntegers(module));
+    ASSERT_OK_AND_ASSIGN(const bool changed, ExpandDepthwiseConvolutions(module, {}));
+    expansions[is_weight_gradient] += changed ? 1 : 0;
+    ASSERT_OK_AND_ASSIGN(const Leaves actual, EvaluateOnIntegers(module));
+    ASSERT_TRUE(actual == expected) << ToString(module);
+  }
+  EXPECT_GT(std::min(expansions[false], expansions[true]), 100);
 }
 
 TEST(LibraryRewritersTest, ADotOfManyDimensionsBecomesOneOfMatrices) {

@@ -1,5 +1,7 @@
 #include "compiler/schedule/bundles.h"
 
+#include <optional>
+
 #include "compiler/fusion/kernel_roots.h"
 #include "compiler/schedule/dataflow.h"
 #include "ir/builder.h"
@@ -12,8 +14,6 @@ namespace {
 constexpr size_t kMinKernels = 8;
 // Beside the time for this many, a launch is nothing.
 constexpr int64_t kMaxBytes = 32 << 20;
-// Everything waits for the first bundle, so bundles start at this size and double.
-constexpr int64_t kFirstBytes = 2 << 20;
 // These keep a bundle quick to compile.
 constexpr size_t kMaxArrays = 96;
 constexpr size_t kMaxInstructions = 400;
@@ -25,28 +25,68 @@ int64_t BytesIfSmall(const Instruction& op) {
   return view.HasReduction() || view.Bytes() > kMaxBytes ? 0 : view.Bytes();
 }
 
-void SplitIntoBundles(const Arrays& kernels, InstructionMap<Arrays>& bundle_starting_at) {
-  if (kernels.size() < kMinKernels) return;
-  int64_t max_bytes = kFirstBytes;
-  for (auto next = kernels.begin(); next != kernels.end();) {
-    Arrays bundle;
+// A bundle of sources runs where its first part did, so their outputs come early. One of sinks runs
+// where its last part did, so their inputs stay late. Neither may raise the peak of the arena.
+class Packer {
+ public:
+  explicit Packer(const Dataflow& flow) : flow_(flow), live_(flow.LiveBytes()) {
+    // The arena has gaps, so some room is left. A small one may grow.
+    for (const int64_t bytes : live_)
+      limit_ = std::max(limit_, bytes - std::min(bytes / 10, kMaxBytes / 2));
+  }
+
+  void Pack(const std::vector<int>& parts, bool are_sinks,
+            InstructionMap<Arrays>& bundle_starting_at) {
+    if (parts.size() < kMinKernels) return;
+    for (auto next = parts.begin(); next != parts.end();) {
+      Arrays bundle;
+      Load load;
+      for (; next != parts.end(); ++next) {
+        const Dataflow::Step& step = flow_.steps[*next];
+        if (!bundle.empty()) MoveAcross(next[-1], *next, are_sinks, load);
+        load.bytes += BytesIfSmall(*step.op);
+        load.arrays += step.op->operands.size() + step.outputs.size();
+        load.instructions += step.op->callees[0]->instructions().size();
+        if (!bundle.empty() && !Fits(load)) break;
+        bundle.push_back(step.op);
+      }
+      if (bundle.size() > 1) bundle_starting_at[bundle[0]] = bundle;
+    }
+  }
+
+ private:
+  struct Load {
     int64_t bytes = 0;
     size_t arrays = 0;
     size_t instructions = 0;
-    for (; next != kernels.end(); ++next) {
-      const Instruction& kernel = **next;
-      bytes += BytesIfSmall(kernel);
-      arrays += kernel.operands.size() + kernel.shape.Leaves().size();
-      instructions += kernel.callees[0]->instructions().size();
-      if (!bundle.empty() &&
-          (bytes > max_bytes || arrays > kMaxArrays || instructions > kMaxInstructions))
-        break;
-      bundle.push_back(*next);
-    }
-    if (bundle.size() > 1) bundle_starting_at[bundle[0]] = bundle;
-    max_bytes = std::min(2 * max_bytes, kMaxBytes);
+    // What the sinks so far keep alive.
+    int64_t held = 0;
+    // Of the steps that the bundle's parts move across.
+    std::optional<int64_t> peak;
+  };
+
+  bool Fits(const Load& load) const {
+    return load.bytes <= kMaxBytes && load.arrays <= kMaxArrays &&
+           load.instructions <= kMaxInstructions && load.peak <= limit_;
   }
-}
+
+  int64_t Total(const std::vector<int>& arrays) const {
+    int64_t bytes = 0;
+    for (const int array : arrays) bytes += flow_.ArenaBytes(array);
+    return bytes;
+  }
+
+  void MoveAcross(int last, int next, bool are_sinks, Load& load) const {
+    if (are_sinks) load.held += Total(flow_.steps[last].inputs);
+    for (int step = last + 1; step < next; ++step)
+      load.peak = std::max(load.peak.value_or(0), live_[step] + load.held);
+    if (!are_sinks && load.peak) *load.peak += Total(flow_.steps[next].outputs);
+  }
+
+  const Dataflow& flow_;
+  std::vector<int64_t> live_;
+  int64_t limit_ = 1 << 20;
+};
 
 // Records what stands for each of the parts.
 void EmitBundle(const Arrays& parts, Builder& b, InstructionMap<Instruction*>& replacements) {
@@ -81,22 +121,27 @@ absl::StatusOr<bool> BundleSmallKernels(Module& module) {
   Computation& entry = module.entry();
   const Dataflow flow(entry);
   // No source depends on a source, nor a sink on a sink, so no bundle closes a cycle.
-  Arrays sources;
-  Arrays others;
-  Arrays sinks;
-  for (const Dataflow::Step& step : flow.steps) {
+  std::vector<int> sources;
+  std::vector<int> others;
+  std::vector<int> sinks;
+  for (int i = 0; i < std::ssize(flow.steps); ++i) {
+    const Dataflow::Step& step = flow.steps[i];
     const bool is_small = BytesIfSmall(*step.op) > 0;
     (is_small && flow.IsSink(step)     ? sinks
      : is_small && flow.IsSource(step) ? sources
                                        : others)
-        .push_back(step.op);
+        .push_back(i);
   }
   InstructionMap<Arrays> bundle_starting_at;
-  SplitIntoBundles(sources, bundle_starting_at);
-  SplitIntoBundles(sinks, bundle_starting_at);
+  Packer packer(flow);
+  packer.Pack(sources, /*are_sinks=*/false, bundle_starting_at);
+  packer.Pack(sinks, /*are_sinks=*/true, bundle_starting_at);
   if (bundle_starting_at.empty()) return false;
 
-  Reorder(entry, Joined(Joined(sources, others), sinks));
+  Arrays order;
+  for (const int step : Joined(Joined(sources, others), sinks))
+    order.push_back(flow.steps[step].op);
+  Reorder(entry, order);
   Builder b(module, entry);
   InstructionMap<Instruction*> replacements;
   // Every bundle is made of the original kernels; then their users move over.

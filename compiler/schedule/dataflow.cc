@@ -45,6 +45,23 @@ bool Dataflow::IsSink(const Step& step) const {
   return absl::c_all_of(step.outputs, [&](int output) { return arrays[output].readers.empty(); });
 }
 
+int64_t Dataflow::ArenaBytes(int array) const {
+  return arrays[array].is_result || arrays[array].writer == kNobody ? 0 : arrays[array].bytes;
+}
+
+std::vector<int64_t> Dataflow::LiveBytes() const {
+  std::vector<int64_t> live(steps.size() + 1);
+  for (int i = 0; i < std::ssize(arrays); ++i) {
+    const Array& array = arrays[i];
+    if (array.writer == kNobody) continue;
+    live[array.writer] += ArenaBytes(i);
+    live[(array.readers.empty() ? array.writer : array.readers.back()) + 1] -= ArenaBytes(i);
+  }
+  absl::c_partial_sum(live, live.begin());
+  live.pop_back();
+  return live;
+}
+
 void Reorder(Computation& computation, const std::vector<Instruction*>& steps) {
   InstructionMap<size_t> places;
   for (const Instruction* step : steps) places.emplace(step, places.size() + 1);

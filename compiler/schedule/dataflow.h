@@ -38,6 +38,11 @@ struct Dataflow {
   // Whether no step reads what it writes.
   bool IsSink(const Step& step) const;
 
+  // Zero for an argument, a constant or a result.
+  int64_t ArenaBytes(int array) const;
+  // The arena bytes in use during each step.
+  std::vector<int64_t> LiveBytes() const;
+
   std::vector<Array> arrays;
   // In the computation's order.
   std::vector<Step> steps;

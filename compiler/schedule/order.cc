@@ -1,6 +1,6 @@
 #include "compiler/schedule/order.h"
 
-#include <set>
+#include <deque>
 
 #include "absl/algorithm/container.h"
 #include "compiler/fusion/kernel_roots.h"
@@ -25,7 +25,8 @@ class Scheduler {
     for (int step = 0; step < std::ssize(flow_.steps); ++step) {
       if (!IsLazy(step)) Place(step);
       while (!worth_a_look_.empty()) {
-        const int next = worth_a_look_.extract(worth_a_look_.begin()).value();
+        const int next = worth_a_look_.front();
+        worth_a_look_.pop_front();
         if (IsEager(next)) Place(next);
       }
     }
@@ -57,16 +58,16 @@ class Scheduler {
   bool IsEager(int number) const {
     const Dataflow::Step& step = flow_.steps[number];
     if (is_placed_[number] || IsLazy(number) || UpdatesInPlace(step) ||
-        !absl::c_all_of(step.inputs, [&](int input) { return IsWritten(input); }))
+        !absl::c_all_of(step.inputs, [&](int input) {
+          return IsWritten(input) || IsLazy(flow_.arrays[input].writer);
+        }))
       return false;
-    const auto arena_bytes = [&](int index) {
-      const Dataflow::Array& array = flow_.arrays[index];
-      return array.is_result || array.writer == Dataflow::kNobody ? 0 : array.bytes;
-    };
     int64_t growth = 0;
-    for (const int output : step.outputs) growth += arena_bytes(output);
-    for (const int input : step.inputs)
-      growth -= readers_left_[input] == 1 ? arena_bytes(input) : 0;
+    for (const int output : step.outputs) growth += flow_.ArenaBytes(output);
+    for (const int input : step.inputs) {
+      if (!IsWritten(input)) growth += flow_.ArenaBytes(input);
+      if (readers_left_[input] == 1) growth -= flow_.ArenaBytes(input);
+    }
     return growth <= 0;
   }
 
@@ -79,7 +80,7 @@ class Scheduler {
     is_placed_[number] = true;
     order_.push_back(step.op);
     const auto look_at_readers = [&](int array) {
-      worth_a_look_.insert(flow_.arrays[array].readers.begin(), flow_.arrays[array].readers.end());
+      absl::c_copy(flow_.arrays[array].readers, std::back_inserter(worth_a_look_));
     };
     absl::c_for_each(step.outputs, look_at_readers);
     for (const int input : step.inputs) {
@@ -91,7 +92,7 @@ class Scheduler {
   absl::flat_hash_map<int, int> donor_of_;
   std::vector<size_t> readers_left_;
   std::vector<bool> is_placed_;
-  std::set<int> worth_a_look_;
+  std::deque<int> worth_a_look_;
   std::vector<Instruction*> order_;
 };
 

@@ -189,12 +189,14 @@ absl::StatusOr<std::vector<LibraryKernel>> FindConvolutionKernels(std::shared_pt
          }});
     return std::ssize(kernels) < search.most;
   };
+  // An engine that compiles takes long to set up, but for groups the others can be very slow.
+  const bool has_epilogue = operations.size() > 1;
   EngineFilter filter = {.first_rank = search.first_rank,
                          .exact_products = config.type() == proto::F32 && config.full_precision(),
-                         .precompiled = true};
+                         .precompiled = has_epilogue || config.x(1) == config.w(1)};
   RETURN_IF_ERROR(CudnnPlan::ForEach(*cudnn, operations, filter, consider));
   // An epilogue is not worth a compilation, but the convolution itself has to run somehow.
-  if (kernels.empty() && operations.size() == 1) {
+  if (kernels.empty() && filter.precompiled && !has_epilogue) {
     filter.precompiled = false;
     RETURN_IF_ERROR(CudnnPlan::ForEach(*cudnn, operations, filter, consider));
   }

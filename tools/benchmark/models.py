@@ -64,7 +64,9 @@ def start_up(bridge: Path, cache: str, module: bytes, arrays: Sequence[Any], spl
 
 
 def time_network(network: Network, bridge: Path, cache: str) -> dict[str, Any]:
-    params = network.init(iter(jax.random.split(jax.random.key(0), 64)))
+    with jax.default_device(jax.devices("cpu")[0]):  # Where each small op compiles sooner.
+        params = network.init(iter(jax.random.split(jax.random.key(0), 64)))
+    params = jax.device_put(params, jax.devices()[0])
     inputs = jax.block_until_ready([(params, *draw(network, seed)) for seed in range(INPUTS)])
     start = time.perf_counter()
     xla = jax.jit(network.step, keep_unused=True).lower(*inputs[0]).compile()
