@@ -51,6 +51,8 @@ def test_an_executable_for_another_device_compiles_again(fusor, tmp_path):
     result = fusor("run", path, "--device=host")
     assert "compiling again, because it was made for sm_80" in result.stderr
     assert "f32[3] 0 2 4" in result.stdout
+    assert "compiling again" in fusor("compile", path).stderr
+    assert fusor("compile", path, "--arch=sm_80").stderr == ""
 
 
 @pytest.mark.parametrize("path", sorted(Path("tests/stored").glob("*.fusor")), ids=str)

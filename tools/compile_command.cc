@@ -68,9 +68,8 @@ absl::StatusOr<std::string> EmitStage(Input& input, const Flags& flags) {
   ASSIGN_OR_RETURN(const DeviceDescription target, DescribeArch(flags.arch.value_or("sm_90")));
   CompileOptions options = input.Options(target, flags);
   const std::string stage = flags.emit.value_or("thunks");
-  if (input.stored && stage == "thunks") {
-    if (const auto program = Restore(*input.stored, options); program.ok())
-      return DescribeThunks(*program);
+  if (stage == "thunks") {
+    if (const auto program = input.StoredProgram(options, flags)) return DescribeThunks(*program);
   }
   ProgressLine progress;
   options.progress = std::ref(progress);

@@ -31,14 +31,18 @@ CompileOptions Input::Options(const DeviceDescription& target, const Flags& flag
           flags.allow_tf32 && !flags.check && (!stored || stored->allow_tf32())};
 }
 
+std::optional<proto::Executable> Input::StoredProgram(const CompileOptions& options,
+                                                      const Flags& flags) const {
+  if (!stored || !flags.dump_directory.empty()) return std::nullopt;
+  absl::StatusOr<proto::Executable> program = Restore(*stored, options);
+  if (program.ok()) return *std::move(program);
+  std::cerr << flags.module << ": compiling again, because " << program.status().message() << "\n";
+  return std::nullopt;
+}
+
 absl::StatusOr<proto::Executable> Input::ProgramFor(Device& device, const Flags& flags) {
   CompileOptions options = Options(device.description(), flags);
-  if (stored && flags.dump_directory.empty()) {
-    absl::StatusOr<proto::Executable> program = Restore(*stored, options);
-    if (program.ok()) return program;
-    std::cerr << flags.module << ": compiling again, because " << program.status().message()
-              << "\n";
-  }
+  if (auto program = StoredProgram(options, flags)) return *std::move(program);
   ProgressLine progress;
   if (flags.autotune.log == nullptr) options.progress = std::ref(progress);
   return At(flags.module, CompileFor(device, file.module, options, flags.autotune));

@@ -16,7 +16,10 @@ struct Input {
 
   // The flags' options, where they say anything, and otherwise the executable's.
   CompileOptions Options(const DeviceDescription& target, const Flags& flags) const;
-  // The stored program if it suits the device. Otherwise this compiles, which changes the module.
+  // If there is one that suits the options. Otherwise this says why on standard error.
+  std::optional<proto::Executable> StoredProgram(const CompileOptions& options,
+                                                 const Flags& flags) const;
+  // That, or else this compiles, which changes the module.
   absl::StatusOr<proto::Executable> ProgramFor(Device& device, const Flags& flags);
 
   ModuleFile file;

@@ -211,6 +211,8 @@ absl::StatusOr<bool> FuseEpilogues(Module& module, const DeviceDescription& devi
         const auto found = chain_ending_in.find(&op);
         if (found == chain_ending_in.end() || !status.ok()) return nullptr;
         const Chain& chain = found->second;
+        // An earlier epilogue may have taken over the rounding of these weights.
+        if (chain.scales && !CanScaleWeights(*chain.product)) return nullptr;
         Instruction* fused = EmitFused(chain, b);
         const double together = measure(*fused);
         const double apart = measure(*chain.product) + SavedUs(chain, device);

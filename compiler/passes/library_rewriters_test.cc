@@ -235,6 +235,23 @@ TEST(LibraryRewritersTest, AnEpilogueIsTakenOnlyIfItIsFaster) {
   EXPECT_THAT(apart, AllOf(HasSubstr("no epilogue: 20.0 us"), Not(HasSubstr("bias=true"))));
 }
 
+TEST(LibraryRewritersTest, WeightsThatAnEpilogueRoundsAreNotScaled) {
+  ASSERT_OK_AND_ASSIGN(const std::string text, TextAfter(EpiloguesThatTake(1), ModuleWith(R"(
+      x = T[64,64] parameter(0)
+      two = T[] constant(2)
+      twos = T[64,64] broadcast(two), dimensions={}
+      zero = f32[] constant(0)
+      zeros = f32[64,64] broadcast(zero), dimensions={}
+      a = T[64,64] dot(x, x), lhs_contracting_dims={1}, rhs_contracting_dims={0}
+      wide = f32[64,64] convert(a)
+      positive = f32[64,64] maximum(wide, zeros)
+      w = T[64,64] convert(positive)
+      b = T[64,64] dot(x, w), lhs_contracting_dims={1}, rhs_contracting_dims={0}
+      ROOT y = T[64,64] multiply(b, twos))",
+                                                                                          "bf16")));
+  EXPECT_THAT(text, AllOf(HasSubstr("relu=true"), ContainsRegex("ROOT y.* multiply")));
+}
+
 TEST(LibraryRewritersTest, AnEpilogueStopsWhereTheFormulaDiffers) {
   for (const std::string_view step : {"subtract(each, a)", "add(a, rows)", "maximum(a, each)",
                                       "add(a, a)", "divide(a, twos)", "subtract(a, x)"}) {
