@@ -43,6 +43,7 @@ cc_library(
         "//compiler/passes:triangular_expander",
         "//compiler/schedule:bundles",
         "//compiler/schedule:order",
+        "//compiler/schedule:rematerialize",
         "//ops:named_ops",
     ],
 )

@@ -31,6 +31,7 @@
 #include "compiler/passes/triangular_expander.h"
 #include "compiler/schedule/bundles.h"
 #include "compiler/schedule/order.h"
+#include "compiler/schedule/rematerialize.h"
 #include "ops/named_ops.h"
 #include "support/status.h"
 
@@ -112,7 +113,9 @@ absl::Status Optimize(Module& module, const CompileOptions& options,
                        order,
                        {"bundle", BundleSmallKernels},
                        dce,
-                       order});
+                       order,
+                       {"rematerialize", RematerializeAcrossPeak},
+                       dce});
 }
 
 }  // namespace fusor

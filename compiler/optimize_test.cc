@@ -151,6 +151,22 @@ TEST(OptimizeTest, AStepThatFreesMemoryRunsEarly) {
   EXPECT_EQ(BufferAssignment(module.entry(), {}, constants).arena_bytes(), 2 * 512 * 64 * 4);
 }
 
+TEST(OptimizeTest, ALargeCopyOfAnArgumentIsMadeAgainAfterThePeak) {
+  ASSERT_OK_AND_ASSIGN(const Module module, Optimized(R"(
+      narrow = s8[262144,64] parameter(0)
+      w = T[64,64] parameter(1)
+      x = T[262144,64] convert(narrow)
+      small = T[64,64] dot(x, x), lhs_contracting_dims={0}, rhs_contracting_dims={0}
+      v = T[262144,64] parameter(2)
+      a = T[262144,64] dot(v, small), lhs_contracting_dims={1}, rhs_contracting_dims={0}
+      b = T[262144,64] dot(a, w), lhs_contracting_dims={1}, rhs_contracting_dims={0}
+      c = T[64,64] dot(a, b), lhs_contracting_dims={0}, rhs_contracting_dims={0}
+      ROOT y = T[262144,64] dot(x, c), lhs_contracting_dims={1}, rhs_contracting_dims={0})"));
+  EXPECT_EQ(Count(module, Opcode::kFusion), 2);
+  std::string constants;
+  EXPECT_LT(BufferAssignment(module.entry(), {}, constants).arena_bytes(), (2 * 64 + 1) << 20);
+}
+
 TEST(OptimizeTest, AnArrayThatALibraryReshapesIsStoredOnce) {
   ASSERT_OK_AND_ASSIGN(const Module module, Optimized(R"(
       x = T[8,64,64] parameter(0)

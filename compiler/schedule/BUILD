@@ -43,3 +43,10 @@ cc_library(
         "//runtime:device",
     ],
 )
+
+cc_library(
+    name = "rematerialize",
+    srcs = ["rematerialize.cc"],
+    hdrs = ["rematerialize.h"],
+    deps = [":dataflow"],
+)
