@@ -1,3 +1,9 @@
+exports_files([
+    "LICENSE",
+    "README.md",
+    "pyproject.toml",
+])
+
 # The layers, from the bottom up. Each group lists the packages that may use that layer.
 
 package_group(
@@ -25,6 +31,7 @@ package_group(
     packages = [
         "//bindings/...",
         "//compiler/...",
+        "//release/...",
         "//tests/...",
         "//tools/...",
     ],

@@ -1,8 +1,12 @@
 workspace(name = "fusor")
 
-load("//third_party:toolchain.bzl", "toolchain_packages")
+load("//third_party:toolchain.bzl", "frameworks", "parts", "toolchain_packages")
 
 toolchain_packages(name = "toolchain")
+
+parts(name = "parts")
+
+frameworks(name = "frameworks")
 
 # Bazel asks for these three even in a plain C++ build; stand-ins keep it from downloading them.
 [

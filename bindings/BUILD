@@ -1,4 +1,5 @@
 package(default_visibility = [
+    "//bindings:__subpackages__",
     "//examples:__pkg__",
     "//tests:__pkg__",
     "//tools:__subpackages__",

@@ -55,6 +55,11 @@ class OpStream {
   bool ok() const { return status_.ok(); }
   const absl::Status& status() const { return status_; }
   absl::Status Wait();
+  // Takes a failure of the caller's as the stream's own, unless it has one.
+  OpStream& Fail(const absl::Status& status) {
+    status_.Update(status);
+    return *this;
+  }
 
   // No output may overlap another array of the call.
   OpStream& Then(std::string_view op, absl::Span<const Tensor> inputs,

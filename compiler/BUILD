@@ -100,8 +100,14 @@ cc_library(
 
 cc_library(
     name = "jit",
-    srcs = ["jit.cc"],
-    hdrs = ["jit.h"],
+    srcs = [
+        "jit.cc",
+        "source.cc",
+    ],
+    hdrs = [
+        "jit.h",
+        "source.h",
+    ],
     deps = [
         ":autotuner",
         "//compiler/cache:disk_cache",

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <string>
 #include <string_view>
 
@@ -11,6 +12,12 @@ namespace fusor {
 
 // Who computes the ops that cuDNN has. kAuto takes the faster route.
 enum class DnnRoute : uint8_t { kAuto, kCudnn, kGenerated };
+
+inline const std::map<std::string, DnnRoute>& DnnRoutes() {
+  static const auto* const kRoutes = new std::map<std::string, DnnRoute>{
+      {"auto", DnnRoute::kAuto}, {"cudnn", DnnRoute::kCudnn}, {"generated", DnnRoute::kGenerated}};
+  return *kRoutes;
+}
 
 struct CompileOptions {
   DeviceDescription device;

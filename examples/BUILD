@@ -1,7 +1,7 @@
 filegroup(
     name = "examples",
-    srcs = glob(["*.hlo"]),
-    visibility = ["//tests:__pkg__"],
+    srcs = glob(["*"]),
+    visibility = ["//tests:__subpackages__"],
 )
 
 cc_binary(

@@ -264,7 +264,8 @@ absl::StatusOr<Attributes> ReadAttributes(Opcode opcode, const proto::HloInstruc
     case kDot: return ReadDot(source);
     case kConvolution: return ReadConvolution(source);
     case kCustomCall: {
-      ASSIGN_OR_RETURN(OpOptions options, ParseOpOptions(source.backend_config()));
+      ASSIGN_OR_RETURN(OpOptions options,
+                       At("backend_config", ParseOpOptions(source.backend_config())));
       return NamedOp{source.custom_call_target().substr(NamedOp::kPrefix.size()),
                      std::move(options)};
     }

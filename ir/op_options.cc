@@ -32,7 +32,7 @@ absl::StatusOr<OpOptions> ParseOpOptions(std::string_view json) {
   google::protobuf::Struct object;
   if (const absl::Status status = google::protobuf::json::JsonStringToMessage(json, &object);
       !status.ok()) {
-    return InvalidArgument("backend_config must be a JSON object: ", status.message());
+    return InvalidArgument("expected a JSON object: ", status.message());
   }
   for (const auto& [name, value] : object.fields()) {
     const std::optional<OpOption> option = FromValue(value);

@@ -61,7 +61,7 @@ TEST(NamedOpsTest, AModulesCallIsChecked) {
   EXPECT_THAT(expand("T[5]", R"({"mode": "relu"})"),
               FailsWith("instruction y: activation: the result must be f32[4]; got f32[5]"));
   EXPECT_THAT(expand("T[4]", R"({"mode": })"),
-              FailsWith("instruction y: backend_config must be a JSON object"));
+              FailsWith("instruction y: backend_config: expected a JSON object"));
   EXPECT_THAT(expand("T[4]", R"({"mode": {}})"),
               FailsWith("mode must be a flag, a number, a word or a list of numbers"));
   EXPECT_THAT(expand("T[4]", R"({"mode": "relu)"), FailsWith("expected a closing quote"));

@@ -83,6 +83,18 @@ class Device {
   virtual absl::StatusOr<DeviceBuffer> AllocatePinned(int64_t bytes) = 0;
   virtual absl::StatusOr<std::unique_ptr<Stream>> CreateStream() = 0;
   virtual absl::StatusOr<std::unique_ptr<LoadedKernel>> Load(const proto::Kernel& kernel) = 0;
+
+  // For a process that has a framework in it, or several threads or devices.
+
+  // Makes this the thread's current device during `work`, and then puts the caller's back.
+  virtual absl::Status Enter(absl::FunctionRef<absl::Status()> work) = 0;
+  // A stream that someone else owns, by its native handle.
+  virtual std::unique_ptr<Stream> Borrow(void* handle) = 0;
+  // Memory for the stream's later work, which costs no wait. The pool keeps what is freed.
+  virtual absl::StatusOr<void*> AllocateInOrder(Stream& stream, int64_t bytes) = 0;
+  virtual absl::Status FreeInOrder(Stream& stream, void* memory) = 0;
+  // Waits for every stream.
+  virtual absl::Status Synchronize() = 0;
 };
 
 }  // namespace fusor

@@ -21,7 +21,7 @@ absl::Status CheckArrays(std::string_view what, absl::Span<void* const> arrays, 
 }  // namespace
 
 absl::StatusOr<Executable> Executable::Load(Device& device, const proto::Executable& program,
-                                            std::ostream* log) {
+                                            std::ostream* log, Arena arena) {
   if (program.arch() != device.description().arch) {
     return InvalidArgument("the executable was compiled for ", program.arch(),
                            ", but the device is ", device.description().arch);
@@ -36,6 +36,9 @@ absl::StatusOr<Executable> Executable::Load(Device& device, const proto::Executa
   executable.donations_.assign(program.donations().begin(), program.donations().end());
   RETURN_IF_ERROR(executable.AllocateOwnMemory(program));
   Loaded& loaded = *executable.loaded_;
+  if (arena == Arena::kOwn) {
+    ASSIGN_OR_RETURN(loaded.arena, executable.Allocate(program.arena_bytes()));
+  }
   ASSIGN_OR_RETURN(loaded.thunks, LoadThunks(device, program, loaded.memory, log));
   for (auto& [stream, workspace] : loaded.memory.workspaces) {
     ASSIGN_OR_RETURN(workspace.memory, executable.Allocate(workspace.bytes));
@@ -53,7 +56,6 @@ absl::Status Executable::AllocateOwnMemory(const proto::Executable& program) {
   FixedMemory& memory = loaded_->memory;
   ASSIGN_OR_RETURN(memory.constants, Allocate(std::ssize(constants)));
   ASSIGN_OR_RETURN(memory.barriers, Allocate(program.barrier_bytes()));
-  ASSIGN_OR_RETURN(loaded_->arena, Allocate(program.arena_bytes()));
   ASSIGN_OR_RETURN(const std::unique_ptr<Stream> stream, device_->CreateStream());
   RETURN_IF_ERROR(stream->Copy(memory.constants.get(), constants.data(), std::ssize(constants)));
   RETURN_IF_ERROR(stream->Zero(memory.barriers.get(), program.barrier_bytes()));
@@ -61,10 +63,11 @@ absl::Status Executable::AllocateOwnMemory(const proto::Executable& program) {
 }
 
 absl::Status Executable::Enqueue(Stream& stream, absl::Span<void* const> arguments,
-                                 absl::Span<void* const> results) {
+                                 absl::Span<void* const> results, void* arena) {
   RETURN_IF_ERROR(CheckArrays("argument", arguments, argument_shapes_.size()));
   RETURN_IF_ERROR(CheckArrays("result", results, result_shapes_.size()));
-  return loaded_->replayer.Enqueue(stream, {arguments, results, loaded_->arena.get()});
+  if (arena == nullptr) arena = loaded_->arena.get();
+  return loaded_->replayer.Enqueue(stream, {arguments, results, arena});
 }
 
 absl::StatusOr<std::vector<double>> Executable::TimeThunks(Stream& stream,

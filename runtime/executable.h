@@ -10,13 +10,15 @@
 
 namespace fusor {
 
-// A compiled module, loaded on a device. It owns its arena, so its runs must not overlap; load it
-// again for each stream that runs it at the same time.
+// A compiled module, loaded on a device. It has memory of its own, so its runs must not overlap;
+// load it again for each stream that runs it at the same time.
 class Executable {
  public:
+  enum class Arena : uint8_t { kOwn, kFromCaller };
+
   // `log`, if not null, hears of anything that is timed as it loads.
   static absl::StatusOr<Executable> Load(Device& device, const proto::Executable& program,
-                                         std::ostream* log = nullptr);
+                                         std::ostream* log = nullptr, Arena arena = Arena::kOwn);
 
   Device& device() const { return *device_; }
   const std::vector<Shape>& argument_shapes() const { return argument_shapes_; }
@@ -31,9 +33,9 @@ class Executable {
 
   // Enqueues one run. It allocates no device memory, and waits only where control flow needs a
   // value. The arrays are in device memory, aligned to 16 bytes. No result overlaps another array,
-  // except that it may be the argument that is donated to it.
+  // except that it may be the argument that is donated to it. `arena` is for Arena::kFromCaller.
   absl::Status Enqueue(Stream& stream, absl::Span<void* const> arguments,
-                       absl::Span<void* const> results);
+                       absl::Span<void* const> results, void* arena = nullptr);
   // Runs once with no two thunks at a time, and returns the microseconds that each took.
   absl::StatusOr<std::vector<double>> TimeThunks(Stream& stream, absl::Span<void* const> arguments,
                                                  absl::Span<void* const> results);

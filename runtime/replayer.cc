@@ -19,12 +19,14 @@ absl::Status Replayer::Enqueue(Stream& stream, const ThunkSequence::Frame& frame
     return thunks_.Enqueue(stream, frame);
 
   const auto known = std::ranges::find_if(bindings_, [&](const Binding& binding) {
-    return binding.results == frame.results && binding.arguments == frame.arguments;
+    return binding.arena == frame.arena && binding.results == frame.results &&
+           binding.arguments == frame.arguments;
   });
   if (known == bindings_.end()) {
     if (bindings_.size() == kMaxBindings) bindings_.pop_back();
     bindings_.push_front({{frame.arguments.begin(), frame.arguments.end()},
-                          {frame.results.begin(), frame.results.end()}});
+                          {frame.results.begin(), frame.results.end()},
+                          frame.arena});
     return thunks_.Enqueue(stream, frame);
   }
   bindings_.splice(bindings_.begin(), bindings_, known);

@@ -8,20 +8,20 @@
 namespace fusor {
 
 // Runs a sequence, and saves the host its launches by replaying recordings of it. A recording holds
-// its addresses, so there is one for each set of arguments and results that has come twice.
+// its addresses, so there is one for each frame that has come twice.
 class Replayer {
  public:
   explicit Replayer(ThunkSequence& thunks) : thunks_(thunks) {}
 
   // Known once the sequence has run.
   bool is_worth_recording() const;
-  // The frame's arena must be the same each time.
   absl::Status Enqueue(Stream& stream, const ThunkSequence::Frame& frame);
 
  private:
   struct Binding {
     std::vector<void*> arguments;
     std::vector<void*> results;
+    void* arena;
     std::unique_ptr<Recording> recording;
   };
 

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <atomic>
 #include <cerrno>
 #include <cstdio>
 #include <cstring>
@@ -47,7 +48,8 @@ absl::Status WriteFile(const std::string& path, std::string_view contents) {
   if (std::filesystem::exists(existing) && !std::filesystem::is_regular_file(existing)) {
     return WriteAll(path, contents) ? absl::OkStatus() : failure();
   }
-  const std::string draft = absl::StrCat(path, ".", getpid(), ".part");
+  static std::atomic<int64_t> drafts = 0;
+  const std::string draft = absl::StrCat(path, ".", getpid(), ".", drafts++, ".part");
   if (WriteAll(draft, contents) && std::rename(draft.c_str(), path.c_str()) == 0) {
     return absl::OkStatus();
   }

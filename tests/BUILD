@@ -4,6 +4,7 @@ filegroup(
         "cases/*.hlo",
         "stored/*",
     ]),
+    visibility = [":__subpackages__"],
 )
 
 # The tests that run on both the host device and a GPU.

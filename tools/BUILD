@@ -2,7 +2,8 @@ load("@toolchain//:link_flags.bzl", "LINK_FLAGS")
 
 package(default_visibility = [
     "//examples:__pkg__",
-    "//tests:__pkg__",
+    "//release:__pkg__",
+    "//tests:__subpackages__",
     "//tools:__subpackages__",
 ])
 
@@ -57,6 +58,17 @@ cc_library(
     ],
 )
 
+cc_library(
+    name = "command_line",
+    srcs = ["command_line.cc"],
+    deps = [
+        ":commands",
+        "//bindings/include:headers",
+        "@toolchain//:cli11",
+    ],
+    alwayslink = True,
+)
+
 # One copy of LLVM and MLIR for the command, the benchmark and the tests. It is no public interface.
 cc_shared_library(
     name = "fusor_internal",
@@ -77,18 +89,21 @@ cc_shared_library(
         "zip",
     ] for flag in LINK_FLAGS[package]],
     deps = [
+        ":command_line",
         ":commands",
         "//bindings:op_stream",
+        "//bindings/c",
     ],
 )
 
 cc_binary(
     name = "fusor",
-    srcs = ["fusor_main.cc"],
+    srcs = ["main.cc"],
     dynamic_deps = [":fusor_internal"],
     deps = [
-        ":commands",
-        "@toolchain//:cli11",
+        ":command_line",
         "@toolchain//:client_libraries",
     ],
 )
+
+exports_files(["main.cc"])

@@ -3,7 +3,6 @@
 #include <iostream>
 
 #include "compiler/cache/stored_executable.h"
-#include "ir/module_proto.h"
 #include "runtime/cuda/cuda_device.h"
 #include "runtime/host/host_device.h"
 #include "support/file.h"
@@ -14,21 +13,15 @@ namespace fusor {
 
 absl::StatusOr<Input> Input::Read(const std::string& path) {
   ASSIGN_OR_RETURN(const std::string bytes, ReadFile(path));
-  if (!LooksPacked(bytes)) {
-    ASSIGN_OR_RETURN(ModuleFile file, At(path, ParseModuleFile(bytes)));
-    return Input{std::move(file)};
-  }
-  ASSIGN_OR_RETURN(proto::StoredExecutable stored, At(path, Unpack(bytes)));
-  ASSIGN_OR_RETURN(Module module, At(path, FromProto(stored.module())));
-  return Input{{std::move(module)}, std::move(stored)};
+  ASSIGN_OR_RETURN(Source source, At(path, Parse(bytes)));
+  return Input{std::move(source)};
 }
 
 CompileOptions Input::Options(const DeviceDescription& target, const Flags& flags) const {
-  DnnRoute own_route = stored ? RouteOf(*stored) : DnnRoute::kAuto;
-  if (own_route == DnnRoute::kCudnn && target.is_host()) own_route = DnnRoute::kAuto;
   // A check has no tolerance for TF32.
-  return {target, flags.dnn.value_or(own_route), flags.dump_directory,
-          flags.allow_tf32 && !flags.check && (!stored || stored->allow_tf32())};
+  CompileOptions options = Source::Options(target, flags.dnn, flags.allow_tf32 && !flags.check);
+  options.dump_directory = flags.dump_directory;
+  return options;
 }
 
 std::optional<proto::Executable> Input::StoredProgram(const CompileOptions& options,

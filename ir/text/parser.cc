@@ -56,6 +56,24 @@ class ModuleParser {
     return std::move(module_);
   }
 
+  absl::StatusOr<LoneInstruction> ParseAlone(std::string_view opcode) && {
+    LoneInstruction lone;
+    lone.proto.set_opcode(opcode);
+    lone.proto.set_largest(opcode == "topk");
+    std::vector<std::string_view> names;
+    const auto name_callee = [&] {
+      names.push_back(scanner_.Word("a function"));
+      return std::ssize(names) - 1;
+    };
+    const std::string_view missing = ParseAttributes(lone.proto, !scanner_.AtEnd(), name_callee);
+    if (!scanner_.AtEnd()) scanner_.Expect(",");
+    RETURN_IF_ERROR(scanner_.status());
+    if (!missing.empty()) return InvalidArgument("it needs the attribute ", missing);
+    for (const int64_t id : lone.proto.called_computation_ids())
+      lone.callees.emplace_back(names[id]);
+    return lone;
+  }
+
  private:
   void ParseHeader() {
     scanner_.Expect("HloModule");
@@ -183,7 +201,11 @@ class ModuleParser {
     instruction.set_opcode(scanner_.Word("an opcode"));
     instruction.set_largest(instruction.opcode() == "topk");  // The default in text.
     ParseOperands(instruction);
-    ParseAttributes(name, instruction);
+    const std::string_view missing = ParseAttributes(instruction, scanner_.Accept(","), [&] {
+      return ParseReference(computations_, "computation");
+    });
+    if (!missing.empty())
+      scanner_.FailAt(name, absl::StrCat("instruction ", name, " needs the attribute ", missing));
     Define(instructions_, name, Append(std::move(instruction)));
   }
 
@@ -204,28 +226,28 @@ class ModuleParser {
     });
   }
 
-  void ParseAttributes(std::string_view name, proto::HloInstructionProto& instruction) {
+  // Returns the name of a required attribute that was not there, if any.
+  std::string_view ParseAttributes(proto::HloInstructionProto& instruction, bool has_any,
+                                   absl::FunctionRef<int64_t()> parse_callee) {
     absl::flat_hash_set<std::string_view> seen;
     std::map<int, int64_t> callees;
-    while (scanner_.Accept(",")) {
+    for (bool more = has_any; more; more = scanner_.Accept(",")) {
       const std::string_view attribute = scanner_.Word("an attribute");
       if (!seen.insert(attribute).second) scanner_.FailAt(attribute, "the attribute is repeated");
       scanner_.Expect("=");
       if (const std::optional<int> slot = CalleeSlot(attribute)) {
-        callees[*slot] = ParseReference(computations_, "computation");
+        callees[*slot] = parse_callee();
       } else if (attribute == "branch_computations") {
-        scanner_.List("{", "}", [&] {
-          instruction.add_called_computation_ids(ParseReference(computations_, "computation"));
-        });
+        scanner_.List("{", "}", [&] { instruction.add_called_computation_ids(parse_callee()); });
       } else {
         ParseAttribute(scanner_, attribute, instruction);
       }
     }
     for (const auto& [slot, id] : callees) instruction.add_called_computation_ids(id);
     for (const std::string_view required : RequiredAttributes(instruction.opcode())) {
-      if (seen.contains(required)) continue;
-      scanner_.FailAt(name, absl::StrCat("instruction ", name, " needs the attribute ", required));
+      if (!seen.contains(required)) return required;
     }
+    return {};
   }
 
   int64_t ParseReference(const Ids& ids, std::string_view what) {
@@ -257,6 +279,10 @@ bool LooksLikeHloText(std::string_view bytes) { return Scanner(bytes).AcceptWord
 
 absl::StatusOr<proto::HloModuleProto> ParseHloText(std::string_view text) {
   return ModuleParser(text).Parse();
+}
+
+absl::StatusOr<LoneInstruction> ParseAttributesOf(std::string_view opcode, std::string_view text) {
+  return ModuleParser(text).ParseAlone(opcode);
 }
 
 }  // namespace fusor

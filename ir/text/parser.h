@@ -14,4 +14,13 @@ bool LooksLikeHloText(std::string_view bytes);
 // Checks only the syntax and that names are defined, so that text and protos share one importer.
 absl::StatusOr<proto::HloModuleProto> ParseHloText(std::string_view text);
 
+struct LoneInstruction {
+  proto::HloInstructionProto proto;
+  // By name, in the order that the opcode takes them.
+  std::vector<std::string> callees;
+};
+
+// Reads what would follow an instruction's operands, such as `dimensions={0}, to_apply=add`.
+absl::StatusOr<LoneInstruction> ParseAttributesOf(std::string_view opcode, std::string_view text);
+
 }  // namespace fusor

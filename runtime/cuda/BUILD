@@ -4,10 +4,14 @@ cc_library(
     name = "cuda_device",
     srcs = [
         "cuda_device.cc",
+        "cuda_stream.cc",
         "driver.cc",
         "driver.h",
     ],
-    hdrs = ["cuda_device.h"],
+    hdrs = [
+        "cuda_device.h",
+        "cuda_stream.h",
+    ],
     deps = [
         "//runtime:device",
         "@toolchain//:cuda_headers",

@@ -2,117 +2,13 @@
 
 #include <array>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/container/inlined_vector.h"
 #include "runtime/cuda/driver.h"
 #include "support/status.h"
 
 namespace fusor {
 namespace {
-
-// Owns a driver handle. A failed release has nowhere to go and repeats an earlier error.
-template <auto kRelease>
-struct Release {
-  void operator()(auto* handle) const { (Cuda().*kRelease)(handle); }
-};
-template <typename Handle, auto kRelease>
-using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, Release<kRelease>>;
-
-CUdeviceptr AsDevicePointer(const void* address) { return reinterpret_cast<CUdeviceptr>(address); }
-
-class CudaEvent : public Event {
- public:
-  explicit CudaEvent(CUevent event) : event_(event) {}
-  CUevent get() const { return event_.get(); }
-
-  absl::StatusOr<double> MicrosecondsSince(const Event& start) const override {
-    float milliseconds = 0;
-    RETURN_IF_ERROR(CUDA_CALL(cuEventSynchronize, get()));
-    RETURN_IF_ERROR(CUDA_CALL(cuEventElapsedTime, &milliseconds,
-                              static_cast<const CudaEvent&>(start).get(), get()));
-    return 1e3 * milliseconds;
-  }
-
- private:
-  Owned<CUevent, &CudaDriver::cuEventDestroy> event_;
-};
-
-class CudaGraph : public Recording {
- public:
-  explicit CudaGraph(CUgraphExec graph) : graph_(graph) {}
-  absl::Status Replay(Stream& stream) override {
-    return CUDA_CALL(cuGraphLaunch, graph_.get(), static_cast<CUstream>(stream.native_handle()));
-  }
-
- private:
-  Owned<CUgraphExec, &CudaDriver::cuGraphExecDestroy> graph_;
-};
-
-class CudaStream : public Stream {
- public:
-  CudaStream(CUstream stream, bool owned) : stream_(stream), owner_(owned ? stream : nullptr) {}
-  ~CudaStream() override {
-    if (owner_) Cuda().cuStreamSynchronize(stream_);
-  }
-
-  absl::Status Copy(void* target, const void* source, int64_t bytes) override {
-    if (bytes == 0) return absl::OkStatus();
-    return CUDA_CALL(cuMemcpyAsync, AsDevicePointer(target), AsDevicePointer(source), bytes,
-                     stream_);
-  }
-
-  absl::Status Zero(void* target, int64_t bytes) override {
-    if (bytes == 0) return absl::OkStatus();
-    return CUDA_CALL(cuMemsetD8Async, AsDevicePointer(target), 0, bytes, stream_);
-  }
-
-  absl::StatusOr<std::unique_ptr<Event>> Record() override { return Mark(CU_EVENT_DEFAULT); }
-  absl::StatusOr<std::unique_ptr<Event>> RecordUntimed() override {
-    return Mark(CU_EVENT_DISABLE_TIMING);
-  }
-
-  absl::Status WaitFor(const Event& event) override {
-    return CUDA_CALL(cuStreamWaitEvent, stream_, static_cast<const CudaEvent&>(event).get(), 0);
-  }
-
-  absl::Status Synchronize() override { return CUDA_CALL(cuStreamSynchronize, stream_); }
-
-  // On a stream of its own, because a borrowed one may be the default stream, which cannot capture.
-  absl::StatusOr<std::unique_ptr<Recording>> Capture(
-      std::function<absl::Status(Stream&)> work) override {
-    CUstream handle = nullptr;
-    RETURN_IF_ERROR(CUDA_CALL(cuStreamCreate, &handle, CU_STREAM_NON_BLOCKING));
-    CudaStream recorder(handle, /*owned=*/true);
-    RETURN_IF_ERROR(CUDA_CALL(cuStreamBeginCapture, handle, CU_STREAM_CAPTURE_MODE_RELAXED));
-    absl::Status status = work(recorder);
-    CUgraph captured = nullptr;
-    status.Update(CUDA_CALL(cuStreamEndCapture, handle, &captured));
-    const Owned<CUgraph, &CudaDriver::cuGraphDestroy> graph(captured);
-    RETURN_IF_ERROR(status);
-    CUgraphExec runnable = nullptr;
-    RETURN_IF_ERROR(CUDA_CALL(cuGraphInstantiateWithFlags, &runnable, graph.get(), 0));
-    return std::make_unique<CudaGraph>(runnable);
-  }
-
-  bool IsCapturing() const override {
-    CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
-    return Cuda().cuStreamIsCapturing(stream_, &status) != CUDA_SUCCESS ||
-           status != CU_STREAM_CAPTURE_STATUS_NONE;
-  }
-
-  void* native_handle() const override { return stream_; }
-
- private:
-  absl::StatusOr<std::unique_ptr<Event>> Mark(unsigned flags) {
-    CUevent handle = nullptr;
-    RETURN_IF_ERROR(CUDA_CALL(cuEventCreate, &handle, flags));
-    auto event = std::make_unique<CudaEvent>(handle);
-    RETURN_IF_ERROR(CUDA_CALL(cuEventRecord, handle, stream_));
-    return event;
-  }
-
-  CUstream stream_;
-  Owned<CUstream, &CudaDriver::cuStreamDestroy> owner_;
-};
 
 class CudaKernel : public LoadedKernel {
  public:
@@ -204,6 +100,35 @@ absl::StatusOr<DeviceDescription> Describe(CUdevice device) {
   return description;
 }
 
+using Pool = Owned<CUmemoryPool, &CudaDriver::cuMemPoolDestroy>;
+
+absl::StatusOr<Pool> CreatePool(int ordinal, uint64_t kept_for_reuse) {
+  const CUmemPoolProps properties = {.allocType = CU_MEM_ALLOCATION_TYPE_PINNED,
+                                     .location = {CU_MEM_LOCATION_TYPE_DEVICE, ordinal}};
+  CUmemoryPool handle = nullptr;
+  RETURN_IF_ERROR(CUDA_CALL(cuMemPoolCreate, &handle, &properties));
+  Pool pool(handle);
+  RETURN_IF_ERROR(
+      CUDA_CALL(cuMemPoolSetAttribute, handle, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &kept_for_reuse));
+  return pool;
+}
+
+absl::StatusOr<void*> AllocateFrom(const Pool& pool, Stream& stream, int64_t bytes) {
+  CUdeviceptr address = 0;
+  const absl::Status status = CUDA_CALL(cuMemAllocFromPoolAsync, &address, bytes, pool.get(),
+                                        static_cast<CUstream>(stream.native_handle()));
+  if (!absl::IsResourceExhausted(status)) {
+    RETURN_IF_ERROR(status);
+    return std::bit_cast<void*>(address);
+  }
+  size_t free = 0;
+  size_t total = 0;
+  Cuda().cuMemGetInfo(&free, &total);
+  return absl::ResourceExhaustedError(absl::StrCat("out of GPU memory: ", bytes,
+                                                   " more bytes are needed, and ", free, " of ",
+                                                   total, " are free"));
+}
+
 class CudaDevice : public Device {
  public:
   absl::Status Open(int ordinal) {
@@ -211,16 +136,12 @@ class CudaDevice : public Device {
     RETURN_IF_ERROR(CUDA_CALL(cuDeviceGet, &device, ordinal));
     ASSIGN_OR_RETURN(description_, Describe(device));
     RETURN_IF_ERROR(CUDA_CALL(cuDevicePrimaryCtxRetain, &context_, device));
-    ASSIGN_OR_RETURN(pool_stream_, CreateStream());
-
-    const CUmemPoolProps properties = {.allocType = CU_MEM_ALLOCATION_TYPE_PINNED,
-                                       .location = {CU_MEM_LOCATION_TYPE_DEVICE, ordinal}};
-    CUmemoryPool pool = nullptr;
-    RETURN_IF_ERROR(CUDA_CALL(cuMemPoolCreate, &pool, &properties));
-    pool_.reset(pool);
-    uint64_t kept_for_reuse = uint64_t{2} << 30;
-    return CUDA_CALL(cuMemPoolSetAttribute, pool, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD,
-                     &kept_for_reuse);
+    return Enter([&] {
+      ASSIGN_OR_RETURN(pool_stream_, CreateStream());
+      ASSIGN_OR_RETURN(pool_, CreatePool(ordinal, /*kept_for_reuse=*/uint64_t{2} << 30));
+      ASSIGN_OR_RETURN(ordered_pool_, CreatePool(ordinal, UINT64_MAX));
+      return absl::OkStatus();
+    });
   }
 
   absl::Status MakeCurrent() const { return CUDA_CALL(cuCtxSetCurrent, context_); }
@@ -229,13 +150,9 @@ class CudaDevice : public Device {
   absl::StatusOr<DeviceBuffer> Allocate(int64_t bytes) override {
     if (bytes == 0) return DeviceBuffer();
     RETURN_IF_ERROR(MakeCurrent());
-    auto* stream = static_cast<CUstream>(pool_stream_->native_handle());
-    CUdeviceptr address = 0;
-    RETURN_IF_ERROR(At(absl::StrCat("allocating ", bytes, " bytes on the GPU"),
-                       CUDA_CALL(cuMemAllocFromPoolAsync, &address, bytes, pool_.get(), stream)));
-    DeviceBuffer buffer(std::bit_cast<char*>(address), [stream](char* freed) {
-      Cuda().cuMemFreeAsync(AsDevicePointer(freed), stream);
-    });
+    ASSIGN_OR_RETURN(void* address, AllocateFrom(pool_, *pool_stream_, bytes));
+    DeviceBuffer buffer(static_cast<char*>(address),
+                        [this](char* freed) { FreeInOrder(*pool_stream_, freed).IgnoreError(); });
     RETURN_IF_ERROR(pool_stream_->Synchronize());  // Now any stream may use it.
     return buffer;
   }
@@ -252,9 +169,7 @@ class CudaDevice : public Device {
 
   absl::StatusOr<std::unique_ptr<Stream>> CreateStream() override {
     RETURN_IF_ERROR(MakeCurrent());
-    CUstream stream = nullptr;
-    RETURN_IF_ERROR(CUDA_CALL(cuStreamCreate, &stream, CU_STREAM_NON_BLOCKING));
-    return std::make_unique<CudaStream>(stream, /*owned=*/true);
+    return CreateCudaStream();
   }
 
   absl::StatusOr<std::unique_ptr<LoadedKernel>> Load(const proto::Kernel& kernel) override {
@@ -264,25 +179,45 @@ class CudaDevice : public Device {
     return loaded;
   }
 
+  absl::Status Enter(absl::FunctionRef<absl::Status()> work) override {
+    CUcontext callers = nullptr;
+    RETURN_IF_ERROR(CUDA_CALL(cuCtxGetCurrent, &callers));
+    if (callers == context_) return work();
+    RETURN_IF_ERROR(MakeCurrent());
+    const absl::Cleanup put_back = [&] { Cuda().cuCtxSetCurrent(callers); };
+    return work();
+  }
+
+  std::unique_ptr<Stream> Borrow(void* handle) override { return BorrowCudaStream(handle); }
+
+  absl::StatusOr<void*> AllocateInOrder(Stream& stream, int64_t bytes) override {
+    return AllocateFrom(ordered_pool_, stream, std::max<int64_t>(bytes, 1));
+  }
+
+  absl::Status FreeInOrder(Stream& stream, void* memory) override {
+    return CUDA_CALL(cuMemFreeAsync, AsDevicePointer(memory),
+                     static_cast<CUstream>(stream.native_handle()));
+  }
+
+  absl::Status Synchronize() override { return CUDA_CALL(cuCtxSynchronize); }
+
  private:
   DeviceDescription description_;
   // Never released: others in the process may hold memory in it.
   CUcontext context_ = nullptr;
-  Owned<CUmemoryPool, &CudaDriver::cuMemPoolDestroy> pool_;
+  Pool pool_;
+  Pool ordered_pool_;
   std::unique_ptr<Stream> pool_stream_;
 };
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Device>> OpenCudaDevice(int ordinal) {
+absl::StatusOr<std::unique_ptr<Device>> OpenCudaDevice(int ordinal, bool makes_current) {
   RETURN_IF_ERROR(LoadCudaDriver());
   auto device = std::make_unique<CudaDevice>();
   RETURN_IF_ERROR(device->Open(ordinal));
+  if (makes_current) RETURN_IF_ERROR(device->MakeCurrent());
   return device;
-}
-
-std::unique_ptr<Stream> BorrowCudaStream(void* handle) {
-  return std::make_unique<CudaStream>(static_cast<CUstream>(handle), /*owned=*/false);
 }
 
 }  // namespace fusor

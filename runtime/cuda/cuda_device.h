@@ -2,14 +2,11 @@
 
 #include <memory>
 
-#include "runtime/device.h"
+#include "runtime/cuda/cuda_stream.h"
 
 namespace fusor {
 
 // Opens a GPU in its primary context, which frameworks in the same process share.
-absl::StatusOr<std::unique_ptr<Device>> OpenCudaDevice(int ordinal = 0);
-
-// A stream that someone else created on an open device and still owns.
-std::unique_ptr<Stream> BorrowCudaStream(void* handle);
+absl::StatusOr<std::unique_ptr<Device>> OpenCudaDevice(int ordinal = 0, bool makes_current = true);
 
 }  // namespace fusor

@@ -3,6 +3,7 @@
 
 #include <cuda.h>
 
+#include <memory>
 #include <string_view>
 
 #include "absl/status/statusor.h"
@@ -11,7 +12,9 @@
 namespace fusor {
 
 #define FUSOR_DRIVER_FUNCTIONS(X) \
+  X(cuCtxGetCurrent)              \
   X(cuCtxSetCurrent)              \
+  X(cuCtxSynchronize)             \
   X(cuDeviceGet)                  \
   X(cuDeviceGetAttribute)         \
   X(cuDeviceGetName)              \
@@ -35,6 +38,7 @@ namespace fusor {
   X(cuMemAllocHost)               \
   X(cuMemFreeHost)                \
   X(cuMemFreeAsync)               \
+  X(cuMemGetInfo)                 \
   X(cuMemPoolCreate)              \
   X(cuMemPoolDestroy)             \
   X(cuMemPoolSetAttribute)        \
@@ -61,6 +65,18 @@ absl::Status LoadCudaDriver();
 const CudaDriver& Cuda();
 
 absl::Status ToStatus(CUresult result, std::string_view call);
+
+// Owns a driver handle. A failed release has nowhere to go and repeats an earlier error.
+template <auto kRelease>
+struct Release {
+  void operator()(auto* handle) const { (Cuda().*kRelease)(handle); }
+};
+template <typename Handle, auto kRelease>
+using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, Release<kRelease>>;
+
+inline CUdeviceptr AsDevicePointer(const void* address) {
+  return reinterpret_cast<CUdeviceptr>(address);
+}
 
 // Calls a driver function and returns a status that names it.
 #define CUDA_CALL(function, ...) ::fusor::ToStatus(::fusor::Cuda().function(__VA_ARGS__), #function)

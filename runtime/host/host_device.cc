@@ -79,7 +79,7 @@ class HostDevice : public Device {
                         [](char* freed) { std::free(freed); });
     if (buffer == nullptr) {
       return absl::ResourceExhaustedError(
-          absl::StrCat("out of memory allocating ", bytes, " bytes"));
+          absl::StrCat("out of host memory: ", bytes, " more bytes are needed"));
     }
     std::fill_n(buffer.get(), padded, '\xFF');  // NaNs, so that an element nobody wrote shows.
     return buffer;
@@ -95,6 +95,21 @@ class HostDevice : public Device {
     ASSIGN_OR_RETURN(LoadedObject code, LoadObject(kernel.image(), kernel.name()));
     return std::make_unique<EmulatedKernel>(std::move(code), kernel.launch());
   }
+
+  absl::Status Enter(absl::FunctionRef<absl::Status()> work) override { return work(); }
+  std::unique_ptr<Stream> Borrow(void*) override { return std::make_unique<HostStream>(); }
+
+  absl::StatusOr<void*> AllocateInOrder(Stream&, int64_t bytes) override {
+    ASSIGN_OR_RETURN(DeviceBuffer buffer, Allocate(bytes));
+    return buffer.release();
+  }
+
+  absl::Status FreeInOrder(Stream&, void* memory) override {
+    std::free(memory);
+    return absl::OkStatus();
+  }
+
+  absl::Status Synchronize() override { return absl::OkStatus(); }
 
  private:
   DeviceDescription description_;

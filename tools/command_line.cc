@@ -1,9 +1,8 @@
 #include <CLI/CLI.hpp>
-#include <csignal>
 #include <iostream>
-#include <map>
 #include <new>
 
+#include "fusor/fusor.h"
 #include "tools/commands.h"
 
 namespace fusor {
@@ -13,17 +12,15 @@ constexpr int kFailed = 1;
 constexpr int kBadInput = 2;
 
 CLI::App& AddCommand(CLI::App& app, const char* name, const char* summary, Flags& flags) {
-  static const std::map<std::string, DnnRoute> kRoutes = {
-      {"auto", DnnRoute::kAuto}, {"cudnn", DnnRoute::kCudnn}, {"generated", DnnRoute::kGenerated}};
   CLI::App& command = *app.add_subcommand(name, summary);
   command
       .add_option("MODULE", flags.module, "HLO text, a serialized HloModuleProto, or an executable")
       ->required();
   command
       .add_option_function<std::string>(
-          "--dnn", [&](const std::string& route) { flags.dnn = kRoutes.at(route); },
+          "--dnn", [&](const std::string& route) { flags.dnn = DnnRoutes().at(route); },
           "Who computes the ops that cuDNN has")
-      ->check(CLI::IsMember(kRoutes))
+      ->check(CLI::IsMember(DnnRoutes()))
       ->default_str("auto");
   command.add_flag("!--no-tf32", flags.allow_tf32,
                    "Keep every bit of f32 in dots and convolutions");
@@ -104,8 +101,7 @@ int Main(int argc, char** argv) {
 }  // namespace
 }  // namespace fusor
 
-int main(int argc, char** argv) {
-  std::signal(SIGPIPE, SIG_IGN);
+int fusor_main(int argc, char** argv) {
   try {
     return fusor::Main(argc, argv);
   } catch (const std::bad_alloc&) {

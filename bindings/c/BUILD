@@ -1,0 +1,19 @@
+cc_library(
+    name = "c",
+    srcs = [
+        "boundary.cc",
+        "boundary.h",
+        "builder.cc",
+        "device.cc",
+        "executable.cc",
+        "op_stream.cc",
+        "shared_executable.cc",
+        "shared_executable.h",
+    ],
+    visibility = ["//:may_use_compiler"],
+    deps = [
+        "//bindings:op_stream",
+        "//bindings/include:headers",
+    ],
+    alwayslink = True,
+)

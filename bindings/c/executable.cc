@@ -1,0 +1,113 @@
+#include "bindings/c/boundary.h"
+#include "bindings/c/shared_executable.h"
+#include "compiler/cache/stored_executable.h"
+#include "compiler/source.h"
+#include "ir/module_proto.h"
+
+using namespace fusor;
+
+struct fusor_executable {
+  fusor_executable(fusor_device* owner, Executable loaded, const proto::Executable& program,
+                   proto::StoredExecutable stored)
+      : device(owner), shared(std::move(loaded), program, std::move(stored)) {
+    const Executable& source = shared.loaded();
+    std::ranges::transform(source.argument_shapes(), std::back_inserter(arguments), ToC);
+    std::ranges::transform(source.result_shapes(), std::back_inserter(results), ToC);
+    donors.resize(results.size(), -1);
+    for (const auto& donation : source.donations()) donors[donation.result()] = donation.argument();
+    signature = {arguments.size(),
+                 arguments.data(),
+                 results.size(),
+                 results.data(),
+                 donors.data(),
+                 static_cast<size_t>(shared.arena_bytes()),
+                 static_cast<size_t>(source.own_bytes())};
+  }
+
+  fusor_device* device;
+  SharedExecutable shared;
+  std::vector<fusor_shape> arguments;
+  std::vector<fusor_shape> results;
+  std::vector<int64_t> donors;
+  fusor_signature signature;
+};
+
+namespace {
+
+absl::StatusOr<absl::Span<void* const>> ArraysAt(std::string_view what, void* const* first,
+                                                 const std::vector<Shape>& shapes) {
+  if (first == nullptr && !shapes.empty()) return InvalidArgument("`", what, "s` is null");
+  for (size_t i = 0; i < shapes.size(); ++i) {
+    if (first[i] == nullptr && shapes[i].count() > 0)
+      return InvalidArgument(what, " ", i, " is null");
+  }
+  return absl::MakeConstSpan(first, shapes.size());
+}
+
+}  // namespace
+
+fusor_error* fusor_compile(fusor_device* device, const void* bytes, size_t size,
+                           const char* options, fusor_executable** executable) {
+  return GuardOn(device, [&] {
+    REQUIRE_NOT_NULL(bytes);
+    REQUIRE_NOT_NULL(executable);
+    ASSIGN_OR_RETURN(const UserOptions user, UserOptions::Parse(options));
+    ASSIGN_OR_RETURN(Source source,
+                     At("the module", Source::Parse({static_cast<const char*>(bytes), size})));
+    const CompileOptions target =
+        source.Options(device->device->description(), user.dnn, user.allow_tf32);
+    proto::HloModuleProto module = ToProto(source.file.module);
+
+    absl::StatusOr<proto::Executable> program;
+    if (source.stored) program = Restore(*source.stored, target);
+    if (!program.ok())
+      program = CompileFor(*device->device, source.file.module, target, user.autotune);
+    RETURN_IF_ERROR(program.status());
+
+    proto::StoredExecutable stored = Store(*program, target);
+    *stored.mutable_module() = std::move(module);
+    ASSIGN_OR_RETURN(Executable loaded, Executable::Load(*device->device, *program, nullptr,
+                                                         Executable::Arena::kFromCaller));
+    *executable = new fusor_executable(device, std::move(loaded), *program, std::move(stored));
+    return absl::OkStatus();
+  });
+}
+
+const fusor_signature* fusor_executable_signature(const fusor_executable* executable) {
+  return executable != nullptr ? &executable->signature : nullptr;
+}
+
+fusor_error* fusor_executable_serialize(fusor_executable* executable, const void** bytes,
+                                        size_t* size) {
+  return Guard([&] {
+    REQUIRE_NOT_NULL(executable);
+    REQUIRE_NOT_NULL(bytes);
+    REQUIRE_NOT_NULL(size);
+    ASSIGN_OR_RETURN(const std::string_view packed, executable->shared.Serialize());
+    *bytes = packed.data();
+    *size = packed.size();
+    return absl::OkStatus();
+  });
+}
+
+void fusor_executable_free(fusor_executable* executable) {
+  if (executable == nullptr) return;
+  fusor_error_free(GuardOn(executable->device, [&] {
+    delete executable;
+    return absl::OkStatus();
+  }));
+}
+
+fusor_error* fusor_execute(fusor_executable* executable, void* stream, void* const* arguments,
+                           void* const* results, void* scratch) {
+  return GuardOn(executable != nullptr ? executable->device : nullptr, [&] {
+    const Executable& loaded = executable->shared.loaded();
+    ASSIGN_OR_RETURN(const auto inputs, ArraysAt("argument", arguments, loaded.argument_shapes()));
+    ASSIGN_OR_RETURN(const auto outputs, ArraysAt("result", results, loaded.result_shapes()));
+    // The host device is content with what malloc gives.
+    const int64_t alignment = executable->device->ordinal < 0 ? kArrayAlignment : kBufferAlignment;
+    if (reinterpret_cast<uintptr_t>(scratch) % alignment != 0)
+      return InvalidArgument("the scratch is not aligned to ", alignment, " bytes");
+    return executable->shared.Enqueue(*loaded.device().Borrow(stream), inputs, outputs, scratch);
+  });
+}

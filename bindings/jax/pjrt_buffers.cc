@@ -1,0 +1,160 @@
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <span>
+
+#include "bindings/jax/pjrt_objects.h"
+
+namespace fusor::pjrt {
+namespace {
+
+using Strides = std::vector<int64_t>;
+
+// In the order of fusor_type.
+constexpr std::array kTypes = {PJRT_Buffer_Type_PRED, PJRT_Buffer_Type_S8,   PJRT_Buffer_Type_S16,
+                               PJRT_Buffer_Type_S32,  PJRT_Buffer_Type_S64,  PJRT_Buffer_Type_U8,
+                               PJRT_Buffer_Type_U16,  PJRT_Buffer_Type_U32,  PJRT_Buffer_Type_U64,
+                               PJRT_Buffer_Type_F16,  PJRT_Buffer_Type_BF16, PJRT_Buffer_Type_F32,
+                               PJRT_Buffer_Type_F64};
+
+PJRT_Error* Deleted() {
+  return new PJRT_Error{PJRT_Error_Code_INVALID_ARGUMENT, "the array has been deleted or donated"};
+}
+
+int64_t WidthOf(fusor_type type) {
+  const fusor_shape scalar = {type, 0, nullptr};
+  return static_cast<int64_t>(fusor_shape_bytes(&scalar));
+}
+
+// In bytes. With no `layout`, row-major.
+Strides StridesOf(const PJRT_Buffer& buffer, const PJRT_Buffer_MemoryLayout* layout = nullptr) {
+  const size_t rank = buffer.dims.size();
+  if (layout != nullptr && layout->type == PJRT_Buffer_MemoryLayout_Type_Strides)
+    return {layout->strides.byte_strides, layout->strides.byte_strides + rank};
+  Strides strides(rank);
+  int64_t stride = WidthOf(buffer.type);
+  for (size_t i = 0; i < rank; ++i) {
+    const size_t d = layout != nullptr ? layout->tiled.minor_to_major[i] : rank - 1 - i;
+    strides[d] = stride;
+    stride *= buffer.dims[d];
+  }
+  return strides;
+}
+
+struct Restrider {
+  void Copy(char* target, const char* source, size_t d = 0) const {
+    if (d == buffer.dims.size()) return static_cast<void>(std::memcpy(target, source, width));
+    for (int64_t i = 0; i < buffer.dims[d]; ++i)
+      Copy(target + i * target_strides[d], source + i * source_strides[d], d + 1);
+  }
+
+  const PJRT_Buffer& buffer;
+  Strides target_strides;
+  Strides source_strides;
+  int64_t width = WidthOf(buffer.type);
+};
+
+PJRT_Error* FromHost(PJRT_Client_BufferFromHostBuffer_Args& args) {
+  const auto type = std::ranges::find(kTypes, args.type) - kTypes.begin();
+  if (type == std::ssize(kTypes)) {
+    return new PJRT_Error{PJRT_Error_Code_UNIMPLEMENTED,
+                          "fusor: complex types, and types narrower than 8 bits or floats narrower "
+                          "than 16, are not supported"};
+  }
+  PJRT_Client& client = *args.client;
+  auto buffer = std::make_unique<PJRT_Buffer>(&client, static_cast<fusor_type>(type),
+                                              std::vector(args.dims, args.dims + args.num_dims));
+  const size_t bytes = buffer->bytes();
+  if (PJRT_Error* error = Allocate(client.fusor, bytes, buffer->memory)) return error;
+
+  const Strides dense = StridesOf(*buffer);
+  const Strides given = args.num_byte_strides > 0
+                            ? Strides(args.byte_strides, args.byte_strides + args.num_dims)
+                            : dense;
+  // The caller's memory may be pinned, and then read late. Ours is read before the copy returns.
+  constexpr size_t kMostBytesWorthStaging = 1 << 20;
+  if (given == dense && bytes > kMostBytesWorthStaging) {
+    PJRT_TRY(fusor_copy(client.fusor, nullptr, buffer->memory.get(), args.data, bytes));
+    PJRT_TRY(fusor_synchronize(client.fusor, nullptr));
+  } else if (bytes > 0) {
+    std::vector<char> staged(bytes);
+    const auto* source = static_cast<const char*>(args.data);
+    if (given == dense) std::copy_n(source, bytes, staged.data());
+    if (given != dense) Restrider{*buffer, dense, given}.Copy(staged.data(), source);
+    PJRT_TRY(fusor_copy(client.fusor, nullptr, buffer->memory.get(), staged.data(), bytes));
+  }
+  buffer->written = client.watcher.Mark();
+  args.done_with_host_buffer = new PJRT_Event{buffer->written};
+  args.buffer = buffer.release();
+  return kOk;
+}
+
+PJRT_Error* ToHost(PJRT_Buffer_ToHostBuffer_Args& args) {
+  const PJRT_Buffer& buffer = *args.src;
+  const size_t bytes = buffer.bytes();
+  if (args.dst == nullptr && bytes > 0) {
+    args.dst_size = bytes;
+    return kOk;
+  }
+  const Memory memory = buffer.Hold();
+  if (memory == nullptr) return Deleted();
+  const Restrider restrider{buffer, StridesOf(buffer, args.host_layout), StridesOf(buffer)};
+  std::vector<char> staged(restrider.target_strides != restrider.source_strides ? bytes : 0);
+  fusor_device* device = buffer.client->fusor;
+  PJRT_TRY(
+      fusor_copy(device, nullptr, staged.empty() ? args.dst : staged.data(), memory.get(), bytes));
+  PJRT_TRY(fusor_synchronize(device, nullptr));
+  if (!staged.empty()) restrider.Copy(static_cast<char*>(args.dst), staged.data());
+  args.event = new PJRT_Event{std::make_shared<Completion>()};
+  args.event->completion->Finish(kOk);
+  return kOk;
+}
+
+PJRT_Error* Duplicate(const PJRT_Buffer& source, PJRT_Buffer*& result) {
+  const Memory memory = source.Hold();
+  if (memory == nullptr) return Deleted();
+  PJRT_Client& client = *source.client;
+  auto copy = std::make_unique<PJRT_Buffer>(&client, source.type, source.dims);
+  if (PJRT_Error* error = Allocate(client.fusor, source.bytes(), copy->memory)) return error;
+  PJRT_TRY(fusor_copy(client.fusor, nullptr, copy->memory.get(), memory.get(), source.bytes()));
+  copy->written = client.watcher.Mark();
+  result = copy.release();
+  return kOk;
+}
+
+}  // namespace
+
+PJRT_Buffer_Type ToPjrt(fusor_type type) { return kTypes[type]; }
+
+PJRT_Error* Allocate(fusor_device* device, size_t bytes, Memory& memory) {
+  void* address = nullptr;
+  PJRT_TRY(fusor_allocate(device, nullptr, bytes, &address));
+  memory.reset(address,
+               [device](void* freed) { fusor_error_free(fusor_free(device, nullptr, freed)); });
+  return kOk;
+}
+
+void DefineBuffers(PJRT_Api& api) {
+  Define(api.PJRT_Client_BufferFromHostBuffer, [](auto& a) { return FromHost(a); });
+  Define(api.PJRT_Buffer_ToHostBuffer, [](auto& a) { return ToHost(a); });
+  Define(api.PJRT_Buffer_CopyToDevice, [](auto& a) { return Duplicate(*a.buffer, a.dst_buffer); });
+  Define(api.PJRT_Buffer_CopyToMemory, [](auto& a) { return Duplicate(*a.buffer, a.dst_buffer); });
+  Define(api.PJRT_Buffer_Destroy, [](auto& a) { delete a.buffer; });
+  Define(api.PJRT_Buffer_Delete, [](auto& a) { a.buffer->Take(); });
+  Define(api.PJRT_Buffer_IsDeleted, [](auto& a) { a.is_deleted = a.buffer->Hold() == nullptr; });
+  Define(api.PJRT_Buffer_ElementType, [](auto& a) { a.type = ToPjrt(a.buffer->type); });
+  Define(api.PJRT_Buffer_Dimensions, [](auto& a) { Show(a.buffer->dims, a.dims, a.num_dims); });
+  Define(api.PJRT_Buffer_UnpaddedDimensions,
+         [](auto& a) { Show(a.buffer->dims, a.unpadded_dims, a.num_dims); });
+  Define(api.PJRT_Buffer_DynamicDimensionIndices, [](auto& a) { a.num_dynamic_dims = 0; });
+  Define(api.PJRT_Buffer_OnDeviceSizeInBytes,
+         [](auto& a) { a.on_device_size_in_bytes = a.buffer->bytes(); });
+  Define(api.PJRT_Buffer_IsOnCpu, [](auto& a) { a.is_on_cpu = false; });
+  Define(api.PJRT_Buffer_Device, [](auto& a) { a.device = &a.buffer->client->device; });
+  Define(api.PJRT_Buffer_Memory, [](auto& a) { a.memory = &a.buffer->client->memory; });
+  Define(api.PJRT_Buffer_ReadyEvent, [](auto& a) { a.event = new PJRT_Event{a.buffer->written}; });
+  Define(api.PJRT_Buffer_UnsafePointer,
+         [](auto& a) { a.buffer_pointer = reinterpret_cast<uintptr_t>(a.buffer->Hold().get()); });
+}
+
+}  // namespace fusor::pjrt

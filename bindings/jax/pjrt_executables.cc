@@ -1,0 +1,155 @@
+#include <algorithm>
+#include <span>
+
+#include "bindings/jax/pjrt_objects.h"
+
+struct PJRT_Executable {
+  const fusor_signature& signature() const { return *fusor_executable_signature(fusor.get()); }
+
+  std::shared_ptr<fusor_executable> fusor;
+  // The results' types and dimensions, as PJRT lists them.
+  std::vector<PJRT_Buffer_Type> types;
+  std::vector<int64_t> dims;
+  std::vector<size_t> ranks;
+};
+
+struct PJRT_LoadedExecutable {
+  PJRT_Client* client;
+  PJRT_Executable executable;
+  bool is_deleted = false;
+};
+
+namespace fusor::pjrt {
+namespace {
+
+// JAX sends StableHLO, and its own Python library turns that into HLO. The converter passes
+// `reply` the module, or else a message.
+struct Conversion {
+  bool is_module = false;
+  std::string bytes = "the plugin was loaded without the fusor Python package";
+};
+using Reply = void(Conversion*, bool is_module, const char* bytes, size_t size);
+using Converter = void(const char* stablehlo, size_t size, Reply* reply, Conversion*);
+Converter* converter = nullptr;
+
+PJRT_Error* Compile(PJRT_Client_Compile_Args& args) {
+  Conversion conversion;
+  Reply* const reply = [](Conversion* out, bool is_module, const char* bytes, size_t size) {
+    *out = {is_module, {bytes, size}};
+  };
+  if (converter != nullptr)
+    converter(args.program->code, args.program->code_size, reply, &conversion);
+  if (!conversion.is_module) return new PJRT_Error{PJRT_Error_Code_INTERNAL, conversion.bytes};
+
+  fusor_executable* compiled = nullptr;
+  PJRT_TRY(fusor_compile(args.client->fusor, conversion.bytes.data(), conversion.bytes.size(),
+                         nullptr, &compiled));
+  PJRT_Executable executable{{compiled, fusor_executable_free}};
+  const fusor_signature& signature = executable.signature();
+  for (const fusor_shape& shape : std::span(signature.results, signature.result_count)) {
+    executable.types.push_back(ToPjrt(shape.type));
+    executable.dims.insert(executable.dims.end(), shape.dims, shape.dims + shape.rank);
+    executable.ranks.push_back(shape.rank);
+  }
+  args.executable = new PJRT_LoadedExecutable{args.client, std::move(executable)};
+  return kOk;
+}
+
+PJRT_Error* HoldArguments(std::span<PJRT_Buffer* const> buffers, const fusor_signature& signature,
+                          std::vector<Memory>& held) {
+  const auto refuse = [](const std::string& why) {
+    return new PJRT_Error{PJRT_Error_Code_INVALID_ARGUMENT, "fusor: " + why};
+  };
+  if (buffers.size() != signature.argument_count)
+    return refuse("the executable takes " + std::to_string(signature.argument_count) +
+                  " arguments");
+  for (size_t i = 0; i < buffers.size(); ++i) {
+    if (buffers[i]->bytes() != fusor_shape_bytes(&signature.arguments[i]))
+      return refuse("argument " + std::to_string(i) + " has the wrong size");
+    if (held.emplace_back(buffers[i]->Hold()) == nullptr)
+      return refuse("argument " + std::to_string(i) + " has been deleted or donated");
+  }
+  return kOk;
+}
+
+std::vector<void*> Addresses(const std::vector<Memory>& memories) {
+  std::vector<void*> addresses(memories.size());
+  std::ranges::transform(memories, addresses.begin(), &Memory::get);
+  return addresses;
+}
+
+PJRT_Error* Execute(PJRT_LoadedExecutable_Execute_Args& args) {
+  PJRT_Client& client = *args.executable->client;
+  const PJRT_Executable& executable = args.executable->executable;
+  const fusor_signature& signature = executable.signature();
+  const std::span buffers(args.argument_lists[0], args.num_args);
+  std::vector<Memory> arguments;
+  if (PJRT_Error* error = HoldArguments(buffers, signature, arguments)) return error;
+
+  const std::span kept(args.options->non_donatable_input_indices,
+                       args.options->num_non_donatable_input_indices);
+  std::vector<int64_t> donated;
+  std::vector<Memory> results(signature.result_count);
+  for (size_t i = 0; i < results.size(); ++i) {
+    const int64_t donor = signature.donors[i];
+    const bool is_donated = donor >= 0 && std::ranges::count(kept, donor) == 0;
+    if (is_donated) donated.push_back(donor);
+    // Any holder beyond the buffer and `arguments` is still going to read it.
+    if (is_donated && arguments[donor].use_count() == 2) {
+      results[i] = arguments[donor];
+    } else if (PJRT_Error* error =
+                   Allocate(client.fusor, fusor_shape_bytes(&signature.results[i]), results[i])) {
+      return error;
+    }
+  }
+  Memory scratch;
+  if (signature.scratch_bytes > 0) {
+    if (PJRT_Error* error = Allocate(client.fusor, signature.scratch_bytes, scratch)) return error;
+  }
+  PJRT_TRY(fusor_execute(executable.fusor.get(), nullptr, Addresses(arguments).data(),
+                         Addresses(results).data(), scratch.get()));
+
+  for (const int64_t donor : donated) buffers[donor]->Take();
+  const std::shared_ptr<Completion> done = client.watcher.Mark();
+  for (size_t i = 0; i < results.size(); ++i) {
+    const fusor_shape& shape = signature.results[i];
+    args.output_lists[0][i] = new PJRT_Buffer{
+        &client, shape.type, {shape.dims, shape.dims + shape.rank}, std::move(results[i]), done};
+  }
+  if (args.device_complete_events != nullptr) args.device_complete_events[0] = new PJRT_Event{done};
+  return kOk;
+}
+
+}  // namespace
+
+void DefineExecutables(PJRT_Api& api) {
+  Define(api.PJRT_Client_Compile, [](auto& a) { return Compile(a); });
+  Define(api.PJRT_LoadedExecutable_Execute, [](auto& a) { return Execute(a); });
+  Define(api.PJRT_LoadedExecutable_Destroy, [](auto& a) { delete a.executable; });
+  Define(api.PJRT_LoadedExecutable_Delete, [](auto& a) { a.executable->is_deleted = true; });
+  Define(api.PJRT_LoadedExecutable_IsDeleted,
+         [](auto& a) { a.is_deleted = a.executable->is_deleted; });
+  Define(api.PJRT_LoadedExecutable_GetExecutable,
+         [](auto& a) { a.executable = new PJRT_Executable(a.loaded_executable->executable); });
+  Define(api.PJRT_LoadedExecutable_AddressableDevices, [](auto& a) {
+    Show(a.executable->client->devices, a.addressable_devices, a.num_addressable_devices);
+  });
+  Define(api.PJRT_Executable_Destroy, [](auto& a) { delete a.executable; });
+  Define(api.PJRT_Executable_Name, [](auto& a) {
+    Show(std::string_view("fusor"), a.executable_name, a.executable_name_size);
+  });
+  Define(api.PJRT_Executable_NumReplicas, [](auto& a) { a.num_replicas = 1; });
+  Define(api.PJRT_Executable_NumPartitions, [](auto& a) { a.num_partitions = 1; });
+  Define(api.PJRT_Executable_NumOutputs,
+         [](auto& a) { a.num_outputs = a.executable->types.size(); });
+  Define(api.PJRT_Executable_OutputElementTypes,
+         [](auto& a) { Show(a.executable->types, a.output_types, a.num_output_types); });
+  Define(api.PJRT_Executable_OutputDimensions, [](auto& a) {
+    a.dims = a.executable->dims.data();
+    Show(a.executable->ranks, a.dim_sizes, a.num_outputs);
+  });
+}
+
+extern "C" void FusorSetConverter(Converter* function) { converter = function; }
+
+}  // namespace fusor::pjrt

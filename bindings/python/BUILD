@@ -1,0 +1,8 @@
+filegroup(
+    name = "files",
+    srcs = glob([
+        "fusor/**/*.py",
+        "fusor/py.typed",
+    ]),
+    visibility = ["//release:__pkg__"],
+)

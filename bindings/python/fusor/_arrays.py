@@ -1,0 +1,129 @@
+"""How an executable reads and makes the arrays of each library.
+
+Any DLPack tensor works. NumPy's and PyTorch's take shortcuts, which cost a tenth as much.
+"""
+
+import functools
+import sys
+from typing import Any
+
+import numpy
+
+from fusor import _dlpack
+from fusor._dlpack import HOST
+from fusor._shape import DTYPES, Shape, type_named
+
+ALIGNMENT = 16
+# What keeps the memory alive, its address, and the number of its GPU or HOST.
+Located = tuple[object, int, int]
+
+
+def _mismatch(expected: Shape, got: Shape) -> ValueError:
+    return ValueError(f"must be {expected}; got {got}")
+
+
+def _unwritable() -> ValueError:
+    return ValueError(f"must be writable, row-major and aligned to {ALIGNMENT} bytes")
+
+
+class NumpyArrays:
+    # Whether an array that is freed stays valid for the work that its stream already has.
+    frees_in_order = False
+
+    def locate(self, array: Any, shape: Shape, stream: int, is_result: bool) -> Located:
+        array = numpy.asarray(array)
+        if array.shape != shape.dims or type_named_of(array.dtype) != shape.type:
+            raise _mismatch(shape, Shape(type_named_of(array.dtype), array.shape))
+        address, flags = array.ctypes.data, array.flags
+        fits = flags.c_contiguous and array.dtype.isnative and address % ALIGNMENT == 0
+        if is_result and not (fits and flags.writeable):
+            raise _unwritable()
+        if not fits:
+            array = numpy.array(array, shape.dtype, order="C")
+            address = array.ctypes.data
+        return array, address, HOST
+
+    def empty(self, shape: Shape, like: Any) -> Any:
+        return numpy.empty(shape.dims, DTYPES[shape.type])
+
+    def current_stream(self, ordinal: int) -> int:
+        return 0
+
+
+@functools.cache
+def type_named_of(dtype: numpy.dtype[Any]) -> str:
+    return type_named(dtype.name)
+
+
+class Numbers(NumpyArrays):
+    """A Python number takes the parameter's type, if that is of its kind or a wider one."""
+
+    def locate(self, array: Any, shape: Shape, stream: int, is_result: bool) -> Located:
+        if is_result:
+            raise _unwritable()
+        if "f" in shape.type or (shape.type != "pred" and not isinstance(array, float)):
+            array = numpy.array(array, shape.dtype)
+        return super().locate(array, shape, stream, is_result)
+
+
+class TorchTensors(NumpyArrays):
+    frees_in_order = True
+
+    def __init__(self) -> None:
+        self.torch = sys.modules["torch"]
+        self.dtypes = {name: getattr(self.torch, dtype.name) for name, dtype in DTYPES.items()}
+
+    def locate(self, array: Any, shape: Shape, stream: int, is_result: bool) -> Located:
+        if array.dtype is not self.dtypes[shape.type] or array.shape != shape.dims:
+            name = type_named(str(array.dtype).removeprefix("torch."))
+            raise _mismatch(shape, Shape(name, tuple(array.shape)))
+        if not (array.is_cuda or array.is_cpu):
+            raise ValueError(f"must be on the CPU or a CUDA GPU; got {array.device}")
+        address = array.data_ptr()
+        if address % ALIGNMENT or not array.is_contiguous() or array.is_neg():
+            if is_result:
+                raise _unwritable()
+            array = array.detach().clone(memory_format=self.torch.contiguous_format)
+            address = array.data_ptr()
+        return array, address, array.get_device()
+
+    def empty(self, shape: Shape, like: Any) -> Any:
+        return like.new_empty(shape.dims, dtype=self.dtypes[shape.type])
+
+    def current_stream(self, ordinal: int) -> int:
+        stream: int = self.torch._C._cuda_getCurrentRawStream(ordinal)
+        return stream
+
+
+class DlpackTensors(NumpyArrays):
+    def locate(self, array: Any, shape: Shape, stream: int, is_result: bool) -> Located:
+        view, ordinal = _dlpack.view(array, stream), _dlpack.ordinal_of(array)
+        if view.shape != shape:
+            raise _mismatch(shape, view.shape)
+        if view.is_row_major and view.address % ALIGNMENT == 0:
+            return view.capsule, view.address, ordinal
+        if is_result or ordinal != HOST:
+            raise ValueError(f"must be row-major and aligned to {ALIGNMENT} bytes")
+        return super().locate(numpy.from_dlpack(array), shape, stream, is_result)
+
+    def empty(self, shape: Shape, like: Any) -> Any:
+        if hasattr(like, "__array_namespace__"):
+            return like.__array_namespace__().empty(
+                shape.dims, dtype=shape.dtype, device=like.device
+            )
+        if _dlpack.ordinal_of(like) == HOST:
+            return super().empty(shape, like)
+        raise TypeError(f"cannot make arrays like a {type(like).__name__}; pass them as `out`")
+
+
+@functools.cache
+def library_of(kind: type) -> NumpyArrays:
+    if issubclass(kind, numpy.ndarray | numpy.generic):
+        return NumpyArrays()
+    if issubclass(kind, int | float):
+        return Numbers()
+    if "torch" in sys.modules and issubclass(kind, sys.modules["torch"].Tensor):
+        return TorchTensors()
+    if hasattr(kind, "__dlpack__"):
+        return DlpackTensors()
+    raise TypeError(f"expected a NumPy array, a DLPack tensor or a number; got {kind.__name__}")

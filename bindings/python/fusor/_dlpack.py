@@ -1,0 +1,64 @@
+"""Reads where a DLPack tensor lies."""
+
+import ctypes
+from ctypes import POINTER, c_int32, c_int64, c_uint8, c_uint16, c_uint64, c_void_p
+from typing import Any, NamedTuple
+
+from fusor._shape import Shape
+
+HOST = -1
+_LEGACY_DEFAULT_STREAM = 1
+_CPU, _CUDA, _PINNED, _MANAGED = 1, 2, 3, 13
+_TYPE_PREFIXES = {0: "s", 1: "u", 2: "f", 4: "bf", 5: "c"}
+_BOOL = 6
+
+_pointer_in = ctypes.PYFUNCTYPE(c_void_p, ctypes.py_object, ctypes.c_char_p)(
+    ("PyCapsule_GetPointer", ctypes.pythonapi)
+)
+
+
+class _Tensor(ctypes.Structure):
+    _fields_ = [
+        ("data", c_void_p),
+        ("device_type", c_int32),
+        ("device_id", c_int32),
+        ("rank", c_int32),
+        ("type_code", c_uint8),
+        ("bits", c_uint8),
+        ("lanes", c_uint16),
+        ("dims", POINTER(c_int64)),
+        ("strides", POINTER(c_int64)),
+        ("offset", c_uint64),
+    ]
+
+
+class View(NamedTuple):
+    # The memory lasts as long as this.
+    capsule: object
+    address: int
+    shape: Shape
+    is_row_major: bool
+
+
+def ordinal_of(array: Any) -> int:
+    kind, number = array.__dlpack_device__()
+    if kind in (_CPU, _PINNED):
+        return HOST
+    if kind in (_CUDA, _MANAGED):
+        return int(number)
+    raise ValueError(f"DLPack device type {int(kind)} is neither the CPU nor a CUDA GPU")
+
+
+def view(array: Any, stream: int) -> View:
+    """On a GPU, the producer makes `stream` wait until the array is ready."""
+    on_gpu = ordinal_of(array) != HOST
+    capsule = array.__dlpack__(stream=(stream or _LEGACY_DEFAULT_STREAM) if on_gpu else None)
+    tensor = _Tensor.from_address(_pointer_in(capsule, b"dltensor"))
+    dims = tuple(tensor.dims[: tensor.rank])
+    prefix = _TYPE_PREFIXES.get(tensor.type_code, "unknown")
+    name = "pred" if tensor.type_code == _BOOL else f"{prefix}{tensor.bits}"
+    is_row_major, expected = True, 1
+    for d in reversed(range(tensor.rank if tensor.strides and all(dims) else 0)):
+        is_row_major &= dims[d] == 1 or tensor.strides[d] == expected
+        expected *= dims[d]
+    return View(capsule, (tensor.data or 0) + tensor.offset, Shape(name, dims), is_row_major)

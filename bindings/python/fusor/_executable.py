@@ -1,0 +1,173 @@
+"""Compiling modules and calling them."""
+
+import contextlib
+import ctypes
+import os
+import weakref
+from collections.abc import Sequence
+from ctypes import byref, c_size_t, c_void_p
+from pathlib import Path
+from typing import Any, Literal
+
+from fusor._arrays import Located, library_of
+from fusor._dlpack import HOST
+from fusor._library import Error, library, to_json
+from fusor._shape import Shape
+
+
+class Executable:
+    """A compiled module on one device. `compile` and `load` make it. Any thread may call it."""
+
+    def __init__(self, module: bytes, device: str, options: dict[str, Any]) -> None:
+        self._api, self._device, self._handle = library(), c_void_p(), c_void_p()
+        self._api.fusor_device_get(device.encode(), byref(self._device))
+        self._api.fusor_compile(
+            self._device, module, len(module), to_json(options), byref(self._handle)
+        )
+        # At exit the driver may be gone already.
+        weakref.finalize(self, self._api.fusor_executable_free, self._handle).atexit = False
+        signature = self._api.fusor_executable_signature(self._handle).contents
+        self._ordinal: int = self._api.fusor_device_ordinal(self._device)
+        self._scratch_bytes: int = signature.scratch_bytes
+        self._own_bytes: int = signature.own_bytes
+        self.device = "host" if self._ordinal == HOST else f"cuda:{self._ordinal}"
+        self.arguments: tuple[Shape, ...] = tuple(
+            shape.read() for shape in signature.arguments[: signature.argument_count]
+        )
+        self.results: tuple[Shape, ...] = tuple(
+            shape.read() for shape in signature.results[: signature.result_count]
+        )
+        self._donors: list[int] = signature.donors[: signature.result_count]
+        self._shapes = self.arguments + self.results
+        self._addresses = c_void_p * len(self._shapes)
+
+    def __call__(self, *arguments: Any, out: Any = None, stream: int | None = None) -> Any:
+        """Returns the result, or a tuple of several, in the library of the first array.
+
+        `out` is where to put them instead. `stream` is a cudaStream_t; see docs/python.md.
+        """
+        count = len(arguments)
+        if count != len(self.arguments):
+            raise TypeError(f"{self!r} takes {len(self.arguments)} argument(s); got {count}")
+        like = arguments[0] if count else 0
+        if isinstance(like, int | float):
+            like = next((each for each in arguments if not isinstance(each, int | float)), 0)
+        lead = library_of(type(like))
+        if out is None:
+            results = [lead.empty(shape, like) for shape in self.results]
+        else:
+            results = list(out) if isinstance(out, tuple | list) else [out]
+            if len(results) != len(self.results):
+                raise TypeError(f"`out` must have {len(self.results)} array(s); got {len(results)}")
+
+        on_gpu = self._ordinal != HOST
+        queue = (
+            stream if stream is not None else lead.current_stream(self._ordinal) if on_gpu else 0
+        )
+        places, is_staged, waits = [], False, False
+        for i, array in enumerate((*arguments, *results)):
+            arrays = library_of(type(array))
+            try:
+                place = arrays.locate(array, self._shapes[i], queue, i >= count)
+            except ValueError as error:
+                raise ValueError(f"{self._name(i)} {error}") from None
+            places.append(place)
+            is_staged |= place[2] != self._ordinal
+            waits |= not arrays.frees_in_order and stream is None
+        if out is not None:
+            self._check_overlaps(places)
+
+        if is_staged:
+            self._run_staged(places, queue)
+        else:
+            self._enqueue([place[1] for place in places], queue)
+            if waits and on_gpu:
+                self._api.fusor_synchronize(self._device, queue)
+        return results[0] if len(results) == 1 else tuple(results)
+
+    def serialize(self) -> bytes:
+        """What `fusor compile -o` writes. `compile` and `load` take it without compiling."""
+        address, size = c_void_p(), c_size_t()
+        self._api.fusor_executable_serialize(self._handle, byref(address), byref(size))
+        return ctypes.string_at(address, size.value)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Executable, (self.serialize(), self.device, {})
+
+    def __repr__(self) -> str:
+        arguments, results = (", ".join(map(str, side)) for side in (self.arguments, self.results))
+        return f"<fusor.Executable ({arguments}) -> ({results}) on {self.device}>"
+
+    def _name(self, i: int) -> str:
+        return f"argument {i}" if i < len(self.arguments) else f"result {i - len(self.arguments)}"
+
+    def _enqueue(self, addresses: Sequence[int], stream: int, scratch: int = 0) -> None:
+        """Takes the arguments' addresses and then the results'."""
+        table = self._addresses(*addresses)
+        results = byref(table, 8 * len(self.arguments))
+        self._api.fusor_execute(self._handle, stream, table, results, scratch)
+
+    def _check_overlaps(self, places: Sequence[Located]) -> None:
+        spans = [
+            (at, at + shape.nbytes) for (_, at, _), shape in zip(places, self._shapes, strict=True)
+        ]
+        for i, donor in enumerate(self._donors, len(self.arguments)):
+            for j, (start, end) in enumerate(spans[:i]):
+                is_donated = j == donor and spans[j] == spans[i]
+                if max(start, spans[i][0]) < min(end, spans[i][1]) and not is_donated:
+                    raise ValueError(f"{self._name(i)} overlaps {self._name(j)}")
+
+    def _run_staged(self, places: Sequence[Located], stream: int) -> None:
+        """Copies the host's arrays to the GPU and back."""
+        api, device = self._api, self._device
+        with contextlib.ExitStack() as cleanup:
+            cleanup.callback(api.fusor_synchronize, device, stream)
+            addresses, downloads = [], []
+            for i, ((_, address, ordinal), shape) in enumerate(
+                zip(places, self._shapes, strict=True)
+            ):
+                if ordinal not in (HOST, self._ordinal):
+                    raise ValueError(
+                        f"{self._name(i)} is on cuda:{ordinal}, and the executable on {self.device}"
+                    )
+                memory = c_void_p(address)
+                if ordinal == HOST:
+                    api.fusor_allocate(device, stream, shape.nbytes, byref(memory))
+                    cleanup.callback(api.fusor_free, device, stream, memory)
+                    if i < len(self.arguments):
+                        api.fusor_copy(device, stream, memory, address, shape.nbytes)
+                    else:
+                        downloads.append((address, memory, shape.nbytes))
+                addresses.append(memory.value or 0)
+            self._enqueue(addresses, stream)
+            for download in downloads:
+                api.fusor_copy(device, stream, *download)
+
+
+def compile(
+    module: bytes | str,
+    device: str = "auto",
+    *,
+    dnn: Literal["auto", "cudnn", "generated"] | None = None,
+    tf32: bool = True,
+    autotune: int | None = None,
+    cache_dir: str | os.PathLike[str] | None = None,
+) -> Executable:
+    """Compiles HLO text, an HLO proto or a serialized executable.
+
+    `device` is "cuda", "cuda:N", "host", or "auto" for the first GPU if there is one. The options
+    are the command's; an empty `cache_dir` turns the cache off.
+    """
+    if not isinstance(module, bytes | bytearray | memoryview | str):
+        raise TypeError(f"a module is bytes or HLO text; got {type(module).__name__}")
+    contents = module.encode() if isinstance(module, str) else bytes(module)
+    options = {"dnn": dnn, "tf32": tf32, "autotune": autotune, "cache_dir": cache_dir}
+    return Executable(contents, device, options)
+
+
+def load(path: str | os.PathLike[str], device: str = "auto", **options: Any) -> Executable:
+    """`compile` for a file."""
+    try:
+        return compile(Path(path).read_bytes(), device, **options)
+    except Error as error:
+        raise Error(str(error).replace("the module:", f"{path}:", 1), error.code) from None

@@ -1,0 +1,197 @@
+"""Arithmetic, comparisons, conversions and constants."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from fusor import Shape, Value
+from fusor.torch._layout import TYPES, Layout
+from fusor.torch._lowerings.graph import HloGraph, Unsupported, is_float, lowers, wide
+
+Operand = Value | float
+
+
+def _promoted(g: HloGraph, *operands: Operand, is_exact: bool = False) -> list[Value]:
+    """In the result's shape. Narrow floats are widened, unless that would change no result."""
+    type, dims = g.result.shape
+    as_they_are = is_exact and all(isinstance(x, Value) and x.shape.type == type for x in operands)
+    return [g.like(x, Shape(type if as_they_are else wide(type), dims)) for x in operands]
+
+
+def _pointwise(names: str, compute: Callable[..., Value], is_exact: bool = False) -> None:
+    lowers(names)(lambda g, *operands: compute(g, *_promoted(g, *operands, is_exact=is_exact)))
+
+
+def _opcode(names: str, opcode: str, for_bools: str = "", is_exact: bool = False) -> None:
+    def compute(g: HloGraph, *x: Value) -> Value:
+        return g.apply(for_bools if for_bools and x[0].shape.type == "pred" else opcode, *x)
+
+    _pointwise(names, compute, is_exact)
+
+
+for _name in "abs acos acosh asin asinh atan2 atanh cosh erf log rsqrt sinh sqrt tan tanh".split():  # noqa: SIM905
+    _opcode(_name, _name)
+for _name in ("and", "or", "xor"):
+    _opcode(f"bitwise_{_name}.Tensor bitwise_{_name}.Scalar logical_{_name}", _name)
+_opcode("bitwise_not logical_not", "not")
+_opcode("cos", "cosine")
+_opcode("exp", "exponential")
+_opcode("expm1", "exponential-minus-one")
+_opcode("fmod.Tensor fmod.Scalar", "remainder")
+_opcode("log1p", "log-plus-one")
+_opcode("maximum", "maximum", "or", is_exact=True)
+_opcode("minimum", "minimum", "and", is_exact=True)
+_opcode("mul.Tensor mul.Scalar", "multiply", "and", is_exact=True)
+_opcode("neg", "negate", is_exact=True)
+_opcode("sigmoid", "logistic")
+_opcode("sin", "sine")
+_pointwise("div.Tensor div.Scalar", lambda g, x, y: x / y)
+_pointwise("atan", lambda g, x: g.apply("atan2", x, g.like(1, x.shape)))
+_pointwise("reciprocal", lambda g, x: 1 / x)
+_pointwise("exp2", lambda g, x: g.apply("power", g.like(2, x.shape), x))
+_pointwise("log2", lambda g, x: g.apply("log", x) / math.log(2))
+_pointwise("log10", lambda g, x: g.apply("log", x) / math.log(10))
+_pointwise("relu", lambda g, x: g.apply("maximum", x, g.like(0, x.shape)), is_exact=True)
+_pointwise("sign", lambda g, x: g.select(g.compare("EQ", x, x), g.apply("sign", x), 0))
+
+
+def _rounded(g: HloGraph, opcode: str, x: Value) -> Value:
+    return g.apply(opcode, x) if is_float(x.shape.type) else x
+
+
+def _truncated(g: HloGraph, x: Value) -> Value:
+    return g.select(g.compare("LT", x, 0), _rounded(g, "ceil", x), _rounded(g, "floor", x))
+
+
+_pointwise("ceil", lambda g, x: _rounded(g, "ceil", x))
+_pointwise("floor", lambda g, x: _rounded(g, "floor", x))
+_pointwise("round", lambda g, x: _rounded(g, "round-nearest-even", x))
+_pointwise("trunc", _truncated)
+
+
+@lowers("add.Tensor add.Scalar")
+def add(g: HloGraph, x: Operand, y: Operand, alpha: float = 1) -> Value:
+    x, y = _promoted(g, x, y, is_exact=alpha == 1)
+    y = y if alpha == 1 else y * g.like(alpha, y.shape)
+    return g.apply("or", x, y) if x.shape.type == "pred" else x + y
+
+
+@lowers("sub.Tensor sub.Scalar")
+def subtract(g: HloGraph, x: Operand, y: Operand, alpha: float = 1) -> Value:
+    x, y = _promoted(g, x, y, is_exact=alpha == 1)
+    return x - (y if alpha == 1 else y * g.like(alpha, y.shape))
+
+
+def _remainder_and_wrap(g: HloGraph, x: Value, y: Value) -> tuple[Value, Value]:
+    """C's remainder, and whether its sign is not the divisor's."""
+    rest = g.apply("remainder", x, y)
+    differs = g.compare("NE", g.compare("LT", rest, 0), g.compare("LT", y, 0))
+    return rest, g.apply("and", differs, g.compare("NE", rest, 0))
+
+
+@lowers("remainder.Tensor remainder.Scalar remainder.Scalar_Tensor")
+def remainder(g: HloGraph, x: Operand, y: Operand) -> Value:
+    x, y = _promoted(g, x, y)
+    rest, wraps = _remainder_and_wrap(g, x, y)
+    return g.select(wraps, rest + y, rest)
+
+
+@lowers("div.Tensor_mode div.Scalar_mode")
+def divide(g: HloGraph, x: Operand, y: Operand, *, rounding_mode: str | None) -> Value:
+    x, y = _promoted(g, x, y)
+    if rounding_mode != "floor":
+        return _truncated(g, x / y) if rounding_mode else x / y
+    rest, wraps = _remainder_and_wrap(g, x, y)
+    whole = _rounded(g, "round-nearest-afz", (x - rest) / y)
+    return g.select(g.compare("EQ", y, 0), x / y, g.select(wraps, whole - 1, whole))
+
+
+@lowers("pow.Tensor_Scalar pow.Tensor_Tensor pow.Scalar")
+def power(g: HloGraph, base: Operand, exponent: Operand) -> Value:
+    x, y = _promoted(g, base, exponent)
+    if not isinstance(exponent, Value) and exponent in (1, 2, 3):
+        return math.prod([x] * (int(exponent) - 1), start=x)  # type: ignore[no-any-return]
+    if not isinstance(exponent, Value) and exponent in (0.5, -0.5):
+        return g.apply("sqrt" if exponent > 0 else "rsqrt", x)
+    return g.apply("power", x, y)
+
+
+@lowers("clamp clamp.Tensor")
+def clamp(g: HloGraph, x: Value, min: Operand | None = None, max: Operand | None = None) -> Value:
+    x = g.like(x, g.result.shape)
+    for opcode, bound in (("maximum", min), ("minimum", max)):
+        if bound is not None:
+            x = g.apply(opcode, x, g.like(bound, x.shape))
+    return x
+
+
+@lowers("where.self")
+def where(g: HloGraph, condition: Value, x: Value, y: Value) -> Value:
+    shape = g.result.shape
+    return g.select(g.like(condition, Shape("pred", shape.dims)), g.like(x, shape), y)
+
+
+def _comparison(direction: str) -> Callable[..., Value]:
+    def compare(g: HloGraph, x: Value, y: Operand) -> Value:
+        stand_ins = [
+            torch.empty([0] * bool(each.dims), dtype=each.dtype, device="meta")
+            if isinstance(each, Layout)
+            else each
+            for each in g.layouts
+        ]
+        common = Shape(TYPES[torch.result_type(*stand_ins)], g.result.dims)
+        return g.compare(direction, g.like(x, common), y)
+
+    return compare
+
+
+for _name in ("eq", "ne", "lt", "le", "gt", "ge"):
+    lowers(f"{_name}.Tensor {_name}.Scalar")(_comparison(_name.upper()))
+
+
+@lowers("isnan")
+def is_nan(g: HloGraph, x: Value) -> Value:
+    return g.compare("NE", x, x)
+
+
+@lowers("isinf")
+def is_infinite(g: HloGraph, x: Value) -> Value:
+    return g.compare(
+        "EQ", g.apply("abs", g.convert(x, "f64" if x.shape.type == "f64" else "f32")), math.inf
+    )
+
+
+@lowers("_to_copy clone alias detach lift_fresh_copy prims::convert_element_type")
+def same(g: HloGraph, x: Value, *_: Any, **__: Any) -> Value:
+    if g.layouts[0].device != g.result.device:
+        raise Unsupported("it moves a tensor between devices")
+    return x
+
+
+@lowers("copy copy_ fill.Scalar fill.Tensor full_like full")
+def overwrite(g: HloGraph, target: Any, source: Operand, *_: Any, **__: Any) -> Value:
+    return g.like(source, g.result.shape)
+
+
+@lowers("scalar_tensor")
+def scalar(g: HloGraph, number: float, **_: Any) -> Value:
+    return g.like(number, g.result.shape)
+
+
+@lowers("empty.memory_format empty_strided empty_permuted new_empty_strided")
+def empty(g: HloGraph, *_: Any, **__: Any) -> Value:
+    return g.like(0, g.result.shape)
+
+
+@lowers("arange.start_step")
+def arange(g: HloGraph, start: float, end: float, step: float = 1, **_: Any) -> Value:
+    type = "f64" if is_float(g.result.shape.type) else "s64"
+    counts = g.iota(g.result.dims, 0, type)
+    return counts * g.like(step, counts.shape) + g.like(start, counts.shape)
+
+
+@lowers("prims::iota")
+def iota(g: HloGraph, length: int, *, start: int, step: int, **_: Any) -> Value:
+    return arange(g, start, start + step * length, step)

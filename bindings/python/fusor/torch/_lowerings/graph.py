@@ -1,0 +1,129 @@
+"""The builder that rules use, and the table of rules.
+
+A rule takes the builder and then the operator's arguments, with a value for each tensor. It may
+return a wider type than the operator does.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+import numpy
+import torch
+
+from fusor import Builder, Shape, Value
+from fusor._shape import DTYPES
+
+aten = torch.ops.aten
+Rule = TypeVar("Rule", bound=Callable[..., Any])
+RULES: dict[Any, Callable[..., Any]] = {}
+
+
+class Unsupported(Exception):
+    """A rule cannot take these arguments, and says why."""
+
+
+def lowers(names: str) -> Callable[[Rule], Rule]:
+    """Each name is like "add.Tensor", "relu" for the default overload, or "prims::iota"."""
+
+    def register(rule: Rule) -> Rule:
+        for name in names.split():
+            space, _, name = name.rpartition("::")
+            packet, _, overload = name.partition(".")
+            op = getattr(getattr(torch.ops, space or "aten"), packet)
+            RULES[getattr(op, overload or "default")] = rule
+        return rule
+
+    return register
+
+
+def is_float(type: str) -> bool:
+    return "f" in type
+
+
+def wide(type: str) -> str:
+    """The type that PyTorch does arithmetic in."""
+    return "f32" if type in ("f16", "bf16") else type
+
+
+def axes(x: Value, dims: int | Sequence[int] | None) -> list[int]:
+    """PyTorch's list of dimensions: it counts back from the end, and an empty one means all."""
+    rank = len(x.shape.dims)
+    listed = [dims] if isinstance(dims, int) else dims or range(rank)
+    return sorted({d % rank for d in listed}) if rank else []
+
+
+class HloGraph(Builder):
+    # Of the operator in hand: the layouts of its result and arguments, and which results are read.
+    result: Any
+    layouts: Sequence[Any]
+    used: set[int]
+
+    def apply(self, opcode: str, *operands: Value, **attributes: Any) -> Value:
+        value: Value = self.hlo(opcode, *operands, **attributes)
+        return value
+
+    def convert(self, x: Value | float, type: str) -> Value:
+        if not isinstance(x, Value):
+            with numpy.errstate(all="ignore"):
+                return self.constant(numpy.array(x).astype(DTYPES[type]))
+        return (
+            x if x.shape.type == type else self.apply("convert", x, shape=Shape(type, x.shape.dims))
+        )
+
+    def spread(self, x: Value, dims: Sequence[int], places: Sequence[int]) -> Value:
+        """Dimension i of `x` becomes dimension `places[i]`."""
+        return self.apply(
+            "broadcast", x, dimensions=list(places), shape=Shape(x.shape.type, tuple(dims))
+        )
+
+    def expand(self, x: Value, dims: Sequence[int]) -> Value:
+        """By NumPy's rules."""
+        if x.shape.dims == tuple(dims):
+            return x
+        first = len(dims) - len(x.shape.dims)
+        kept = [d for d, size in enumerate(x.shape.dims, first) if size == dims[d]]
+        return self.spread(self.reshape(x, [dims[d] for d in kept]), dims, kept)
+
+    def like(self, x: Value | float, shape: Shape) -> Value:
+        return self.expand(self.convert(x, shape.type), shape.dims)
+
+    def reshape(self, x: Value, dims: Sequence[int]) -> Value:
+        shape = Shape(x.shape.type, tuple(dims))
+        return x if shape == x.shape else self.apply("reshape", x, shape=shape)
+
+    def transpose(self, x: Value, order: Sequence[int]) -> Value:
+        order = list(order)
+        return x if order == sorted(order) else self.apply("transpose", x, dimensions=order)
+
+    def untranspose(self, x: Value, order: Sequence[int]) -> Value:
+        return self.transpose(x, [order.index(d) for d in range(len(order))])
+
+    def iota(self, dims: Sequence[int], along: int, type: str = "s64") -> Value:
+        return self.apply("iota", iota_dimension=along, shape=Shape(type, tuple(dims)))
+
+    def compare(self, direction: str, x: Value, y: Value | float) -> Value:
+        return self.apply("compare", x, self.like(y, x.shape), direction=direction)
+
+    def select(self, condition: Value, x: Value, y: Value | float) -> Value:
+        return self.apply("select", condition, x, self.like(y, x.shape))
+
+    def slice(self, x: Value, dim: int, start: int, stop: int, step: int = 1) -> Value:
+        ranges = [f"[0:{size}]" for size in x.shape.dims]
+        ranges[dim] = f"[{start}:{stop}:{step}]"
+        return self.apply("slice", x, slice=ranges)
+
+    def pad(self, x: Value, fill: float, edges: dict[int, Sequence[int]]) -> Value:
+        """Each dimension's edges are the padding before, after, and perhaps between."""
+        spelled = ["_".join(map(str, edges.get(d, (0, 0)))) for d in range(len(x.shape.dims))]
+        return self.apply("pad", x, self.convert(fill, x.shape.type), padding="x".join(spelled))
+
+    def identity(self, opcode: str, type: str) -> Value:
+        if opcode in ("maximum", "minimum") and type != "pred":
+            limits = None if is_float(type) else numpy.iinfo(DTYPES[type])
+            low, high = (limits.min, limits.max) if limits else (-numpy.inf, numpy.inf)
+            return self.convert(low if opcode == "maximum" else high, type)
+        return self.convert(int(opcode in ("multiply", "and", "minimum")), type)
+
+    def reduce(self, opcode: str, x: Value, dims: Sequence[int]) -> Value:
+        start = self.identity(opcode, x.shape.type)
+        return self.apply("reduce", x, start, dimensions=list(dims), to_apply=opcode)

@@ -1,0 +1,211 @@
+"""Splits a graph into segments that Fusor runs and single ops that PyTorch runs.
+
+A view belongs to neither. Each segment that reads one lowers it, and PyTorch makes a real one where
+a tensor is needed, so a result that should share memory does.
+"""
+
+import operator
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import torch
+from torch.fx import Graph, GraphModule, Node
+from torch.fx.node import map_arg
+
+from fusor import Value
+from fusor.torch._autograd import SAVED
+from fusor.torch._layout import Layout
+from fusor.torch._lowerings import HloGraph, aten
+from fusor.torch._segment import Segment
+from fusor.torch._traced import Traced
+
+_warned: set[Any] = set()
+
+
+class FallbackWarning(UserWarning):
+    """An op runs in PyTorch. Each op is named once."""
+
+
+def _is_view(node: Node) -> bool:
+    return bool(getattr(node.target, "is_view", False)) or node.target is aten._unsafe_view.default
+
+
+@dataclass
+class _OpenSegment:
+    graph: HloGraph = field(default_factory=HloGraph)
+    values: dict[Node, Value] = field(default_factory=dict)
+    parameters: dict[Node, Value] = field(default_factory=dict)
+    members: dict[Node, None] = field(default_factory=dict)
+    mutations: dict[Node, Value] = field(default_factory=dict)
+
+
+class Planner:
+    def __init__(
+        self, module: GraphModule, symbols: dict[Any, Any], options: dict[str, Any]
+    ) -> None:
+        self._module, self._options = module, options
+        self._traced = Traced(module.graph, symbols)
+        self._plan, self._open = Graph(), _OpenSegment()
+        # The plan's node for each of the graph's that exists as a tensor, and how that lies.
+        self._made: dict[Node, Any] = {}
+        self._layouts: dict[Node, Layout] = {}
+        self._images: set[Node] = set()
+        self._left = set(module.graph.nodes)
+
+    def plan(self, arguments: Sequence[Any]) -> Callable[[list[Any]], Any]:
+        """A function that takes such a list of arguments, and empties it."""
+        boxed = self._plan.placeholder("arguments")
+        for i, node in enumerate(self._module.graph.find_nodes(op="placeholder")):
+            self._made[node] = self._plan.call_function(operator.getitem, (boxed, i))
+            if isinstance(traced := self._traced.known(node), Layout):
+                self._layouts[node] = replace(traced, strides=arguments[i].stride())
+        self._plan.call_method("clear", (boxed,))
+        for node in self._module.graph.nodes:
+            self._visit(node)
+            self._left.remove(node)
+        forward: Callable[[list[Any]], Any] = GraphModule(self._module, self._plan).forward
+        return forward
+
+    def _visit(self, node: Node) -> None:
+        if node in self._made or node in self._open.members or self._is_lazy(node):
+            return
+        if node.op == "output":
+            self._close()
+            self._plan.output(map_arg(node.args[0], self._result))
+        elif isinstance(number := self._traced.known(node), int | float):
+            self._made[node] = number
+        elif node.target is aten._assert_tensor_metadata.default:
+            pass  # Tracing has checked it.
+        elif node.target is aten.copy_.default and self._can_mutate(node):
+            self._value(node.args[0])
+            self._open.mutations[node.args[0]] = self._lower(node)
+            self._made[node] = self._made[node.args[0]]
+        elif node.target is not aten.copy_.default and self._traced.can_lower(node):
+            self._join(node)
+        else:
+            self._fall_back(node)
+
+    def _is_lazy(self, node: Node) -> bool:
+        return _is_view(node) and self._traced.can_lower(node)
+
+    def _can_mutate(self, node: Node) -> bool:
+        target = node.args[0]
+        return (
+            self._traced.can_lower(node)
+            and target.op == "placeholder"
+            and target not in self._open.mutations
+            and all(user.op == "output" for user in node.users)
+        )
+
+    def _lower(self, node: Node) -> Any:
+        return self._traced.lower(node, self._open.graph, self._value)
+
+    def _join(self, node: Node) -> None:
+        lowered = self._lower(node)
+        results = {node: lowered}
+        if isinstance(lowered, dict):
+            results = {
+                user: lowered[user.args[1]] for user in node.users if user.args[1] in lowered
+            }
+            self._made |= {user: None for user in node.users if user not in results}
+        self._open.values |= results
+        self._open.members |= dict.fromkeys(results)
+        if node.target is aten.convolution.default:
+            self._images |= {node, *node.args[:2]}
+        elif self._images.intersection(node.all_input_nodes):
+            self._images |= set(results)
+
+    def _value(self, node: Node) -> Value:
+        """The node inside the open segment."""
+        segment = self._open
+        if node not in segment.values:
+            if self._is_lazy(node):
+                segment.values[node] = self._lower(node)
+            else:
+                layout = self._input_layout(node)
+                stored = segment.graph.parameter(
+                    layout.shape.type, [layout.dims[d] for d in layout.order]
+                )
+                segment.parameters[node] = stored
+                segment.values[node] = segment.graph.untranspose(stored, layout.order)
+        return segment.values[node]
+
+    def _input_layout(self, node: Node) -> Layout:
+        layout: Layout = self._layouts.get(node) or self._traced.meta(node)
+        return replace(layout.dense(), device=self._traced.device)
+
+    def _output_layout(self, node: Node) -> Layout:
+        layout: Layout = self._traced.meta(node)
+        rank = len(layout.dims)
+        # Nobody sees a saved tensor, so one beside a convolution stays as cuDNN wants it.
+        if SAVED in node.meta and node in self._images and rank in (4, 5):
+            return layout.in_order([0, *range(2, rank), 1])
+        return layout.dense()
+
+    def _is_needed_later(self, node: Node) -> bool:
+        return any(
+            self._is_needed_later(user) if self._is_lazy(user) else user in self._left
+            for user in node.users
+        )
+
+    def _close(self) -> None:
+        segment, self._open = self._open, _OpenSegment()
+        outputs = {
+            node: self._output_layout(node)
+            for node in segment.members
+            if self._is_needed_later(node)
+        }
+        if not outputs and not segment.mutations:
+            return
+        inputs = {node: self._input_layout(node) for node in segment.parameters}
+        results = [segment.graph.transpose(segment.values[n], outputs[n].order) for n in outputs]
+        donors = {}
+        for node, value in segment.mutations.items():
+            donors[len(results)] = segment.parameters[node]
+            results.append(segment.graph.transpose(value, inputs[node].order))
+        positions = {node: i for i, node in enumerate(inputs)}
+        run = Segment(
+            segment.graph.build(*results, donors=donors),
+            list(inputs.values()),
+            list(outputs.values()),
+            [positions[node] for node in segment.mutations],
+            self._traced.device,
+            self._options,
+        )
+        call = self._plan.call_function(run, tuple(self._made[node] for node in inputs))
+        for i, node in enumerate(outputs):
+            self._made[node] = self._plan.call_function(operator.getitem, (call, i))
+        self._layouts |= outputs
+
+    def _result(self, node: Node) -> Any:
+        return self._made[node] if SAVED in node.meta and node in self._made else self._tensor(node)
+
+    def _tensor(self, node: Node) -> Any:
+        """The node for PyTorch, with the strides that it was traced with."""
+        if node in self._open.members:
+            self._close()
+        if node not in self._made:
+            self._made[node] = self._plan.node_copy(node, self._tensor)
+        traced = self._traced.known(node)
+        if node not in self._layouts or traced.agrees_with(self._layouts[node].strides):
+            return self._made[node]
+        return self._plan.call_function(_restrider(traced), (self._made[node],))
+
+    def _fall_back(self, node: Node) -> None:
+        is_op = isinstance(node.target, torch._ops.OperatorBase) and not _is_view(node)
+        if is_op and self._traced.is_on_device(node) and node.target not in _warned:
+            _warned.add(node.target)
+            why = self._traced.refusal(node) or "it writes to a tensor that is read again"
+            warnings.warn(f"{node.target} runs in PyTorch: {why}", FallbackWarning, stacklevel=1)
+        if getattr(getattr(node.target, "_schema", None), "is_mutable", False):
+            self._close()
+        self._made[node] = self._plan.node_copy(node, self._tensor)
+
+
+def _restrider(layout: Layout) -> Callable[[Any], Any]:
+    def restride(tensor: Any) -> Any:
+        return layout.holding(tensor)
+
+    return restride

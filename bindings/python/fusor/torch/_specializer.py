@@ -1,0 +1,44 @@
+"""Plans a graph anew for each set of sizes that it is called with."""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import sympy
+import torch
+from torch.fx import GraphModule
+
+from fusor.torch._planner import Planner
+
+
+class Specializer:
+    def __init__(self, module: GraphModule, options: dict[str, Any]) -> None:
+        self._boxed_call = True  # Tells PyTorch to pass the arguments as one list.
+        self._module, self._options = module, options
+        self._plans: dict[tuple[int, ...], Callable[..., Any]] = {}
+        self._readers: dict[sympy.Symbol, Callable[[Sequence[Any]], int]] = {}
+        traced = [node.meta.get("val") for node in module.graph.find_nodes(op="placeholder")]
+        for i, value in enumerate(traced):
+            self._bind(value, lambda arguments, i=i: arguments[i])
+        # Strides last, since those of a saved tensor need not be the traced ones.
+        for method in ("size", "stride", "storage_offset"):
+            for i, value in enumerate(traced):
+                if isinstance(value, torch.Tensor) and value.layout == torch.strided:
+                    for d in [()] if method == "storage_offset" else zip(range(value.dim())):
+                        reader = functools.partial(_ask, i, method, d)
+                        self._bind(getattr(value, method)(*d), reader)
+
+    def _bind(self, number: Any, reader: Callable[..., int]) -> None:
+        if isinstance(number, torch.SymInt) and number.node.expr.is_Symbol:
+            self._readers.setdefault(number.node.expr, reader)
+
+    def __call__(self, arguments: list[Any]) -> Any:
+        sizes = tuple(read(arguments) for read in self._readers.values())
+        if sizes not in self._plans:
+            symbols = dict(zip(self._readers, map(sympy.Integer, sizes), strict=True))
+            self._plans[sizes] = Planner(self._module, symbols, self._options).plan(arguments)
+        return self._plans[sizes](arguments)
+
+
+def _ask(i: int, method: str, dimension: tuple[int, ...], arguments: Sequence[Any]) -> int:
+    return int(getattr(arguments[i], method)(*dimension))

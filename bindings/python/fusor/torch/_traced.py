@@ -1,0 +1,96 @@
+"""What tracing found out about a graph's nodes, with numbers in place of its symbols."""
+
+import functools
+from typing import Any
+
+import sympy
+import torch
+from torch.fx import Graph, Node
+from torch.fx.node import map_arg
+
+from fusor import Error, Value
+from fusor.torch._layout import TYPES, Layout
+from fusor.torch._lowerings import RULES, HloGraph, Unsupported
+
+
+class Traced:
+    def __init__(self, graph: Graph, symbols: dict[sympy.Symbol, sympy.Integer]) -> None:
+        self._symbols = symbols
+        self.meta = functools.cache(self._meta)
+        self.can_lower = functools.cache(self._can_lower)
+        tensors = torch.utils._pytree.tree_leaves([node.meta.get("val") for node in graph.nodes])
+        gpus = (x.device for x in tensors if isinstance(x, torch.Tensor) and x.is_cuda)
+        self.device = next(gpus, torch.device("cpu"))
+
+    def _meta(self, node: Node) -> Any:
+        """A layout or a number, or a tuple of them. Unsupported if it is none, or not known."""
+        return self._concrete(node.meta.get("val", node))
+
+    def _concrete(self, value: Any) -> Any:
+        if isinstance(value, tuple | list):
+            return tuple(map(self._concrete, value))
+        if isinstance(value, torch.Tensor):
+            if value.layout != torch.strided or value.dtype not in TYPES:
+                raise Unsupported(f"it has a {value.layout} tensor of {value.dtype}")
+            dims, strides, offset = self._concrete(
+                (value.shape, value.stride(), value.storage_offset())
+            )
+            return Layout(value.dtype, dims, strides, value.device, offset)
+        if isinstance(value, torch.SymInt | torch.SymFloat | torch.SymBool):
+            number = value.node.expr.xreplace(self._symbols)
+            if not getattr(number, "free_symbols", None):
+                return value.node.pytype(number)
+        elif value is None or isinstance(value, int | float):
+            return value
+        raise Unsupported("its sizes or numbers depend on the data")
+
+    def known(self, node: Node) -> Any:
+        """The meta, or None."""
+        try:
+            return self.meta(node)
+        except Unsupported:
+            return None
+
+    def lower(self, node: Node, graph: HloGraph, value_of: Any) -> Any:
+        """`value_of` gives the value of each tensor that the node reads."""
+
+        def operand(source: Node) -> Any:
+            meta = self.meta(source)
+            return value_of(source) if isinstance(meta, Layout) else meta
+
+        arguments, options = map_arg((node.args, node.kwargs), operand)
+        graph.result = self.meta(node)
+        graph.layouts = map_arg(node.args, self.meta)
+        graph.used = {
+            user.args[1] for user in node.users if isinstance(graph.result, tuple) and user.users
+        }
+        lowered = RULES[node.target](graph, *arguments, **options)
+        if isinstance(graph.result, Layout):
+            return _fitted(graph, lowered, graph.result)
+        return {
+            i: _fitted(graph, lowered[i], graph.result[i]) for i in graph.used if graph.result[i]
+        }
+
+    def refusal(self, node: Node) -> str:
+        """Why it cannot be lowered, or nothing."""
+        if node.target not in RULES:
+            return "Fusor has no rule for it"
+        trial = HloGraph()
+        try:
+            self.lower(node, trial, lambda source: trial.parameter(*self.meta(source).shape))
+        except (Error, Unsupported) as error:
+            return str(error)
+        return ""
+
+    def is_on_device(self, node: Node) -> bool:
+        values = torch.utils._pytree.tree_leaves(node.meta.get("val"))
+        return any(isinstance(x, torch.Tensor) and x.device == self.device for x in values)
+
+    def _can_lower(self, node: Node) -> bool:
+        return node.op == "call_function" and self.is_on_device(node) and not self.refusal(node)
+
+
+def _fitted(graph: HloGraph, value: Value, layout: Layout) -> Value:
+    if value.shape.dims != layout.dims:
+        raise Unsupported(f"Fusor would give {value.shape}, not {layout.shape}")
+    return graph.convert(value, layout.shape.type)

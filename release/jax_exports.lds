@@ -1,0 +1,4 @@
+{
+  global: Fusor*; GetPjrtApi;
+  local: *;
+};

@@ -1,0 +1,116 @@
+#include "runtime/cuda/cuda_stream.h"
+
+#include "runtime/cuda/driver.h"
+#include "support/status.h"
+
+namespace fusor {
+namespace {
+
+class CudaEvent : public Event {
+ public:
+  explicit CudaEvent(CUevent event) : event_(event) {}
+  CUevent get() const { return event_.get(); }
+
+  absl::StatusOr<double> MicrosecondsSince(const Event& start) const override {
+    float milliseconds = 0;
+    RETURN_IF_ERROR(CUDA_CALL(cuEventSynchronize, get()));
+    RETURN_IF_ERROR(CUDA_CALL(cuEventElapsedTime, &milliseconds,
+                              static_cast<const CudaEvent&>(start).get(), get()));
+    return 1e3 * milliseconds;
+  }
+
+ private:
+  Owned<CUevent, &CudaDriver::cuEventDestroy> event_;
+};
+
+class CudaGraph : public Recording {
+ public:
+  explicit CudaGraph(CUgraphExec graph) : graph_(graph) {}
+  absl::Status Replay(Stream& stream) override {
+    return CUDA_CALL(cuGraphLaunch, graph_.get(), static_cast<CUstream>(stream.native_handle()));
+  }
+
+ private:
+  Owned<CUgraphExec, &CudaDriver::cuGraphExecDestroy> graph_;
+};
+
+class CudaStream : public Stream {
+ public:
+  CudaStream(CUstream stream, bool owned) : stream_(stream), owner_(owned ? stream : nullptr) {}
+  ~CudaStream() override {
+    if (owner_) Cuda().cuStreamSynchronize(stream_);
+  }
+
+  absl::Status Copy(void* target, const void* source, int64_t bytes) override {
+    if (bytes == 0) return absl::OkStatus();
+    return CUDA_CALL(cuMemcpyAsync, AsDevicePointer(target), AsDevicePointer(source), bytes,
+                     stream_);
+  }
+
+  absl::Status Zero(void* target, int64_t bytes) override {
+    if (bytes == 0) return absl::OkStatus();
+    return CUDA_CALL(cuMemsetD8Async, AsDevicePointer(target), 0, bytes, stream_);
+  }
+
+  absl::StatusOr<std::unique_ptr<Event>> Record() override { return Mark(CU_EVENT_DEFAULT); }
+  absl::StatusOr<std::unique_ptr<Event>> RecordUntimed() override {
+    return Mark(CU_EVENT_DISABLE_TIMING);
+  }
+
+  absl::Status WaitFor(const Event& event) override {
+    return CUDA_CALL(cuStreamWaitEvent, stream_, static_cast<const CudaEvent&>(event).get(), 0);
+  }
+
+  absl::Status Synchronize() override { return CUDA_CALL(cuStreamSynchronize, stream_); }
+
+  // On a stream of its own, because a borrowed one may be the default stream, which cannot capture.
+  absl::StatusOr<std::unique_ptr<Recording>> Capture(
+      std::function<absl::Status(Stream&)> work) override {
+    CUstream handle = nullptr;
+    RETURN_IF_ERROR(CUDA_CALL(cuStreamCreate, &handle, CU_STREAM_NON_BLOCKING));
+    CudaStream recorder(handle, /*owned=*/true);
+    RETURN_IF_ERROR(CUDA_CALL(cuStreamBeginCapture, handle, CU_STREAM_CAPTURE_MODE_RELAXED));
+    absl::Status status = work(recorder);
+    CUgraph captured = nullptr;
+    status.Update(CUDA_CALL(cuStreamEndCapture, handle, &captured));
+    const Owned<CUgraph, &CudaDriver::cuGraphDestroy> graph(captured);
+    RETURN_IF_ERROR(status);
+    CUgraphExec runnable = nullptr;
+    RETURN_IF_ERROR(CUDA_CALL(cuGraphInstantiateWithFlags, &runnable, graph.get(), 0));
+    return std::make_unique<CudaGraph>(runnable);
+  }
+
+  bool IsCapturing() const override {
+    CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+    return Cuda().cuStreamIsCapturing(stream_, &status) != CUDA_SUCCESS ||
+           status != CU_STREAM_CAPTURE_STATUS_NONE;
+  }
+
+  void* native_handle() const override { return stream_; }
+
+ private:
+  absl::StatusOr<std::unique_ptr<Event>> Mark(unsigned flags) {
+    CUevent handle = nullptr;
+    RETURN_IF_ERROR(CUDA_CALL(cuEventCreate, &handle, flags));
+    auto event = std::make_unique<CudaEvent>(handle);
+    RETURN_IF_ERROR(CUDA_CALL(cuEventRecord, handle, stream_));
+    return event;
+  }
+
+  CUstream stream_;
+  Owned<CUstream, &CudaDriver::cuStreamDestroy> owner_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Stream>> CreateCudaStream() {
+  CUstream stream = nullptr;
+  RETURN_IF_ERROR(CUDA_CALL(cuStreamCreate, &stream, CU_STREAM_NON_BLOCKING));
+  return std::make_unique<CudaStream>(stream, /*owned=*/true);
+}
+
+std::unique_ptr<Stream> BorrowCudaStream(void* handle) {
+  return std::make_unique<CudaStream>(static_cast<CUstream>(handle), /*owned=*/false);
+}
+
+}  // namespace fusor

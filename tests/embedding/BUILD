@@ -1,0 +1,42 @@
+# These use Fusor as it is released: from the wheel and the archive.
+[
+    sh_test(
+        name = name,
+        size = "large",
+        srcs = ["pytest.sh"],
+        args = [
+            "$(location @frameworks//:python)",
+            "--confcutdir=tests/embedding",
+            "$(location %s.py)" % name,
+        ],
+        data = data + [
+            name + ".py",
+            "conftest.py",
+            "//examples",
+            "//release:wheel",
+            "@frameworks//:python",
+        ],
+        # For the model hub, and for pip's index.
+        env_inherit = [
+            "HF_ENDPOINT",
+            "HF_HUB_DISABLE_XET",
+            "HF_HUB_DOWNLOAD_TIMEOUT",
+            "HF_HUB_ETAG_TIMEOUT",
+            "HOME",
+            "PIP_CERT",
+            "REQUESTS_CA_BUNDLE",
+            "SSL_CERT_FILE",
+        ],
+    )
+    for name, data in {
+        "jax_test": [],
+        "python_test": ["//tests:cases"],
+        "release_test": [
+            "//:README.md",
+            "//release:archive",
+        ],
+        "torch_models_test": [],
+        "torch_ops_test": [],
+        "torch_test": [],
+    }.items()
+]

@@ -1,0 +1,48 @@
+"""What the tests of the bindings share."""
+
+import os
+import subprocess
+import sys
+import warnings
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import pytest
+
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def empty_cache(tmp_path_factory: pytest.TempPathFactory) -> None:
+    os.environ.setdefault("HF_HOME", str(Path.home() / ".cache/huggingface"))
+    os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture
+def python() -> Callable[..., str]:
+    """Runs Python with some more environment variables, and returns what it printed."""
+
+    def run(*arguments: object, **variables: str) -> str:
+        command = [sys.executable, *map(str, arguments)]
+        result = subprocess.run(command, capture_output=True, text=True, env=os.environ | variables)
+        assert result.returncode == 0, result.stderr
+        return result.stdout
+
+    return run
+
+
+@pytest.fixture(params=["cpu", "cuda"])
+def device(request: pytest.FixtureRequest) -> Iterator[str]:
+    """A device of PyTorch's. No op may fall back unannounced."""
+    import torch
+    from fusor.torch import FallbackWarning, _planner
+
+    if request.param == "cuda" and not torch.cuda.is_available():
+        pytest.skip("needs a GPU, and PyTorch for CUDA")
+    torch.compiler.reset()
+    torch.manual_seed(0)
+    torch.backends.cudnn.allow_tf32 = False
+    _planner._warned.clear()
+    with warnings.catch_warnings():
+        warnings.simplefilter("error", FallbackWarning)
+        yield request.param

@@ -1,0 +1,143 @@
+"""The decorator and the plugin, against XLA."""
+
+import functools
+
+import fusor.jax
+import jax
+import jax.numpy as jnp
+import numpy
+import pytest
+from jax import lax
+
+
+@pytest.fixture(params=["cpu", "cuda"])
+def platform(request):
+    if request.param == "cuda" and jax.default_backend() == "cpu":
+        pytest.skip("needs a GPU, and JAX for CUDA")
+    with jax.default_device(jax.devices(request.param)[0]), jax.default_matmul_precision("highest"):
+        yield request.param
+
+
+def normal(seed, *dims):
+    return jax.random.normal(jax.random.key(seed), dims)
+
+
+def assert_close(got, want):
+    assert jax.tree.structure(got) == jax.tree.structure(want)
+    for a, b in zip(jax.tree.leaves(got), jax.tree.leaves(want), strict=True):
+        assert a.dtype == b.dtype
+        numpy.testing.assert_allclose(a, b, rtol=1e-4, atol=1e-5)
+
+
+def block(params, x):
+    y = lax.conv_general_dilated(
+        x, params["w"], (1, 1), "SAME", dimension_numbers=("NHWC", "HWIO", "NHWC")
+    )
+    y = jax.nn.relu(jax.nn.standardize(y, (0, 1, 2)) * params["scale"])
+    pooled = lax.reduce_window(y, -jnp.inf, lax.max, (1, 2, 2, 1), (1, 2, 2, 1), "VALID")
+    return {"y": pooled, "top": y.argmax(-1)}
+
+
+def test_a_few_training_steps_match(platform):
+    def train(layer):
+        @jax.jit
+        def step(params, x):
+            loss, gradients = jax.value_and_grad(lambda p: jnp.sin(layer(p, x)["y"]).mean())(params)
+            return jax.tree.map(lambda p, g: p - g, params, gradients), loss
+
+        params = {"w": normal(0, 3, 3, 4, 8), "scale": jnp.ones(8), "unused": jnp.ones(2)}
+        return lax.scan(step, params, normal(1, 3, 2, 8, 8, 4)), step.lower(
+            params, normal(1, 2, 8, 8, 4)
+        )
+
+    got, lowered = train(fusor.jax.jit(block))
+    assert lowered.as_text().count("custom_call @fusor.run") == 2
+    assert "convolution" not in lowered.as_text()
+    assert_close(got, train(block)[0])
+
+
+def noisy(key, x, shift=0.0):
+    return jax.random.split(key)[0], jnp.tanh(x * jax.random.uniform(key, x.shape)) + shift
+
+
+USES = {
+    "keywords and keys": lambda jit, x: jit(noisy)(jax.random.key(3), x, shift=2)[1],
+    "a key as a result": lambda jit, x: jax.random.key_data(jit(noisy)(jax.random.key(3), x)[0]),
+    "a closed-over tracer": lambda jit, x: jax.grad(lambda a: jit(lambda y: jnp.sin(a * y).sum())(x))(2.0),
+    "static arguments": lambda jit, x: jit(lambda y, n, axis: y[:n].sum(axis), static_argnums=1, static_argnames="axis")(x, 2, axis=1),
+    "results that need no work": lambda jit, x: jit(lambda y: (y, 1.5, None, y + 1, y))(x),
+    "vmap": lambda jit, x: jax.vmap(jit(jax.nn.softmax))(x),
+    "vmap of grad": lambda jit, x: jax.vmap(jax.grad(jit(jax.nn.logsumexp)))(x),
+    "a second derivative": lambda jit, x: jax.grad(jax.grad(jit(lambda a: jnp.sin(a * x).sum())))(0.5),
+    "a loop": lambda jit, x: jit(lambda y: lax.while_loop(lambda v: v.sum() < 99, jnp.exp, y))(x),
+    "an empty array": lambda jit, x: jit(lambda y: (y + 1, y.sum()))(x[:0]),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("use", USES)
+def test_the_decorator_does_what_jax_jit_does(platform, use):
+    x = normal(0, 4, 5)
+    assert_close(USES[use](fusor.jax.jit, x), USES[use](jax.jit, x))
+
+
+def test_an_unsupported_op_is_named(platform):
+    with pytest.raises(Exception, match="opcode fft"):
+        fusor.jax.jit(lambda x: jnp.fft.fft(x).real)(normal(0, 8)).block_until_ready()
+
+
+def test_the_decorators_example_runs(python):
+    assert python("examples/jax_decorator.py") == "loss 0.5, gradient 1.0\n"
+
+
+def test_installing_changes_no_other_program(python):
+    program = (
+        "import jax; print([d.platform for d in jax.devices()] == [jax.default_backend()] != ['fusor'],"
+        " 'libfusor' in open('/proc/self/maps').read())"
+    )
+    assert python("-c", program) == "True False\n"
+
+
+@pytest.fixture
+def on_plugin(python, platform):
+    name = {"cpu": "host"}.get(platform, platform)
+    return functools.partial(python, JAX_PLATFORMS="fusor", FUSOR_DEVICE=name)
+
+
+def test_a_flax_program_has_xlas_loss_curve(python, platform, on_plugin):
+    exact = {"JAX_DEFAULT_MATMUL_PRECISION": "highest"}
+    name, *got = on_plugin("examples/flax_training.py", **exact).split()
+    _, *want = python("examples/flax_training.py", JAX_PLATFORMS=platform, **exact).split()
+    print(*zip(got, want, strict=True))
+    assert name == "fusor" and float(got[-1]) < float(got[0]) / 2
+    numpy.testing.assert_allclose(numpy.float32(got), numpy.float32(want), rtol=1e-3)
+
+
+BUFFERS = """
+import jax, jax.numpy as jnp, numpy, pytest, fusor.jax
+from concurrent.futures import ThreadPoolExecutor
+
+base = numpy.arange(24, dtype="float32").reshape(2, 3, 4)
+for given in (base, base.T, base[:, ::-2], base[:0], base > 7, base.astype(jnp.bfloat16), base[0, 0, 0]):
+    numpy.testing.assert_array_equal(jax.device_put(given), given)
+    numpy.testing.assert_array_equal(jnp.copy(jax.device_put(given)).T, given.T)
+
+x = jnp.asarray(base)
+address = x.unsafe_buffer_pointer()
+y = jax.jit(lambda x: x[::-1] + 1, donate_argnums=0)(x)
+assert x.is_deleted() and y.unsafe_buffer_pointer() == address
+numpy.testing.assert_array_equal(y, base[::-1] + 1)
+numpy.testing.assert_array_equal(fusor.jax.jit(jnp.negative)(y), -y)
+
+with ThreadPoolExecutor(4) as pool:
+    sums = pool.map(lambda n: int(jnp.arange(n).sum().block_until_ready()), range(8))
+    assert list(sums) == [n * (n - 1) // 2 for n in range(8)]
+with pytest.raises(jax.errors.JaxRuntimeError, match="opcode fft"):
+    jnp.fft.fft(y)
+with pytest.raises(jax.errors.JaxRuntimeError, match="RESOURCE_EXHAUSTED.*more bytes are needed"):
+    jnp.zeros((1 << 20, 1 << 20)).block_until_ready()
+print(float(y.sum()))
+"""
+
+
+def test_the_plugins_buffers_and_errors(on_plugin):
+    assert on_plugin("-c", BUFFERS) == "300.0\n"
