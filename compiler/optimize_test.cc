@@ -167,6 +167,17 @@ TEST(OptimizeTest, ALargeCopyOfAnArgumentIsMadeAgainAfterThePeak) {
   EXPECT_LT(BufferAssignment(module.entry(), {}, constants).arena_bytes(), (2 * 64 + 1) << 20);
 }
 
+TEST(OptimizeTest, WorkBetweenTransposedArgumentsAndResultsIsDoneInTheirOrder) {
+  ASSERT_OK_AND_ASSIGN(const Module module, Optimized(R"(
+      stored = T[8,6,6,16] parameter(0)
+      s = T[16] parameter(1)
+      x = T[8,16,6,6] transpose(stored), dimensions={0,3,1,2}
+      norm = (T[8,16,6,6], T[16], T[16]) batch-norm-training(x, s, s), epsilon=1, feature_index=1
+      y = T[8,16,6,6] get-tuple-element(norm), index=0
+      ROOT back = T[8,6,6,16] transpose(y), dimensions={0,2,3,1})"));
+  EXPECT_EQ(Count(module, Opcode::kTranspose), 0) << ToString(module);
+}
+
 TEST(OptimizeTest, AnArrayThatALibraryReshapesIsStoredOnce) {
   ASSERT_OK_AND_ASSIGN(const Module module, Optimized(R"(
       x = T[8,64,64] parameter(0)

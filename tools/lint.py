@@ -61,8 +61,8 @@ def main() -> int:
         commands = [
             ["clang-format", "-i", *cpp],
             ["buildifier", *starlark],
-            ["ruff", "check", "--quiet", "--fix", *python],
             ["ruff", "format", "--quiet", *python],
+            ["ruff", "check", "--quiet", "--fix", *python],
         ]
         return max(subprocess.call(command) for command in commands)
 

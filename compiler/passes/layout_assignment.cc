@@ -23,9 +23,13 @@ bool CallsCudnn(const Instruction* op) {
   return op->kind() == OpKind::kLibrary && !op->Is(kCublasMatmul);
 }
 
+// Whether its array has to be stored in the order that it has.
+bool HasFixedOrder(const Instruction* op) { return CallsCudnn(op) || op->Is(kParameter); }
+
 class Regions {
  public:
   explicit Regions(const Computation& computation) : users_(UsersOf(computation)) {
+    for (const Instruction* output : computation.Outputs()) outputs_.insert(output);
     for (const Instruction* op : computation.instructions()) {
       if (!TakesAnyOrder(*op)) continue;
       regions_.insert(op);
@@ -60,18 +64,20 @@ class Regions {
     };
     for (const Instruction* operand : op.operands) {
       if (TakesAnyOrder(*operand) || operand->Is(kBroadcast)) continue;
-      const bool is_from_cudnn = operand->Is(kTranspose) && CallsCudnn(operand->operand(0));
-      vote(operand, is_from_cudnn ? InverseOrder(operand->dimensions()) : Dims{});
+      const bool is_fixed = operand->Is(kTranspose) && HasFixedOrder(operand->operand(0));
+      vote(operand, is_fixed ? InverseOrder(operand->dimensions()) : Dims{});
     }
     if (is_root) vote(&op, {});
     for (const Instruction* user : users_.at(&op)) {
       if (TakesAnyOrder(*user) || user->Is(kReduce)) continue;
-      const bool is_for_cudnn = user->Is(kTranspose) && absl::c_any_of(users_.at(user), CallsCudnn);
-      vote(&op, is_for_cudnn ? user->dimensions() : Dims{});
+      const bool is_fixed = user->Is(kTranspose) && (outputs_.contains(user) ||
+                                                     absl::c_any_of(users_.at(user), CallsCudnn));
+      vote(&op, is_fixed ? user->dimensions() : Dims{});
     }
   }
 
   InstructionMap<std::vector<Instruction*>> users_;
+  absl::flat_hash_set<const Instruction*> outputs_;
   llvm::EquivalenceClasses<const Instruction*> regions_;
   InstructionMap<std::map<Dims, Vote>> votes_;
 };
@@ -101,7 +107,6 @@ Instruction* InOrder(const Instruction& op, const Dims& order, Builder& b) {
 absl::StatusOr<bool> AssignLayouts(Module& module) {
   InstructionMap<Dims> orders;
   for (const Computation* computation : module.ScheduledComputations()) {
-    if (absl::c_none_of(computation->instructions(), CallsCudnn)) continue;
     Regions regions(*computation);
     for (const Instruction* op : computation->instructions()) {
       if (TakesAnyOrder(*op)) orders[op] = regions.BestOrder(*op);

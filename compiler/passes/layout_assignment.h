@@ -4,9 +4,10 @@
 
 namespace fusor {
 
-// cuDNN wants channels last, so a graph in another order has transposes around each call. This
-// reorders the dimensions of whole regions between calls, wherever that leaves fewer elements to
-// transpose. Simplify then cancels the transposes that meet.
+// cuDNN wants channels last, so a graph in another order has transposes around each call, and one
+// from PyTorch has them at its arguments and results too. This reorders the dimensions of whole
+// regions between those, wherever that leaves fewer elements to transpose. Simplify then cancels
+// the transposes that meet.
 absl::StatusOr<bool> AssignLayouts(Module& module);
 
 }  // namespace fusor

@@ -35,6 +35,7 @@
             "//:README.md",
             "//release:archive",
         ],
+        "stress_test": [],
         "torch_models_test": [],
         "torch_ops_test": [],
         "torch_test": [],

@@ -1,14 +1,13 @@
 """The package by itself: arrays, the builder, errors and threads."""
 
 import pickle
-from concurrent.futures import ThreadPoolExecutor
 
 import fusor
 import ml_dtypes
 import numpy
 import pytest
 import torch
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_array_equal
 
 AXPY = """HloModule axpy
 ENTRY main {
@@ -22,14 +21,6 @@ X = numpy.arange(6, dtype="float32").reshape(2, 3)
 
 def compile_on(device, module, **options):
     return fusor.compile(module, {"cpu": "host"}.get(device, device), **options)
-
-
-def two_products(rows, columns):
-    """Its first product needs scratch."""
-    b = fusor.Builder()
-    x = b.parameter("f32", [rows, columns])
-    gram = b.op("matmul", x, x, transpose_a=True, full_precision=True)
-    return b.build(b.op("matmul", x, b.hlo("tanh", gram), full_precision=True))
 
 
 class OnlyDlpack:
@@ -155,21 +146,6 @@ def test_a_result_may_overwrite_its_donor(device):
     tensor = torch.tensor(X, device=device)
     reverse(tensor, out=tensor)
     assert_array_equal(tensor.cpu(), X[:, ::-1])
-
-
-def test_threads_share_an_executable(device):
-    layer = compile_on(device, two_products(256, 64))
-    assert layer._scratch_bytes > 0
-
-    def work(seed):
-        x = numpy.random.default_rng(seed).normal(0, 0.1, (256, 64)).astype("f4")
-        with torch.cuda.stream(torch.cuda.Stream() if device == "cuda" else None):
-            tensor = torch.tensor(x, device=device)
-            for y in [layer(tensor) for _ in range(20)]:
-                assert_allclose(y.cpu(), x @ numpy.tanh(x.T @ x), atol=1e-5)
-
-    with ThreadPoolExecutor(4) as pool:
-        list(pool.map(work, range(8)))
 
 
 def test_the_example_runs(python):

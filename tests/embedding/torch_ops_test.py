@@ -29,30 +29,166 @@ def unary(names, x):
 
 # Each takes x: f64[2,4,6,5] and v: f64[4].
 CASES = {
-    "unary": lambda x, v: unary("abs asinh atan cos cosh erf exp exp2 expm1 neg sigmoid sin sinh tan tanh", v),
-    "unary in a range": lambda x, v: unary("acos asin atanh log log2 log10 log1p reciprocal rsqrt sqrt", v.sigmoid()),
-    "special values": lambda x, v: unary("ceil floor isinf isnan isfinite relu round sign trunc", odd(x)),
-    "activations": lambda x, v: [f(x) for f in (F.elu, F.gelu, F.hardswish, F.leaky_relu, F.relu6, F.silu, F.softplus)],
-    "arithmetic": lambda x, v: (x.add(x[0, :, :1], alpha=3), 2 - v, v / v.flip(0), v.atan2(v + 1), v.maximum(-v), v.clamp(-0.5, 0.5)),
-    "powers": lambda x, v: [v.exp() ** p for p in (0, 1, 2, 3, 0.5, -0.5, -2, 1.7, v)] + [2**v, ints(v) ** 2],
-    "division": lambda x, v: [f(a, b) for a, b in ((x.detach(), -0.7), (ints(x), 3), (ints(x), -3)) for f in (torch.remainder, torch.fmod, torch.floor_divide, torch.div, lambda a, b: a.div(b, rounding_mode="trunc"))],
-    "promotion": lambda x, v: (ints(v) + 0.5, ints(v).int() * v[0], ints(v) > 0.5, (v > 0) + (v < 1), (v > 0) * 3, ints(v).byte() - 1, v.half() == 0.1, v.bool()),
-    "logic": lambda x, v: (~(v > 0) | (v > 1), ints(v) & 3 ^ 1, ints(v).logical_and(v), v.logical_not(), x.where(x > 0, -1), x.masked_fill(x[0] < 0, 2)),
-    "constants": lambda x, v: (v + torch.arange(4, device=v.device), torch.arange(1, 2, 0.3, device=v.device), torch.ones_like(x), x.new_full((2,), 3), x[0, 0].tril()),
-    "sums": lambda x, v: (x.sum(), x.sum((0, -1), keepdim=True), x.mean(1), v.prod(), (x > 0).sum(2), x[:0].sum(0), v[0].sum(0), x.cumsum(2), (x > 0).cumsum(0)),
-    "extremes": lambda x, v: (x.amax((1, 2)), x.min(), *x.max(2), x.argmin(), *odd(x).max(1), odd(x).argmin(0, True), (x > 1).any(1), (x > -1).all(), ints(x).amin(0)),
-    "statistics": lambda x, v: (x.var(1), x.std(), *torch.var_mean(x, (0, 2), correction=0, keepdim=True), x.norm(dim=1), x.logsumexp(3)),
-    "views": lambda x, v: (x.transpose(1, -1).reshape(6, -1) * 2, x[1, 1::2, -4:-1] * 2, v[None, :, None].expand(2, 4, 3) * 2, x[:, 3:1] + 1, x.split([1, 3], 1)[1] * 2, x.unbind(1)[2] * 2),
-    "movement": lambda x, v: (torch.cat([x, ints(x), x[:, :0]], 1), torch.stack([v, v]), x.flip(0, 2), v.repeat(2, 3), x.roll(2, 3), F.pad(x, (1, -2, 0, 3), value=2), F.pixel_shuffle(x, 2)),
-    "pads and resizes": lambda x, v: (F.pad(x, (1, 2, 2, 1), "reflect"), F.pad(x.detach(), (1, 2, 2, 1), "replicate"), F.interpolate(x, scale_factor=2), F.interpolate(x, scale_factor=2, mode="bilinear")),
-    "indexing": lambda x, v: (x[:, rows(x)], x[rows(x) % 2, :, -rows(x)], x[:, :, rows(x), rows(x)[0]], x.index_select(-1, rows(x)[0]), F.embedding(rows(x), x[0, 0]), x[0, 0].gather(1, rows(x))),
-    "scatters": lambda x, v: (x[0, 0].scatter_add(0, rows(x), x[1, 1, :2, :3]), x[0, 0].scatter(1, rows(x)[:, 1:], x[1, 1, :2, :2]), x[0, 0].scatter(0, rows(x), 7.0), x.index_put((rows(x)[:1, 1],), v[0])),
-    "products": lambda x, v: (x @ x.mT, F.linear(x, x[0, 0, :4], v), x[0, 0].mT.addmm(x[0, 1].mT, x[1, 0] @ x[1, 1].mT, beta=2, alpha=3), v @ v),
-    "convolutions": lambda x, v: (F.conv2d(x, x[:, :, :2, :3], v[:2], 2, (1, 0), (2, 1)), F.conv1d(x[0, :, :4], x[1, :, :2, :2], groups=2), F.conv_transpose2d(x, x[:, :, :3, :3].transpose(0, 1), v[:2], 2, 1, 1), F.conv3d(x[None], x[None, :, :2, :2, :2])),
-    "pools": lambda x, v: (F.max_pool2d(x, 3, 2, 1, ceil_mode=True), F.max_pool2d(x[0].relu(), 2), F.avg_pool2d(x, 3, 2, 1, True, False), F.avg_pool2d(x, (2, 3), 1, 1), F.avg_pool3d(x, 2), F.adaptive_avg_pool2d(x, (3, 5)), F.max_pool1d(x[0], 2)),
-    "norms": lambda x, v: (F.layer_norm(x, (5,), x[0, 0, 0]), F.group_norm(x, 2, v, v), F.instance_norm(x, weight=v), F.batch_norm(x[..., 0], None, None, training=True), F.batch_norm(x, v.detach(), v.detach().exp(), v)),
-    "losses": lambda x, v: (x.softmax(1), F.cross_entropy(x[0, 0], rows(x).flatten(), ignore_index=1, label_smoothing=0.1), F.mse_loss(x[0], x[1]), F.binary_cross_entropy_with_logits(v, v.detach().sigmoid())),
-}  # fmt: skip
+    "unary": lambda x, v: unary(
+        "abs asinh atan cos cosh erf exp exp2 expm1 neg sigmoid sin sinh tan tanh", v
+    ),
+    "unary in a range": lambda x, v: unary(
+        "acos asin atanh log log2 log10 log1p reciprocal rsqrt sqrt", v.sigmoid()
+    ),
+    "special values": lambda x, v: unary(
+        "ceil floor isinf isnan isfinite relu round sign trunc", odd(x)
+    ),
+    "activations": lambda x, v: [
+        f(x) for f in (F.elu, F.gelu, F.hardswish, F.leaky_relu, F.relu6, F.silu, F.softplus)
+    ],
+    "arithmetic": lambda x, v: (
+        x.add(x[0, :, :1], alpha=3),
+        2 - v,
+        v / v.flip(0),
+        v.atan2(v + 1),
+        v.maximum(-v),
+        v.clamp(-0.5, 0.5),
+    ),
+    "powers": lambda x, v: (
+        [v.exp() ** p for p in (0, 1, 2, 3, 0.5, -0.5, -2, 1.7, v)] + [2**v, ints(v) ** 2]
+    ),
+    "division": lambda x, v: [
+        f(a, b)
+        for a, b in ((x.detach(), -0.7), (ints(x), 3), (ints(x), -3))
+        for f in (
+            torch.remainder,
+            torch.fmod,
+            torch.floor_divide,
+            torch.div,
+            lambda a, b: a.div(b, rounding_mode="trunc"),
+        )
+    ],
+    "promotion": lambda x, v: (
+        ints(v) + 0.5,
+        ints(v).int() * v[0],
+        ints(v) > 0.5,
+        (v > 0) + (v < 1),
+        (v > 0) * 3,
+        ints(v).byte() - 1,
+        v.half() == 0.1,
+        v.bool(),
+    ),
+    "logic": lambda x, v: (
+        ~(v > 0) | (v > 1),
+        ints(v) & 3 ^ 1,
+        ints(v).logical_and(v),
+        v.logical_not(),
+        x.where(x > 0, -1),
+        x.masked_fill(x[0] < 0, 2),
+    ),
+    "constants": lambda x, v: (
+        v + torch.arange(4, device=v.device),
+        torch.arange(1, 2, 0.3, device=v.device),
+        torch.ones_like(x),
+        x.new_full((2,), 3),
+        x[0, 0].tril(),
+    ),
+    "sums": lambda x, v: (
+        x.sum(),
+        x.sum((0, -1), keepdim=True),
+        x.mean(1),
+        v.prod(),
+        (x > 0).sum(2),
+        x[:0].sum(0),
+        v[0].sum(0),
+        x.cumsum(2),
+        (x > 0).cumsum(0),
+    ),
+    "extremes": lambda x, v: (
+        x.amax((1, 2)),
+        x.min(),
+        *x.max(2),
+        x.argmin(),
+        *odd(x).max(1),
+        odd(x).argmin(0, True),
+        (x > 1).any(1),
+        (x > -1).all(),
+        ints(x).amin(0),
+    ),
+    "statistics": lambda x, v: (
+        x.var(1),
+        x.std(),
+        *torch.var_mean(x, (0, 2), correction=0, keepdim=True),
+        x.norm(dim=1),
+        x.logsumexp(3),
+    ),
+    "views": lambda x, v: (
+        x.transpose(1, -1).reshape(6, -1) * 2,
+        x[1, 1::2, -4:-1] * 2,
+        v[None, :, None].expand(2, 4, 3) * 2,
+        x[:, 3:1] + 1,
+        x.split([1, 3], 1)[1] * 2,
+        x.unbind(1)[2] * 2,
+    ),
+    "movement": lambda x, v: (
+        torch.cat([x, ints(x), x[:, :0]], 1),
+        torch.stack([v, v]),
+        x.flip(0, 2),
+        v.repeat(2, 3),
+        x.roll(2, 3),
+        F.pad(x, (1, -2, 0, 3), value=2),
+        F.pixel_shuffle(x, 2),
+    ),
+    "pads and resizes": lambda x, v: (
+        F.pad(x, (1, 2, 2, 1), "reflect"),
+        F.pad(x.detach(), (1, 2, 2, 1), "replicate"),
+        F.interpolate(x, scale_factor=2),
+        F.interpolate(x, scale_factor=2, mode="bilinear"),
+    ),
+    "indexing": lambda x, v: (
+        x[:, rows(x)],
+        x[rows(x) % 2, :, -rows(x)],
+        x[:, :, rows(x), rows(x)[0]],
+        x.index_select(-1, rows(x)[0]),
+        F.embedding(rows(x), x[0, 0]),
+        x[0, 0].gather(1, rows(x)),
+    ),
+    "scatters": lambda x, v: (
+        x[0, 0].scatter_add(0, rows(x), x[1, 1, :2, :3]),
+        x[0, 0].scatter(1, rows(x)[:, 1:], x[1, 1, :2, :2]),
+        x[0, 0].scatter(0, rows(x), 7.0),
+        x.index_put((rows(x)[:1, 1],), v[0]),
+    ),
+    "products": lambda x, v: (
+        x @ x.mT,
+        F.linear(x, x[0, 0, :4], v),
+        x[0, 0].mT.addmm(x[0, 1].mT, x[1, 0] @ x[1, 1].mT, beta=2, alpha=3),
+        v @ v,
+    ),
+    "convolutions": lambda x, v: (
+        F.conv2d(x, x[:, :, :2, :3], v[:2], 2, (1, 0), (2, 1)),
+        F.conv1d(x[0, :, :4], x[1, :, :2, :2], groups=2),
+        F.conv_transpose2d(x, x[:, :, :3, :3].transpose(0, 1), v[:2], 2, 1, 1),
+        F.conv3d(x[None], x[None, :, :2, :2, :2]),
+    ),
+    "pools": lambda x, v: (
+        F.max_pool2d(x, 3, 2, 1, ceil_mode=True),
+        F.max_pool2d(x[0].relu(), 2),
+        F.avg_pool2d(x, 3, 2, 1, True, False),
+        F.avg_pool2d(x, (2, 3), 1, 1),
+        F.avg_pool3d(x, 2),
+        F.adaptive_avg_pool2d(x, (3, 5)),
+        F.max_pool1d(x[0], 2),
+    ),
+    "norms": lambda x, v: (
+        F.layer_norm(x, (5,), x[0, 0, 0]),
+        F.group_norm(x, 2, v, v),
+        F.instance_norm(x, weight=v),
+        F.batch_norm(x[..., 0], None, None, training=True),
+        F.batch_norm(x, v.detach(), v.detach().exp(), v),
+    ),
+    "losses": lambda x, v: (
+        x.softmax(1),
+        F.cross_entropy(x[0, 0], rows(x).flatten(), ignore_index=1, label_smoothing=0.1),
+        F.mse_loss(x[0], x[1]),
+        F.binary_cross_entropy_with_logits(v, v.detach().sigmoid()),
+    ),
+}
 
 
 @pytest.mark.parametrize("case", CASES)

@@ -1,15 +1,4 @@
 cc_binary(
-    name = "libbridge.so",
-    srcs = ["bridge.cc"],
-    dynamic_deps = ["//tools:fusor_internal"],
-    linkshared = True,
-    deps = [
-        "//tools:commands",
-        "@toolchain//:client_libraries",
-    ],
-)
-
-cc_binary(
     name = "stream_call",
     srcs = ["stream_call.cc"],
     dynamic_deps = ["//tools:fusor_internal"],

@@ -8,13 +8,12 @@ import argparse
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import torch
-from bridge import Compiled, Fusor
+from compiled import Compiled
 from measure import Function, export, is_repeatable, relative_error
 from report import table
 
@@ -79,7 +78,7 @@ def wall_time(fn: Function, args: Sequence[Any]) -> tuple[float, Any]:
     return 1e6 * seconds, result
 
 
-def time_case(case: Case, fusor: Fusor) -> list[str]:
+def time_case(case: Case) -> list[str]:
     args = [
         torch.randn(shape, device="cuda")
         if shape
@@ -91,7 +90,7 @@ def time_case(case: Case, fusor: Fusor) -> list[str]:
     xla = jax.jit(case.fn).lower(*jax_args).compile(case.xla_options)
     xla_us, results = wall_time(xla, jax_args)
     want = [torch.from_dlpack(y) for y in results]
-    compiled = Compiled(fusor, export(case.fn, jax_args), want, plans=12, cudnn=False)
+    compiled = Compiled(export(case.fn, jax_args))
     fusor_us, got = wall_time(compiled, args)
     right = max(map(relative_error, got, want)) <= case.tolerance and is_repeatable(compiled, args)
     mark = "" if right else " †"
@@ -101,11 +100,9 @@ def time_case(case: Case, fusor: Fusor) -> list[str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("words", nargs="*", help="only the cases whose names have one of these")
-    parser.add_argument("--bridge", type=Path, default="bazel-bin/tools/benchmark/libbridge.so")
     options = parser.parse_args()
-    fusor = Fusor(options.bridge.resolve(), verbose=False)
     chosen = [c for c in CASES if not options.words or any(w in c.name for w in options.words)]
-    rows = [time_case(case, fusor) for case in chosen]
+    rows = [time_case(case) for case in chosen]
     print(table(["workload", "Fusor", "XLA", "Fusor / XLA"], rows))
 
 

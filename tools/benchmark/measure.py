@@ -11,7 +11,6 @@ import json
 import os
 import time
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Any
 
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
@@ -19,7 +18,7 @@ import jax
 import jax.numpy as jnp
 import suites
 import torch
-from bridge import Compiled, Fusor
+from compiled import Compiled
 from workloads import Workload
 
 ROTATED_BYTES = 400 << 20
@@ -78,7 +77,7 @@ def export(fn: Function, args: Sequence[Any]) -> bytes:
     return bytes(computation.as_serialized_hlo_module_proto())
 
 
-def time_workload(workload: Workload, fusor: Fusor, options: argparse.Namespace) -> dict[str, Any]:
+def time_workload(workload: Workload, options: argparse.Namespace) -> dict[str, Any]:
     jax.config.update("jax_enable_x64", any(t == "float64" for _, t in workload.inputs))
     torch.compiler.reset()
     sets = [draw(workload)]
@@ -89,8 +88,8 @@ def time_workload(workload: Workload, fusor: Fusor, options: argparse.Namespace)
     want = [torch.from_dlpack(y) for y in jax.block_until_ready(workload.jax_fn(*jax_sets[0]))]
     row: dict[str, Any] = {"workload": workload.name, "bytes": read + sum(t.nbytes for t in want)}
 
-    def compiled(module: bytes, plans: int = options.plans, cudnn: bool = False) -> Compiled:
-        return Compiled(fusor, module, want, plans, cudnn)
+    def compiled(module: bytes, plans: int = options.plans, dnn: str = "auto") -> Compiled:
+        return Compiled(module, autotune=plans, dnn=dnn)
 
     module = export(workload.jax_fn, jax_sets[0])
     start = time.perf_counter()
@@ -104,7 +103,7 @@ def time_workload(workload: Workload, fusor: Fusor, options: argparse.Namespace)
         row["two_pass"] = measure(compiled(export(workload.two_pass_fn, jax_sets[0])), sets, want)
     if options.spellings and workload.opcode_hlo:
         row["opcode"] = measure(compiled(workload.opcode_hlo.encode()), sets, want)
-        row["cudnn"] = measure(compiled(workload.opcode_hlo.encode(), cudnn=True), sets, want)
+        row["cudnn"] = measure(compiled(workload.opcode_hlo.encode(), dnn="cudnn"), sets, want)
     if options.peers:
         row["xla"] = measure(jax.jit(workload.jax_fn), jax_sets, want)
         mode = "max-autotune-no-cudagraphs"
@@ -129,17 +128,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("suite", choices=["ops", "held-out"])
     parser.add_argument("names", nargs="*", help="only these workloads")
-    parser.add_argument("--bridge", type=Path, default="bazel-bin/tools/benchmark/libbridge.so")
     parser.add_argument("--plans", type=int, default=12, help="as for fusor's --autotune")
     parser.add_argument("--peers", action=argparse.BooleanOptionalAction, default=True)
     parser.add_argument("--spellings", action="store_true", help="time batch norm's other forms")
-    parser.add_argument("--verbose", action="store_true", help="show each plan that is timed")
     options = parser.parse_args()
-    fusor = Fusor(options.bridge.resolve(), options.verbose)
     print(json.dumps(describe_machine()), flush=True)
     for workload in suites.OPS if options.suite == "ops" else suites.HELD_OUT:
         if not options.names or workload.name in options.names:
-            print(json.dumps(time_workload(workload, fusor, options)), flush=True)
+            print(json.dumps(time_workload(workload, options)), flush=True)
 
 
 if __name__ == "__main__":

@@ -25,6 +25,7 @@ class Network:
     step: Callable[[Params, Any, Any], Any]
     input_shape: tuple[int, ...]
     label_shape: tuple[int, ...]
+    keys: int = 64
 
 
 def training(logits: Callable[[Params, Any], Any]) -> Callable[[Params, Any, Any], Any]:
@@ -43,16 +44,20 @@ def conv_unit(keys: Iterator[Any], size: int, fan_in: int, fan_out: int) -> Para
     return {"filters": filters, "scale": ones, "offset": zeros, "mean": zeros, "var": ones}
 
 
-def conv_bn(p: Params, x: Any, stride: int = 1, trains: bool = True) -> Any:
-    pad = p["filters"].shape[1] // 2
-    y = lax.conv_general_dilated(
+def convolve(filters: Any, x: Any, stride: int = 1) -> Any:
+    pad = filters.shape[1] // 2
+    return lax.conv_general_dilated(
         x,
-        p["filters"].astype(x.dtype),
+        filters.astype(x.dtype),
         (stride, stride),
         [(pad, pad)] * 2,
         dimension_numbers=("NHWC", "OHWI", "NHWC"),
-        feature_group_count=x.shape[3] // p["filters"].shape[3],
+        feature_group_count=x.shape[3] // filters.shape[3],
     )
+
+
+def conv_bn(p: Params, x: Any, stride: int = 1, trains: bool = True) -> Any:
+    y = convolve(p["filters"], x, stride)
     if trains:
         return jax_batch_norm(y, p["scale"], p["offset"], "nhwc")[0].astype(x.dtype)
     y = (y - p["mean"]) * (p["scale"] * lax.rsqrt(p["var"] + EPS)) + p["offset"]
@@ -121,6 +126,53 @@ def mobilenet(params: Params, images: Any) -> Any:
     return classify(params["head"], jax.nn.relu6(conv_bn(params["last"], x)))
 
 
+DENSE_BLOCKS, GROWTH = (6, 12, 24, 16), 32
+
+
+def init_densenet(keys: Iterator[Any]) -> Params:
+    def norm(depth: int) -> Params:
+        return {"scale": jnp.ones(depth), "offset": jnp.zeros(depth)}
+
+    def unit(size: int, fan_in: int, fan_out: int) -> Params:
+        return norm(fan_in) | {"filters": conv_unit(keys, size, fan_in, fan_out)["filters"]}
+
+    blocks: list[Any] = []
+    transitions, depth = [], 2 * GROWTH
+    for count in DENSE_BLOCKS:
+        if blocks:
+            transitions.append(unit(1, depth, depth // 2))
+            depth //= 2
+        depths = range(depth, depth + count * GROWTH, GROWTH)
+        blocks.append([(unit(1, each, 4 * GROWTH), unit(3, 4 * GROWTH, GROWTH)) for each in depths])
+        depth += count * GROWTH
+    head = 0.01 * jax.random.normal(next(keys), (depth, CLASSES), jnp.float32)
+    stem = conv_unit(keys, 7, 3, 2 * GROWTH)
+    return {
+        "stem": stem,
+        "blocks": blocks,
+        "transitions": transitions,
+        "last": norm(depth),
+        "head": head,
+    }
+
+
+def densenet(params: Params, images: Any) -> Any:
+    def bn_relu(p: Params, x: Any) -> Any:
+        return jax.nn.relu(jax_batch_norm(x, p["scale"], p["offset"], "nhwc")[0].astype(x.dtype))
+
+    def unit(p: Params, x: Any) -> Any:
+        return convolve(p["filters"], bn_relu(p, x))
+
+    x = jax_max_pool(jax.nn.relu(conv_bn(params["stem"], images, 2)), 3, 2, 1, "nhwc")
+    for transition, block in zip([None, *params["transitions"]], params["blocks"], strict=True):
+        if transition:
+            window = (1, 2, 2, 1)
+            x = lax.reduce_window(unit(transition, x), 0.0, lax.add, window, window, "VALID") / 4
+        for narrow, grow in block:
+            x = jnp.concatenate([x, unit(grow, unit(narrow, x))], -1)
+    return classify(params["head"], bn_relu(params["last"], x))
+
+
 LAYERS, WIDTH, HEADS, TOKENS, SEQUENCES = 6, 512, 8, 256, 32
 
 
@@ -173,4 +225,5 @@ NETWORKS = [
     Network("resnet50_infer", init_resnet, lambda p, x, _: resnet(p, x, False), (1, *IMAGE), (1,)),
     Network("transformer_train", init_transformer, training(transformer), TEXT, TEXT),
     Network("mobilenet_v2_train", init_mobilenet, training(mobilenet), (128, *IMAGE), (128,)),
+    Network("densenet121_train", init_densenet, training(densenet), (64, *IMAGE), (64,), keys=128),
 ]

@@ -1,0 +1,112 @@
+"""Times Fusor from Python, JAX and PyTorch by the wall clock, and prints a table for each."""
+
+import argparse
+import copy
+import statistics
+import time
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import fusor
+import fusor.jax
+import fusor.torch
+import jax
+import jax.numpy as jnp
+import measure
+import numpy
+import suites
+import torch
+import torchvision
+from general import wall_time
+from report import table
+
+
+def host_microseconds(call: Callable[[], Any]) -> float:
+    """In short bursts, so that the GPU's queue never fills."""
+
+    def burst() -> float:
+        torch.cuda.synchronize()
+        start = time.perf_counter()
+        for _ in range(200):
+            call()
+        return 1e6 * (time.perf_counter() - start) / 200
+
+    return statistics.median(burst() for _ in range(50))
+
+
+def calls() -> str:
+    b = fusor.Builder()
+    module = b.build(b.parameter("f32", [16]) + b.parameter("f32", [16]))
+    on_gpu, on_host = fusor.compile(module, "cuda"), fusor.compile(module, "host")
+    tensor, array = torch.ones(16, device="cuda"), numpy.ones(16, "float32")
+    cases = {
+        "PyTorch tensors on the GPU": lambda: on_gpu(tensor, tensor),
+        "NumPy arrays on the host device": lambda: on_host(array, array),
+        "For scale, `torch.add` on the GPU": lambda: torch.add(tensor, tensor),
+    }
+    rows = [[name, f"{host_microseconds(call):.1f}"] for name, call in cases.items()]
+    return table(["call", "host time"], rows)
+
+
+def decorator() -> str:
+    rows = []
+    for workload in suites.OPS:
+        if workload.name in ("bn_relu_medium", "maxpool_grad"):
+            args = [jnp.from_dlpack(t) for t in measure.draw(workload)]
+            functions = jax.jit(fusor.jax.jit(workload.jax_fn)), jax.jit(workload.jax_fn)
+            rounds = [[wall_time(function, args) for function in functions] for _ in range(3)]
+            for got, want in zip(rounds[0][0][1], rounds[0][1][1], strict=True):
+                got, want = torch.from_dlpack(got), torch.from_dlpack(want)
+                assert measure.relative_error(got, want) <= measure.TOLERANCES[want.dtype]
+            ours, theirs = (statistics.median(each[i][0] for each in rounds) for i in (0, 1))
+            rows.append([workload.name, f"{ours:.1f}", f"{theirs:.1f}", f"{theirs / ours:.2f}"])
+    return table(["workload", "`fusor.jax.jit`", "`jax.jit`", "speedup"], rows)
+
+
+def backend() -> str:
+    warnings.simplefilter("error", fusor.torch.FallbackWarning)
+    torch.backends.cudnn.benchmark = True
+    original = torchvision.models.resnet50().cuda().to(memory_format=torch.channels_last)
+    images = torch.randn(128, 224, 224, 3, device="cuda").bfloat16().permute(0, 3, 1, 2)
+    labels = torch.randint(1000, (128,), device="cuda")
+    compilers: dict[str, dict[str, Any]] = {
+        "Fusor": {"backend": "fusor", "fullgraph": True},
+        "Inductor, `reduce-overhead`": {"mode": "reduce-overhead"},
+        "eager": {"disable": True},
+    }
+    rows = []
+    for name, options in compilers.items():
+        model = copy.deepcopy(original)
+        compiled = torch.compile(model, **options)
+        optimizer = torch.optim.SGD(model.parameters(), 1e-3, momentum=0.9)
+
+        def step(compiled: Any = compiled, optimizer: Any = optimizer) -> Any:
+            optimizer.zero_grad()
+            with torch.autocast("cuda", torch.bfloat16):
+                loss = torch.nn.functional.cross_entropy(compiled(images), labels)
+            loss.backward()
+            optimizer.step()
+            return loss.detach()
+
+        def seconds(count: int, step: Any = step) -> tuple[float, float]:
+            start = time.perf_counter()
+            for _ in range(count):
+                loss = step()
+            return float(loss), (time.perf_counter() - start) / count
+
+        (_, first), _, (loss, each) = seconds(1), seconds(9), seconds(40)
+        rows.append([name, f"{1e3 * each:.1f}", f"{first:.0f}", f"{loss:.2f}"])
+    return table(["ResNet-50", "step, ms", "first step, s", "loss at step 50"], rows)
+
+
+def main() -> None:
+    parts = {part.__name__: part for part in (calls, decorator, backend)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", help=f"only these, of {', '.join(parts)}")
+    for name in parser.parse_args().parts or parts:
+        print(parts[name](), end="\n\n", flush=True)
+
+
+if __name__ == "__main__":
+    main()
