@@ -2,6 +2,7 @@
 // or exported runs in another process too.
 
 #include <map>
+#include <memory>
 #include <mutex>
 #include <string>
 #include <vector>
@@ -80,15 +81,19 @@ ffi::Error Run(const std::string& device, void* stream, ffi::ScratchAllocator* a
     if (buffer.size_bytes() != fusor_shape_bytes(&signature.results[i])) return mismatch();
     arrays.push_back(buffer.untyped_data());
   }
-  std::optional<void*> scratch = nullptr;
-  if (allocator != nullptr && signature.scratch_bytes > 0)
-    scratch = allocator->Allocate(signature.scratch_bytes, /*alignment=*/256);
-  if (!scratch) {
-    return {ffi::ErrorCode::kResourceExhausted,
-            "fusor: XLA has no " + std::to_string(signature.scratch_bytes) + " bytes for scratch"};
+  void* scratch = nullptr;
+  if (allocator != nullptr && signature.scratch_bytes > 0) {
+    constexpr size_t kAlignment = 256;  // More than XLA may be asked for.
+    size_t room = signature.scratch_bytes + kAlignment;
+    scratch = allocator->Allocate(room).value_or(nullptr);
+    if (scratch == nullptr) {
+      return {ffi::ErrorCode::kResourceExhausted,
+              "fusor: XLA has no " + std::to_string(room) + " bytes for scratch"};
+    }
+    std::align(kAlignment, signature.scratch_bytes, scratch, room);
   }
   return Adopt(fusor_execute(executable, stream, arrays.data(),
-                             arrays.data() + signature.argument_count, *scratch));
+                             arrays.data() + signature.argument_count, scratch));
 }
 
 auto BindCall() {

@@ -138,7 +138,7 @@ with ThreadPoolExecutor(4) as pool:
 with pytest.raises(jax.errors.JaxRuntimeError, match="opcode fft"):
     jnp.fft.fft(y)
 with pytest.raises(jax.errors.JaxRuntimeError, match="RESOURCE_EXHAUSTED.*more bytes are needed"):
-    jnp.zeros((1 << 20, 1 << 20)).block_until_ready()
+    jnp.zeros((1 << 18, 1 << 18)).block_until_ready()
 print(float(y.sum()))
 """
 

@@ -9,6 +9,9 @@ import torchvision
 from torch import nn
 from torch.testing import assert_close
 
+# As in docs/numerics.md.
+F32_TOLERANCE = 2e-5
+
 
 def pixel_shuffle_net():
     return nn.Sequential(
@@ -52,7 +55,7 @@ def test_a_training_step_is_as_close_to_f64_as_pytorchs(device, name):
     ):
         errors = [float((each - want).norm() / want.norm()) for each in (got, theirs)]
         print(name, errors)
-        assert errors[0] <= max(3 * errors[1], 1e-6)
+        assert errors[0] <= max(3 * errors[1], F32_TOLERANCE)
 
 
 @pytest.mark.parametrize("device", ["cpu"], indirect=True)

@@ -193,20 +193,18 @@ CASES = {
 
 @pytest.mark.parametrize("case", CASES)
 def test_values_and_gradients_match(device, case):
-    x = torch.randn(2, 4, 6, 5, dtype=torch.float64, device=device).to(
-        memory_format=torch.channels_last
-    )
-    inputs = x.requires_grad_(), torch.randn(4, dtype=x.dtype, device=device).requires_grad_()
+    x = torch.randn(2, 4, 6, 5, dtype=torch.float64).to(memory_format=torch.channels_last)
+    inputs = x.requires_grad_(), torch.randn(4, dtype=x.dtype).requires_grad_()
     fused = torch.compile(CASES[case], backend="fusor", fullgraph=True)
-    got, want = fused(*inputs), CASES[case](*inputs)
+    # PyTorch's CPU is the reference: on CUDA, its channels-last avg_pool2d gradient ignores padding.
+    got, want = [y.cpu() for y in fused(*(t.to(device) for t in inputs))], CASES[case](*inputs)
     assert_close(got, want, equal_nan=True)
 
     weights = {i: torch.randn_like(y) for i, y in enumerate(want) if y.requires_grad}
+
+    def gradients(results):
+        chosen = [results[i] for i in weights]
+        return torch.autograd.grad(chosen, inputs, [*weights.values()], materialize_grads=True)
+
     if weights:
-        gradients = [
-            torch.autograd.grad(
-                [side[i] for i in weights], inputs, [*weights.values()], materialize_grads=True
-            )
-            for side in (got, want)
-        ]
-        assert_close(*gradients)
+        assert_close(gradients(got), gradients(want))

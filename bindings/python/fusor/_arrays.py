@@ -5,6 +5,7 @@ Any DLPack tensor works. NumPy's and PyTorch's take shortcuts, which cost a tent
 
 import functools
 import sys
+from collections.abc import Sequence
 from typing import Any
 
 import numpy
@@ -16,6 +17,7 @@ from fusor._shape import DTYPES, Shape, type_named
 ALIGNMENT = 16
 # What keeps the memory alive, its address, and the number of its GPU or HOST.
 Located = tuple[object, int, int]
+Shapes = Sequence[Shape]
 
 
 def _mismatch(expected: Shape, got: Shape) -> ValueError:
@@ -42,6 +44,24 @@ class NumpyArrays:
             array = numpy.array(array, shape.dtype, order="C")
             address = array.ctypes.data
         return array, address, HOST
+
+    def usual_call(
+        self, arguments: Sequence[Any], takes: Shapes, gives: Shapes, ordinal: int
+    ) -> tuple[list[Any], list[int]] | None:
+        """New results and every address, if all arguments are this library's and fit as they are."""
+        addresses = []
+        for array, (type, dims) in zip(arguments, takes, strict=False):
+            if not (
+                ordinal == HOST
+                and array.__class__ is numpy.ndarray
+                and array.dtype is DTYPES[type]
+                and array.shape == dims
+                and array.flags.c_contiguous
+            ) or (address := array.ctypes.data) % ALIGNMENT:
+                return None
+            addresses.append(address)
+        results = [numpy.empty(dims, DTYPES[type]) for type, dims in gives]
+        return results, addresses + [result.ctypes.data for result in results]
 
     def empty(self, shape: Shape, like: Any) -> Any:
         return numpy.empty(shape.dims, DTYPES[shape.type])
@@ -71,6 +91,7 @@ class TorchTensors(NumpyArrays):
 
     def __init__(self) -> None:
         self.torch = sys.modules["torch"]
+        self.plain_classes = self.torch.Tensor, self.torch.nn.Parameter
         self.dtypes = {name: getattr(self.torch, dtype.name) for name, dtype in DTYPES.items()}
 
     def locate(self, array: Any, shape: Shape, stream: int, is_result: bool) -> Located:
@@ -80,12 +101,29 @@ class TorchTensors(NumpyArrays):
         if not (array.is_cuda or array.is_cpu):
             raise ValueError(f"must be on the CPU or a CUDA GPU; got {array.device}")
         address = array.data_ptr()
-        if address % ALIGNMENT or not array.is_contiguous() or array.is_neg():
+        if address % ALIGNMENT or not array.is_contiguous():
             if is_result:
                 raise _unwritable()
             array = array.detach().clone(memory_format=self.torch.contiguous_format)
             address = array.data_ptr()
         return array, address, array.get_device()
+
+    def usual_call(
+        self, arguments: Sequence[Any], takes: Shapes, gives: Shapes, ordinal: int
+    ) -> tuple[list[Any], list[int]] | None:
+        addresses, dtypes, like = [], self.dtypes, arguments[0]
+        for tensor, (type, dims) in zip(arguments, takes, strict=False):
+            if not (
+                tensor.__class__ in self.plain_classes
+                and tensor.dtype is dtypes[type]
+                and tensor.shape == dims
+                and (tensor.is_cpu if ordinal == HOST else tensor.get_device() == ordinal)
+                and tensor.is_contiguous()
+            ) or (address := tensor.data_ptr()) % ALIGNMENT:
+                return None
+            addresses.append(address)
+        results = [like.new_empty(dims, dtype=dtypes[type]) for type, dims in gives]
+        return results, addresses + [result.data_ptr() for result in results]
 
     def empty(self, shape: Shape, like: Any) -> Any:
         return like.new_empty(shape.dims, dtype=self.dtypes[shape.type])

@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import os
+import struct
 import weakref
 from collections.abc import Sequence
 from ctypes import byref, c_size_t, c_void_p
@@ -39,7 +40,8 @@ class Executable:
         )
         self._donors: list[int] = signature.donors[: signature.result_count]
         self._shapes = self.arguments + self.results
-        self._addresses = c_void_p * len(self._shapes)
+        self._pack_arguments = struct.Struct(f"{len(self.arguments)}P").pack
+        self._pack_results = struct.Struct(f"{len(self.results)}P").pack
 
     def __call__(self, *arguments: Any, out: Any = None, stream: int | None = None) -> Any:
         """Returns the result, or a tuple of several, in the library of the first array.
@@ -49,6 +51,16 @@ class Executable:
         count = len(arguments)
         if count != len(self.arguments):
             raise TypeError(f"{self!r} takes {len(self.arguments)} argument(s); got {count}")
+        if count and out is None and stream is None:
+            arrays, ordinal = library_of(type(arguments[0])), self._ordinal
+            if usual := arrays.usual_call(arguments, self.arguments, self.results, ordinal):
+                results, addresses = usual
+                self._enqueue(addresses, 0 if ordinal == HOST else arrays.current_stream(ordinal))
+                return results[0] if len(results) == 1 else tuple(results)
+        return self._call_with_care(arguments, out, stream)
+
+    def _call_with_care(self, arguments: Sequence[Any], out: Any, stream: int | None) -> Any:
+        count = len(arguments)
         like = arguments[0] if count else 0
         if isinstance(like, int | float):
             like = next((each for each in arguments if not isinstance(each, int | float)), 0)
@@ -103,9 +115,10 @@ class Executable:
 
     def _enqueue(self, addresses: Sequence[int], stream: int, scratch: int = 0) -> None:
         """Takes the arguments' addresses and then the results'."""
-        table = self._addresses(*addresses)
-        results = byref(table, 8 * len(self.arguments))
-        self._api.fusor_execute(self._handle, stream, table, results, scratch)
+        count = len(self.arguments)
+        arguments = self._pack_arguments(*addresses[:count])
+        results = self._pack_results(*addresses[count:])
+        self._api.fusor_execute(self._handle, stream, arguments, results, scratch)
 
     def _check_overlaps(self, places: Sequence[Located]) -> None:
         spans = [
