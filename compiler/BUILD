@@ -2,8 +2,14 @@ package(default_visibility = ["//:may_use_compiler"])
 
 cc_library(
     name = "options",
-    hdrs = ["options.h"],
-    deps = ["//runtime:device_description"],
+    hdrs = [
+        "listener.h",
+        "options.h",
+    ],
+    deps = [
+        "//ir",
+        "//runtime:device_description",
+    ],
 )
 
 cc_library(

@@ -1,6 +1,7 @@
 #include "compiler/optimize.h"
 
 #include "compiler/fusion/fusion.h"
+#include "compiler/listener.h"
 #include "compiler/passes/batch_norm_expander.h"
 #include "compiler/passes/bitcast_expander.h"
 #include "compiler/passes/constant_folding.h"
@@ -36,6 +37,24 @@
 #include "support/status.h"
 
 namespace fusor {
+namespace {
+
+// For batch norms and pools, once cuDNN has been given those that it gets.
+void ExplainLayerRoutes(const Module& module, const CompileOptions& options) {
+  using enum Opcode;
+  for (const Computation* computation : module.ScheduledComputations()) {
+    for (const Instruction* op : computation->instructions()) {
+      if (op->kind() == OpKind::kLibrary)
+        ExplainRoute(options, *op, "cuDNN: --dnn=cudnn asks for it");
+      if (options.dnn != DnnRoute::kCudnn &&
+          (op->Is(kBatchNormInference) || op->Is(kBatchNormTraining) || op->Is(kBatchNormGrad) ||
+           op->Is(kReduceWindow) || op->Is(kSelectAndScatter)))
+        ExplainRoute(options, *op, "generated: that is faster than cuDNN, and fuses");
+    }
+  }
+}
+
+}  // namespace
 
 absl::Status Optimize(Module& module, const CompileOptions& options,
                       const ProductTimer& time_product) {
@@ -69,6 +88,7 @@ absl::Status Optimize(Module& module, const CompileOptions& options,
                                   {"cudnn-pool", RewritePoolsForCudnn},
                                   dce}));
   }
+  ExplainLayerRoutes(module, options);
   // One expansion may leave work for another: a scatter sorts, and a convolution becomes a dot.
   RETURN_IF_ERROR(pipeline.RunToFixedPoint({
       {"expand-maps", ExpandMaps},
@@ -106,9 +126,9 @@ absl::Status Optimize(Module& module, const CompileOptions& options,
   RETURN_IF_ERROR(clean_up());
   options.progress("fusing");
   const Pass order = {"order", OrderForMemory};
-  return pipeline.Run({{"separate-results", SeparateRepeatedResults},
-                       dce,
-                       {"fuse", [&](Module& m) { return Fuse(m, options.device); }},
+  RETURN_IF_ERROR(pipeline.Run({{"separate-results", SeparateRepeatedResults}, dce}));
+  if (options.listener != nullptr) options.listener->BeforeFusion(module);
+  return pipeline.Run({{"fuse", [&](Module& m) { return Fuse(m, options); }},
                        dce,
                        order,
                        {"bundle", BundleSmallKernels},

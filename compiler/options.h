@@ -19,6 +19,8 @@ inline const std::map<std::string, DnnRoute>& DnnRoutes() {
   return *kRoutes;
 }
 
+class Listener;
+
 struct CompileOptions {
   DeviceDescription device;
   DnnRoute dnn = DnnRoute::kAuto;
@@ -28,6 +30,8 @@ struct CompileOptions {
   bool allow_tf32 = true;
   // Hears what the compiler is doing, from any of its threads.
   std::function<void(std::string_view)> progress = [](std::string_view) {};
+  // If set, hears the reasons for decisions.
+  Listener* listener = nullptr;
 };
 
 }  // namespace fusor

@@ -1,4 +1,5 @@
-exports_files(
-    ["ops.md"],
-    visibility = ["//tests:__pkg__"],
+filegroup(
+    name = "docs",
+    srcs = glob(["*.md"]),
+    visibility = ["//tests:__subpackages__"],
 )

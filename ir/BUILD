@@ -58,10 +58,12 @@ cc_library(
         "attributes_proto.cc",
         "dialects.cc",
         "dialects.h",
+        "limits.cc",
         "module_proto.cc",
     ],
     hdrs = [
         "attributes_proto.h",
+        "limits.h",
         "module_proto.h",
     ],
     deps = [":ir"],

@@ -6,6 +6,7 @@
 #include <type_traits>
 
 #include "absl/strings/str_cat.h"
+#include "support/host_memory.h"
 
 namespace fusor {
 namespace {
@@ -76,7 +77,10 @@ std::string FormatScalar(Type type, Scalar value) {
 Literal::Literal(Shape shape)
     : shape_(std::move(shape)),
       width_(ByteWidth(shape_.type())),
-      data_(std::make_shared<char[]>(shape_.bytes())) {}
+      data_(TryAllocateHost(shape_.bytes(), alignof(std::max_align_t))) {
+  if (data_ == nullptr) throw OutOfHostMemory(shape_.bytes());
+  std::fill_n(data_.get(), shape_.bytes(), 0);
+}
 
 Literal Literal::OfScalar(Type type, Scalar value) {
   Literal literal(Shape(type, {}));

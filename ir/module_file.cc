@@ -1,8 +1,10 @@
 #include "ir/module_file.h"
 
+#include "absl/strings/match.h"
 #include "absl/strings/strip.h"
 #include "google/protobuf/io/tokenizer.h"
 #include "google/protobuf/text_format.h"
+#include "ir/limits.h"
 #include "ir/module_proto.h"
 #include "ir/shape_proto.h"
 #include "ir/text/parser.h"
@@ -46,17 +48,30 @@ absl::Status AppendLeaves(const proto::LiteralProto& literal, std::vector<Litera
   return absl::OkStatus();
 }
 
+absl::Status WhyNotAModule(std::string_view bytes) {
+  const auto has = [&](std::string_view mark) {
+    return absl::StrContains(bytes.substr(0, 1 << 16), mark);
+  };
+  if (bytes.starts_with("ML\xEFR") || has("func.func") || has("module @") || has("= stablehlo.")) {
+    return InvalidArgument(
+        "it is StableHLO or other MLIR, and Fusor reads HLO; in JAX, save "
+        "lowered.compiler_ir(\"hlo\").as_serialized_hlo_module_proto()");
+  }
+  if (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF"))
+    return InvalidArgument("it is UTF-16 or UTF-32 text; save it as UTF-8");
+  return InvalidArgument("it is neither HLO text, which starts with HloModule, nor a whole ",
+                         "HloModuleProto, HloProto or HloSnapshot; is it cut short?");
+}
+
 }  // namespace
 
 absl::StatusOr<ModuleFile> ParseModuleFile(std::string_view bytes) {
   if (bytes.empty()) return InvalidArgument("it is empty");
+  RETURN_IF_ERROR(CheckFileSize(bytes));
   proto::HloSnapshot snapshot;
   // A proto comes first: its name field can look like text, but text never parses as a module.
   if (!ParseAsSnapshot(bytes, snapshot)) {
-    if (!LooksLikeHloText(bytes)) {
-      return InvalidArgument("it is neither HLO text, which starts with HloModule, nor a whole ",
-                             "HloModuleProto, HloProto or HloSnapshot; is it cut short?");
-    }
+    if (!LooksLikeHloText(bytes)) return WhyNotAModule(bytes);
     ASSIGN_OR_RETURN(*snapshot.mutable_hlo()->mutable_hlo_module(), ParseHloText(bytes));
   }
   ASSIGN_OR_RETURN(Module module, FromProto(snapshot.hlo().hlo_module()));
@@ -73,7 +88,7 @@ absl::StatusOr<Module> ParseModule(std::string_view bytes) {
 }
 
 absl::StatusOr<ModuleFile> LoadModuleFile(const std::string& path) {
-  ASSIGN_OR_RETURN(const std::string bytes, ReadFile(path));
+  ASSIGN_OR_RETURN(const std::string bytes, ReadFile(path, kMaxModuleBytes));
   return At(path, ParseModuleFile(bytes));
 }
 

@@ -8,6 +8,7 @@
 #include "ir/attributes_proto.h"
 #include "ir/dialects.h"
 #include "ir/donations.h"
+#include "ir/limits.h"
 #include "ir/shape_proto.h"
 #include "ir/verifier.h"
 #include "support/status.h"
@@ -61,33 +62,6 @@ absl::Status CheckSupported(const proto::HloModuleProto& module) {
                     absl::CHexEscape(gap), gaps.size() == 1 ? " is not supported" : "");
   }
   return absl::UnimplementedError(message);
-}
-
-// The compiler and the evaluator recurse into callees, and go through one again for each caller.
-absl::Status CheckCallTree(const Module& module) {
-  constexpr int kMaxDepth = 256;
-  constexpr int64_t kMaxInstructions = 1 << 21;
-  struct Tree {
-    int depth = 0;
-    int64_t instructions = 0;
-  };
-  absl::flat_hash_map<const Computation*, Tree> trees;
-  for (const Computation* computation : module.computations()) {
-    Tree tree{.instructions = std::ssize(computation->instructions())};
-    for (const Instruction* op : computation->instructions()) {
-      for (const Computation* callee : op->callees) {
-        tree.depth = std::max(tree.depth, trees.at(callee).depth + 1);
-        tree.instructions += trees.at(callee).instructions;
-      }
-    }
-    const std::string place = "computation " + computation->name();
-    if (tree.depth > kMaxDepth)
-      return InvalidArgument(place, ": calls nest over ", kMaxDepth, " deep");
-    if (tree.instructions > kMaxInstructions)
-      return InvalidArgument(place, ": with what it calls, it has over 2^21 instructions");
-    trees[computation] = tree;
-  }
-  return absl::OkStatus();
 }
 
 // Literals are arrays, so a tuple constant becomes a tuple of constants.

@@ -49,6 +49,13 @@ absl::StatusOr<Literal> ToRowMajor(const Literal& physical, const Dims& minor_to
   return logical;
 }
 
+int DepthOf(const proto::ShapeProto& shape) {
+  int depth = 0;
+  for (const proto::ShapeProto& element : shape.tuple_shapes())
+    depth = std::max(depth, DepthOf(element) + 1);
+  return depth;
+}
+
 }  // namespace
 
 absl::StatusOr<Type> FromProto(proto::PrimitiveType type) {
@@ -62,6 +69,8 @@ absl::StatusOr<Type> FromProto(proto::PrimitiveType type) {
 
 absl::StatusOr<Shape> FromProto(const proto::ShapeProto& shape) {
   if (shape.element_type() == proto::TUPLE) {
+    if (DepthOf(shape) > kMaxTupleDepth)
+      return InvalidArgument("tuples nest over ", kMaxTupleDepth, " deep");
     std::vector<Shape> elements;
     for (const proto::ShapeProto& element : shape.tuple_shapes()) {
       ASSIGN_OR_RETURN(elements.emplace_back(), FromProto(element));

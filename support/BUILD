@@ -5,11 +5,13 @@ cc_library(
     srcs = [
         "dynamic_library.cc",
         "file.cc",
+        "host_memory.cc",
     ],
     hdrs = [
         "arithmetic.h",
         "dynamic_library.h",
         "file.h",
+        "host_memory.h",
         "parallel.h",
         "status.h",
     ],

@@ -24,13 +24,21 @@ bool WriteAll(const std::string& path, std::string_view contents) {
 
 }  // namespace
 
-absl::StatusOr<std::string> ReadFile(const std::string& path) {
+absl::StatusOr<std::string> ReadFile(const std::string& path, size_t max_bytes) {
+  const absl::Status too_large =
+      InvalidArgument(path, ": it is over the limit of ", max_bytes, " bytes");
+  std::error_code has_no_size;
+  const uintmax_t size = std::filesystem::file_size(path, has_no_size);
+  if (!has_no_size && size > max_bytes) return too_large;
+
   const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(std::fopen(path.c_str(), "rb"),
                                                              std::fclose);
   std::string contents;
+  contents.reserve(has_no_size ? 0 : size);
   std::array<char, 1 << 16> chunk;
   while (file && std::feof(file.get()) == 0 && std::ferror(file.get()) == 0) {
     contents.append(chunk.data(), std::fread(chunk.data(), 1, chunk.size(), file.get()));
+    if (contents.size() > max_bytes) return too_large;
   }
   if (!file || std::ferror(file.get()) != 0) {
     return InvalidArgument(path, ": cannot read: ", std::strerror(errno));
@@ -43,14 +51,18 @@ absl::Status WriteFile(const std::string& path, std::string_view contents) {
     return absl::UnavailableError(absl::StrCat(path, ": cannot write: ", std::strerror(errno)));
   };
   // A rename would replace a link, a pipe or a device instead of writing to it.
+  namespace fs = std::filesystem;
   std::error_code ignored;
-  const auto existing = std::filesystem::symlink_status(path, ignored);
-  if (std::filesystem::exists(existing) && !std::filesystem::is_regular_file(existing)) {
+  const bool is_file = fs::is_regular_file(path, ignored);
+  const std::string target = is_file ? fs::canonical(path, ignored).string() : path;
+  // /dev/stdout may lead to a file too, which others have open.
+  if (target.empty() || path.starts_with("/dev/fd/") || path == "/dev/stdout" ||
+      (!is_file && fs::exists(fs::symlink_status(path, ignored)))) {
     return WriteAll(path, contents) ? absl::OkStatus() : failure();
   }
   static std::atomic<int64_t> drafts = 0;
-  const std::string draft = absl::StrCat(path, ".", getpid(), ".", drafts++, ".part");
-  if (WriteAll(draft, contents) && std::rename(draft.c_str(), path.c_str()) == 0) {
+  const std::string draft = absl::StrCat(target, ".", getpid(), ".", drafts++, ".part");
+  if (WriteAll(draft, contents) && std::rename(draft.c_str(), target.c_str()) == 0) {
     return absl::OkStatus();
   }
   absl::Status status = failure();

@@ -1,6 +1,7 @@
 // Whole-file I/O. Errors name the path.
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 
@@ -8,7 +9,7 @@
 
 namespace fusor {
 
-absl::StatusOr<std::string> ReadFile(const std::string& path);
+absl::StatusOr<std::string> ReadFile(const std::string& path, size_t max_bytes = SIZE_MAX);
 
 // Replaces the file in one step: a failure or a kill leaves the old contents.
 absl::Status WriteFile(const std::string& path, std::string_view contents);

@@ -18,7 +18,8 @@ inline void ParallelFor(int64_t count, absl::FunctionRef<void(int64_t)> work) {
   const auto drain = [&] {
     for (int64_t i = next++; i < count; i = next++) work(i);
   };
-  const int64_t threads = std::min<int64_t>(count, std::thread::hardware_concurrency());
+  static const int64_t kCores = std::thread::hardware_concurrency();  // It reads a file.
+  const int64_t threads = std::min(count, kCores);
   std::vector<std::future<void>> helpers;
   for (int64_t i = 1; i < threads; ++i) helpers.push_back(std::async(std::launch::async, drain));
   drain();

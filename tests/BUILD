@@ -50,7 +50,9 @@ cc_test(
             name + ".py",
             "conftest.py",
             ":cases",
-            "//docs:ops.md",
+            ":libold_nvidia.so",
+            "//:README.md",
+            "//docs",
             "//examples",
             "//examples:stream_ops",
             "//tools:fusor",
@@ -63,6 +65,9 @@ cc_test(
         "corpus_test",
         "docs_test",
         "executable_test",
+        "explain_test",
+        "faults_test",
+        "limits_test",
         "ptx_test",
     ]
 ]
@@ -80,4 +85,22 @@ cc_test(
         "//tools:compare",
         "@toolchain//:client_libraries",
     ],
+)
+
+cc_test(
+    name = "c_api_test",
+    srcs = ["c_api_test.cc"],
+    dynamic_deps = ["//tools:fusor_internal"],
+    deps = [
+        "//bindings/c",
+        "@toolchain//:client_libraries",
+        "@toolchain//:gtest",
+    ],
+)
+
+cc_binary(
+    name = "libold_nvidia.so",
+    srcs = ["old_nvidia.c"],
+    linkshared = True,
+    visibility = ["//runtime/cuda:__pkg__"],
 )

@@ -78,6 +78,27 @@ def test_arrays_read_however_they_were_saved(run, module, x, save):
     np.testing.assert_array_equal(run(module, x, TWO, save=save)[0], 2 * X)
 
 
+def test_npy_files_and_unnamed_arrays_are_taken_in_order(fusor, module, tmp_path):
+    for name, array in {"x.npy": np.asfortranarray(X.astype(">f4")), "two.bin": TWO}.items():
+        with open(tmp_path / name, "wb") as file:
+            np.save(file, array)
+    np.savez(tmp_path / "both.npz", X, TWO)
+    for names in (["x.npy", "two.bin"], ["both.npz"]):
+        flags = [word for name in names for word in ("--inputs", tmp_path / name)]
+        assert "0 2 4 6 8 10" in fusor("run", *flags, module).stdout
+    twice = [f"--inputs={tmp_path}/{name}" for name in ("x.npy", "both.npz")]
+    assert "both.npz: arg0 is given twice" in fusor("run", module, *twice, status=2).stderr
+    assert (
+        "neither a .npy array nor a .npz"
+        in fusor("run", module, "--inputs", module, status=2).stderr
+    )
+
+
+@pytest.mark.parametrize("name", ["m", "m.pb", "m.txt", "m.fusor"])
+def test_the_extension_does_not_matter(run, module, name):
+    np.testing.assert_array_equal(run(module.rename(module.with_name(name)), X, TWO)[0], 2 * X)
+
+
 def test_a_written_proto_runs(fusor, run, module, tmp_path):
     fusor("compile", module, "--emit=proto", "-o", tmp_path / "m.pb")
     np.testing.assert_array_equal(run(tmp_path / "m.pb", X, TWO)[0], 2 * X)
@@ -128,11 +149,22 @@ def test_bench_reports_time_launches_and_bandwidth(fusor, module):
         (SCALE.replace("x, factors", "x, z"), ["line 6, column 33", "z is not defined"]),
         (SCALE.replace("multiply", "frobnicate"), ["instruction y", "frobnicate"]),
         (SCALE.replace("f32", "c64"), ["instruction x", "c64"]),
+        (
+            SCALE.replace("parameter(0)", "constant({...})"),
+            ["line 3", "print_large_constants=True"],
+        ),
+        ("module @jit_f {\n  func.func public @main() {\n", ["StableHLO", 'compiler_ir("hlo")']),
+        (b"ML\xefR\rStableHLO_v1", ["StableHLO", 'compiler_ir("hlo")']),
+        (SCALE.encode("utf-16"), ["save it as UTF-8"]),
+        (
+            SCALE.replace("(1)", "(1"),
+            ["line 5, column 3: expected ')'", "\n    factors = ", "\n    ^"],
+        ),
     ],
-    ids=["empty", "no_hlo", "cut", "result", "operand", "name", "opcode", "type"],
+    ids=lambda value: value[-1].strip() if isinstance(value, list) else "",
 )
 def test_a_bad_module_is_named_with_its_cause(fusor, module, text, causes):
-    module.write_text(text)
+    module.write_bytes(text if isinstance(text, bytes) else text.encode())
     message = fusor("run", module, status=2).stderr
     assert all(part in message for part in [str(module), *causes]), message
 
@@ -155,7 +187,7 @@ def test_a_cut_proto_is_refused(fusor, module, tmp_path):
     [
         ({"arg0": X}, "arg1 is missing, for parameter factor"),
         ({"arg0": X.T, "arg1": TWO}, "arg0 is f32[3,2], but parameter x"),
-        ({"arg0": X.astype("f8"), "arg1": TWO}, "arg0 is f64[2,3]"),
+        ({"arg0": X.astype("f8"), "arg1": TWO}, "is f32[2,3]; save it with .astype(numpy.float32)"),
         ({"arg0": X, "arg1": TWO, "arg2": TWO}, "no use for arg2"),
     ],
     ids=["missing", "shape", "type", "extra"],

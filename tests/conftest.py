@@ -3,6 +3,7 @@
 import subprocess
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import pytest
 
@@ -26,9 +27,11 @@ def binary() -> Path:
 def fusor(binary: Path) -> Callable[..., Result]:
     """Runs the command and checks its exit status."""
 
-    def run(*arguments: object, status: int = 0) -> Result:
+    def run(*arguments: object, status: int = 0, **options: Any) -> Result:
         command = [str(binary), *map(str, arguments)]
-        result = subprocess.run(command, capture_output=True, text=True, errors="replace")
+        result = subprocess.run(
+            command, capture_output=True, text=True, errors="replace", **options
+        )
         assert result.returncode == status, result.stderr
         return result
 

@@ -35,3 +35,31 @@ def test_every_op_has_an_example(fusor, tmp_path):
 def test_the_stream_example_prints_its_pooled_edges():
     result = subprocess.run(["examples/stream_ops"], capture_output=True, text=True)
     assert (result.returncode, result.stdout) == (0, "3 8\n27 35\n"), result.stderr
+
+
+def shown_commands():
+    pages = [Path("README.md"), *sorted(Path("docs").glob("*.md"))]
+    blocks = [
+        block for page in pages for block in re.findall(r"```sh\n(.*?)```", page.read_text(), re.S)
+    ]
+    lines = [
+        line.replace("./dev run", "fusor run") for block in blocks for line in block.splitlines()
+    ]
+    return [line for line in lines if line.startswith("fusor ") and " examples/" in line]
+
+
+@pytest.mark.parametrize("command", shown_commands())
+def test_a_command_that_the_manual_shows_works(fusor, tmp_path, command):
+    (tmp_path / "examples").symlink_to(Path("examples").absolute())
+    result = fusor(*command.split()[1:], cwd=tmp_path)
+    assert result.stdout or len(list(tmp_path.iterdir())) > 1
+
+
+def test_links_between_pages_lead_somewhere():
+    def anchors(page):
+        titles = re.findall(r"^#+ (.*)", page.read_text(), re.M)
+        return {""} | {re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles}
+
+    for page in [Path("README.md"), *Path("docs").glob("*.md")]:
+        for name, anchor in re.findall(r"\]\(([\w/-]*\.md|(?=#))#?([\w-]*)\)", page.read_text()):
+            assert anchor in anchors(page.parent / name if name else page), (page, name, anchor)

@@ -8,19 +8,24 @@ package(default_visibility = [
 ])
 
 cc_library(
-    name = "npz",
+    name = "array_file",
     srcs = [
+        "array_file.cc",
         "npy.cc",
-        "npz.cc",
     ],
     hdrs = [
+        "array_file.h",
         "npy.h",
-        "npz.h",
     ],
     deps = [
         "//ir:shape",
         "@toolchain//:zip",
     ],
+)
+
+cc_library(
+    name = "printable",
+    hdrs = ["printable.h"],
 )
 
 cc_library(
@@ -33,8 +38,11 @@ cc_library(
 cc_library(
     name = "commands",
     srcs = [
+        "arguments.cc",
+        "arguments.h",
         "bench_command.cc",
         "compile_command.cc",
+        "explain_command.cc",
         "input.cc",
         "profile.cc",
         "profile.h",
@@ -47,14 +55,16 @@ cc_library(
         "input.h",
     ],
     deps = [
+        ":array_file",
         ":compare",
-        ":npz",
+        ":printable",
         "//compiler:jit",
         "//ir:module_file",
         "//ir/evaluator",
         "//ops:named_ops",
         "//runtime/cuda:cuda_device",
         "//runtime/host:host_device",
+        "//tools/explain:report",
     ],
 )
 

@@ -3,6 +3,7 @@
 #include <new>
 
 #include "fusor/fusor.h"
+#include "support/host_memory.h"
 #include "tools/commands.h"
 
 namespace fusor {
@@ -59,8 +60,11 @@ int Main(int argc, char** argv) {
 
   CLI::App& run = AddCommand(app, "run", "Compile a module and run it once", flags);
   AddDeviceFlags(run, {"auto", "cuda", "host", "reference"}, flags);
-  run.add_option("--inputs", flags.inputs,
-                 "A .npz with arg0, arg1, ...; otherwise seeded random values");
+  run.add_option(
+         "--inputs", flags.inputs,
+         "A .npz with arg0, arg1, ..., or once for each .npy; otherwise seeded random values")
+      ->allow_extra_args(false)
+      ->default_str("");
   run.add_option("--outputs", flags.outputs,
                  "The .npz to write out0, out1, ... to; otherwise print a summary");
   run.add_flag("--check", flags.check, "Compare with the reference evaluator");
@@ -84,6 +88,11 @@ int Main(int argc, char** argv) {
   bench.add_flag("--profile", flags.profile, "Also time each thunk");
   bench.add_option("--trace", flags.trace_file, "Write the thunks' times here, for Perfetto");
 
+  CLI::App& explain =
+      AddCommand(app, "explain", "Write a page that shows what the compiler did, and why", flags);
+  explain.add_option("-o", flags.output_file, "The HTML file")->required();
+  explain.add_option("--arch", flags.arch, "sm_80, sm_86, sm_89 or sm_90, the default");
+
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
@@ -91,6 +100,7 @@ int Main(int argc, char** argv) {
   }
   absl::Status status = run       ? RunCommand(flags)
                         : compile ? CompileCommand(flags)
+                        : explain ? ExplainCommand(flags)
                                   : BenchCommand(flags);
   if (!std::cout.flush()) status.Update(absl::UnavailableError("cannot write to standard output"));
   if (status.ok()) return 0;
@@ -104,6 +114,8 @@ int Main(int argc, char** argv) {
 int fusor_main(int argc, char** argv) {
   try {
     return fusor::Main(argc, argv);
+  } catch (const fusor::OutOfHostMemory& error) {
+    std::cerr << "fusor: " << error.what() << "\n";
   } catch (const std::bad_alloc&) {
     std::cerr << "fusor: out of host memory\n";
   } catch (const std::exception& error) {

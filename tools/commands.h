@@ -3,6 +3,7 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "compiler/jit.h"
 
@@ -18,10 +19,10 @@ struct Flags {
   AutotuneOptions autotune;
 
   // run
-  std::string inputs;
+  std::vector<std::string> inputs;
   std::string outputs;
   bool check = false;
-  // compile
+  // compile and explain
   std::optional<std::string> emit;
   std::optional<std::string> arch;
   std::string output_file;
@@ -33,6 +34,7 @@ struct Flags {
 
 absl::Status RunCommand(const Flags& flags);
 absl::Status CompileCommand(const Flags& flags);
+absl::Status ExplainCommand(const Flags& flags);
 absl::Status BenchCommand(const Flags& flags);
 
 }  // namespace fusor

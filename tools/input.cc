@@ -3,6 +3,7 @@
 #include <iostream>
 
 #include "compiler/cache/stored_executable.h"
+#include "ir/limits.h"
 #include "runtime/cuda/cuda_device.h"
 #include "runtime/host/host_device.h"
 #include "support/file.h"
@@ -12,7 +13,7 @@
 namespace fusor {
 
 absl::StatusOr<Input> Input::Read(const std::string& path) {
-  ASSIGN_OR_RETURN(const std::string bytes, ReadFile(path));
+  ASSIGN_OR_RETURN(const std::string bytes, ReadFile(path, kMaxModuleBytes));
   ASSIGN_OR_RETURN(Source source, At(path, Parse(bytes)));
   return Input{std::move(source)};
 }

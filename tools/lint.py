@@ -21,6 +21,9 @@ COMPILE_FLAGS = [
     f"--sysroot={TOOLCHAIN}/x86_64-conda-linux-gnu/sysroot",
     "--target=x86_64-conda-linux-gnu",
 ]
+# For the sources that see the C API as its users do, or XLA's headers.
+EMBEDDING = ("bindings/", "examples/", "tests/c_api", "tools/command_line", "tools/main")
+EMBEDDING_FLAGS = ["-Ibindings/include", f"-isystem{ROOT}/bazel-{ROOT.name}/external/parts/include"]
 
 
 def files(*patterns: str) -> list[str]:
@@ -32,13 +35,14 @@ def files(*patterns: str) -> list[str]:
 
 def tidy(cache: Path, source: str) -> bool:
     """Runs clang-tidy, unless it has passed on the same source, headers and settings."""
-    rule = subprocess.check_output(["clang++", "-MM", source, *COMPILE_FLAGS], text=True)
+    flags = COMPILE_FLAGS + (EMBEDDING_FLAGS if source.startswith(EMBEDDING) else [])
+    rule = subprocess.check_output(["clang++", "-MM", source, *flags], text=True)
     digest = hashlib.sha256(" ".join(COMPILE_FLAGS).encode())
     for name in [".clang-tidy", *files("*.proto"), *rule.replace("\\\n", "").split()[1:]]:
         digest.update(Path(name).read_bytes())
     stamp = cache / digest.hexdigest()
     if not stamp.exists():
-        command = ["clang-tidy", "--quiet", source, "--", *COMPILE_FLAGS]
+        command = ["clang-tidy", "--quiet", source, "--", *flags]
         result = subprocess.run(command, capture_output=True, text=True)
         if result.returncode:
             print(result.stdout or result.stderr, flush=True)
@@ -54,7 +58,7 @@ def main() -> int:
     mode.add_argument("--cache", type=Path, help="where clang-tidy's passes are remembered")
     options = parser.parse_args()
     os.chdir(ROOT)
-    cpp, python = files("*.cc", "*.h", "*.proto"), files("*.py")
+    cpp, python = files("*.c", "*.cc", "*.h", "*.hpp", "*.proto"), files("*.py")
     starlark = files("*BUILD", "*.bzl", "WORKSPACE")
 
     if options.format:

@@ -57,6 +57,8 @@ Literal FromFortranOrder(const Literal& stored) {
 
 }  // namespace
 
+bool LooksLikeNpy(std::string_view bytes) { return bytes.starts_with(kMagic); }
+
 absl::StatusOr<Literal> DecodeNpy(std::string_view bytes) {
   if (!absl::ConsumePrefix(&bytes, kMagic) || bytes.size() < 6)
     return InvalidArgument("it is not a .npy array");

@@ -8,6 +8,7 @@
 
 namespace fusor {
 
+bool LooksLikeNpy(std::string_view bytes);
 // Takes either byte order, and C or Fortran order.
 absl::StatusOr<Literal> DecodeNpy(std::string_view bytes);
 std::string EncodeNpy(const Literal& array);

@@ -2,18 +2,13 @@
 
 #include <set>
 
-#include "absl/strings/escaping.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "compiler/thunk_printer.h"
+#include "tools/printable.h"
 
 namespace fusor {
 namespace {
-
-// Names come from the module, and may hold anything.
-std::string Printable(std::string_view name) {
-  return llvm::json::isUTF8(name) ? absl::Utf8SafeCHexEscape(name) : absl::CHexEscape(name);
-}
 
 std::string FirstFew(absl::Span<const std::string> sources) {
   constexpr size_t kShown = 3;

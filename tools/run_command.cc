@@ -1,59 +1,18 @@
 #include <iostream>
 
-#include "absl/strings/str_join.h"
 #include "ir/evaluator/evaluator.h"
 #include "ir/module_proto.h"
 #include "ops/named_ops.h"
 #include "runtime/executable.h"
-#include "runtime/random_arrays.h"
+#include "support/file.h"
 #include "support/status.h"
+#include "tools/arguments.h"
+#include "tools/array_file.h"
 #include "tools/compare.h"
 #include "tools/input.h"
-#include "tools/npz.h"
 
 namespace fusor {
 namespace {
-
-absl::StatusOr<Leaves> ReadArguments(const ModuleFile& file, const Flags& flags) {
-  std::vector<Shape> shapes;
-  std::vector<std::string> owners;
-  for (const Instruction* parameter : file.module.entry().Parameters()) {
-    for (const Shape& leaf : parameter->shape.Leaves()) shapes.push_back(leaf);
-    owners.resize(shapes.size(), absl::StrCat("parameter ", parameter->name, " of ", flags.module));
-  }
-  if (flags.inputs.empty() && !file.arguments) return RandomArrays(shapes);
-  if (flags.inputs.empty()) {
-    std::vector<Shape> recorded;
-    for (const Literal& argument : *file.arguments) recorded.push_back(argument.shape());
-    if (recorded == shapes) return *file.arguments;
-    return InvalidArgument(flags.module, ": the snapshot's arguments are ", Shape::Tuple(recorded),
-                           ", but its module takes ", Shape::Tuple(shapes));
-  }
-
-  ASSIGN_OR_RETURN(NamedArrays arrays, ReadNpz(flags.inputs));
-  const auto names = [&] {
-    return absl::StrJoin(arrays, ", ",
-                         [](std::string* out, const auto& entry) { *out += entry.first; });
-  };
-  const std::string all_names = arrays.empty() ? "no arrays" : names();
-  Leaves arguments;
-  for (size_t i = 0; i < shapes.size(); ++i) {
-    const std::string key = absl::StrCat("arg", i);
-    const auto found = arrays.extract(key);
-    if (found.empty())
-      return InvalidArgument(flags.inputs, ": ", key, " is missing, for ", owners[i], " (",
-                             shapes[i], "); the file has ", all_names);
-    if (found.mapped().shape() != shapes[i]) {
-      return InvalidArgument(flags.inputs, ": ", key, " is ", found.mapped().shape(), ", but ",
-                             owners[i], " is ", shapes[i]);
-    }
-    arguments.push_back(found.mapped());
-  }
-  if (!arrays.empty())
-    return InvalidArgument(flags.inputs, ": ", flags.module, " takes ", shapes.size(),
-                           " array(s), and has no use for ", names());
-  return arguments;
-}
 
 // The evaluator knows named ops only by their expansions, and the compiler wants to see them whole.
 absl::StatusOr<Leaves> EvaluateCopy(const Module& module, const Leaves& arguments,
@@ -84,7 +43,9 @@ absl::Status Report(const Leaves& results, const Flags& flags) {
       std::cout << " " << FormatScalar(result.type(), result.Get(i));
     std::cout << (result.shape().count() > kShown ? " ...\n" : "\n");
   }
-  return flags.outputs.empty() ? absl::OkStatus() : WriteNpz(flags.outputs, named);
+  if (flags.outputs.empty()) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const std::string archive, At(flags.outputs, EncodeNpz(named)));
+  return WriteFile(flags.outputs, archive);
 }
 
 }  // namespace

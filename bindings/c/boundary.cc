@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "ir/op_options.h"
+#include "support/host_memory.h"
 
 struct fusor_error {
   fusor_code code;
@@ -55,6 +56,8 @@ fusor_error* Guard(absl::FunctionRef<absl::Status()> body) noexcept {
     absl::Status status;
     try {
       status = body();
+    } catch (const OutOfHostMemory& error) {
+      status = absl::ResourceExhaustedError(error.what());
     } catch (const std::bad_alloc&) {
       return &out_of_memory;
     } catch (const std::exception& error) {

@@ -15,6 +15,7 @@ cc_library(
         "kernel_roots.h",
     ],
     deps = [
+        "//compiler:options",
         "//compiler/plan",
         "//ir/text:printer",
     ],

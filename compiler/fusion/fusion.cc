@@ -1,6 +1,7 @@
 #include "compiler/fusion/fusion.h"
 
 #include "compiler/fusion/grouping.h"
+#include "compiler/listener.h"
 #include "ir/builder.h"
 #include "support/status.h"
 
@@ -37,19 +38,22 @@ absl::StatusOr<Computation*> Outline(Module& module, const Computation& caller,
 }
 
 absl::Status FuseComputation(Module& module, Computation& computation,
-                             const DeviceDescription& device) {
-  const std::vector<Group> groups = GroupIntoKernels(computation, device);
+                             const CompileOptions& options) {
+  const std::vector<Group> groups = GroupIntoKernels(computation, options.device);
   // The new schedule is built after the old instructions, which then go.
   const ptrdiff_t old_size = std::ssize(computation.instructions());
   Builder b(module, computation);
   Copies copies;
-  for (const auto& [unfused, kernel] : groups) {
+  for (const auto& [unfused, kernel, reasons] : groups) {
     if (unfused != nullptr) {
       copies[unfused] = b.Clone(*unfused, CopiesOf(unfused->operands, copies));
       copies[unfused]->name = unfused->name;
       continue;
     }
     ASSIGN_OR_RETURN(Computation * fused, Outline(module, computation, kernel));
+    for (const std::string& reason : reasons) {
+      if (options.listener != nullptr) options.listener->OnKernel(*fused, reason);
+    }
     Instruction* fusion = b.Emit({.opcode = Opcode::kFusion,
                                   .operands = CopiesOf(kernel.inputs, copies),
                                   .callees = {fused}});
@@ -66,9 +70,9 @@ absl::Status FuseComputation(Module& module, Computation& computation,
 
 }  // namespace
 
-absl::StatusOr<bool> Fuse(Module& module, const DeviceDescription& device) {
+absl::StatusOr<bool> Fuse(Module& module, const CompileOptions& options) {
   for (Computation* computation : module.ScheduledComputations())
-    RETURN_IF_ERROR(FuseComputation(module, *computation, device));
+    RETURN_IF_ERROR(FuseComputation(module, *computation, options));
   return true;
 }
 

@@ -3,8 +3,11 @@
 #include <cmath>
 #include <limits>
 #include <map>
+#include <ranges>
 
 #include "absl/algorithm/container.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
 #include "compiler/fusion/kernel_roots.h"
 #include "compiler/fusion/merge_graph.h"
 #include "compiler/plan/kernel_plan.h"
@@ -61,7 +64,7 @@ class Grouper {
     }
     std::vector<Group> groups;
     for (const int node : graph_.TopologicalOrder())
-      groups.push_back({nodes_[node].unfused, std::move(nodes_[node].view)});
+      groups.push_back({nodes_[node].unfused, nodes_[node].view, Reasons(node)});
     return groups;
   }
 
@@ -74,6 +77,9 @@ class Grouper {
     Instructions members;
     FusionView view;
     std::optional<double> microseconds;
+    std::vector<std::string> merges;
+    // Each names the other kernel by one of its roots.
+    std::vector<std::pair<const Instruction*, std::string>> refusals;
   };
 
   bool IsStored(const Instruction* op) const { return roots_.contains(op) || !IsFusible(*op); }
@@ -122,8 +128,28 @@ class Grouper {
     return partners;
   }
 
+  std::vector<std::string> Reasons(int node) const {
+    std::vector<std::string> reasons;
+    for (const Instruction* output : nodes_[node].view.outputs)
+      reasons.push_back(absl::StrCat("stores ", output->name, ": ", roots_.at(output)));
+    absl::c_copy(nodes_[node].merges, std::back_inserter(reasons));
+    std::set<int> named = {node};
+    for (const auto& [other, why] : nodes_[node].refusals | std::views::reverse) {
+      if (named.insert(node_of_.at(other)).second)
+        reasons.push_back(absl::StrCat("not merged with ", other->name, ": ", why));
+    }
+    return reasons;
+  }
+
+  bool Refuse(int node, int other, const std::string& why) {
+    nodes_[node].refusals.emplace_back(nodes_[other].members.back(), why);
+    nodes_[other].refusals.emplace_back(nodes_[node].members.back(), why);
+    return false;
+  }
+
   bool TryMerge(int node, int other) {
-    if (!graph_.CanMerge(node, other)) return false;
+    if (!graph_.CanMerge(node, other))
+      return Refuse(node, other, "another step has to run between them");
     Node merged{.members = nodes_[other].members};
     absl::c_copy(nodes_[node].members, std::back_inserter(merged.members));
     const auto is_member = [&](const Instruction* op) {
@@ -137,11 +163,18 @@ class Grouper {
         outputs, [&](const Instruction* op) { return IsStored(op) && !is_member(op); });
     if (merged.view.body.size() > kMaxKernelInstructions ||
         merged.view.inputs.size() + outputs.size() > kMaxKernelArrays)
-      return false;
-    if (const double cost = Cost(merged);
-        std::isinf(cost) || cost >= Cost(nodes_[node]) + Cost(nodes_[other]))
-      return false;
+      return Refuse(node, other, "the kernel would have too many instructions or arrays");
+    const double together = Cost(merged);
+    if (std::isinf(together)) return Refuse(node, other, "no plan fits both");
+    const double apart = Cost(nodes_[node]) + Cost(nodes_[other]);
+    const std::string estimates =
+        absl::StrFormat("estimated %.1f us together, %.1f apart", together, apart);
+    if (together >= apart) return Refuse(node, other, estimates);
 
+    merged.merges = Joined(std::move(nodes_[other].merges), nodes_[node].merges);
+    merged.merges.push_back(absl::StrCat("merged ", nodes_[other].members.back()->name, " with ",
+                                         nodes_[node].members.back()->name, ": ", estimates));
+    merged.refusals = Joined(std::move(nodes_[other].refusals), nodes_[node].refusals);
     for (const Instruction* member : merged.members) node_of_[member] = node;
     nodes_[node] = std::move(merged);
     nodes_[other] = {};
@@ -165,7 +198,7 @@ class Grouper {
 
   const DeviceDescription& device_;
   const Instruction* result_;
-  InstructionSet roots_;
+  InstructionMap<std::string_view> roots_;
   InstructionSet library_operands_;
   absl::flat_hash_map<std::string, double> costs_;
   MergeGraph graph_;

@@ -11,6 +11,8 @@ namespace fusor {
 struct Group {
   const Instruction* unfused = nullptr;
   FusionView kernel;
+  // Why the kernel holds what it does, and no more.
+  std::vector<std::string> reasons;
 };
 
 // Starts from one kernel for each root, and merges producers with consumers, and siblings with one

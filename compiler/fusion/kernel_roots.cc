@@ -45,32 +45,39 @@ class RootChooser {
   RootChooser(const Computation& computation, const DeviceDescription& device)
       : computation_(computation), device_(device) {}
 
-  InstructionSet Choose() && {
-    roots_.insert(computation_.root());
+  InstructionMap<std::string_view> Choose() && {
+    roots_.emplace(computation_.root(), "it is a result");
     const auto users = UsersOf(computation_);
     for (const Instruction* op : computation_.instructions()) {
-      if (!IsFusible(*op)) roots_.insert(op->operands.begin(), op->operands.end());
-      // A library's view of an array that others use too is a second name, not a second copy.
       for (const Instruction* operand : op->operands) {
+        if (!IsFusible(*op)) {
+          roots_.emplace(operand, op == computation_.root() && op->Is(Opcode::kTuple)
+                                      ? "it is a result"
+                                      : "a library call or control flow reads it");
+        }
+        // A library's view of an array that others use too is a second name, not a second copy.
         if (op->kind() == OpKind::kLibrary && operand->Is(Opcode::kReshape) &&
             users.at(operand->operand(0)).size() > 1)
-          roots_.insert(operand->operand(0));
+          roots_.emplace(operand->operand(0), "a library call reads it under another shape");
       }
-      if (op->kind() == OpKind::kReduction || RunsAlone(*op)) roots_.insert(op);
+      if (op->kind() == OpKind::kReduction) roots_.emplace(op, "it is a reduction");
+      if (RunsAlone(*op)) roots_.emplace(op, "a scatter or a sort is a kernel by itself");
       if (op->Is(Opcode::kScatterRuns)) StoreTargets(*op);
     }
     for (const Instruction* op : computation_.instructions()) {
       recipes_[op] = RecipeFor(*op);
       // If long work must be stored somewhere, it takes the fewest bytes where it is rounded.
-      if (Growth(*op) < 0 && recipes_[op].length > kMaxRepeatedInstructions / 2) roots_.insert(op);
+      if (Growth(*op) < 0 && recipes_[op].length > kMaxRepeatedInstructions / 2)
+        roots_.emplace(op, "it rounds the result of long work");
       if (op->Is(Opcode::kScatterRuns)) StoreWhatReadsTarget(*op);
     }
     // Users first, so that each decision knows every kernel that would repeat the instruction.
     for (const Instruction* op : computation_.instructions() | std::views::reverse) {
       if (IsFusible(*op)) Place(*op);
     }
-    absl::erase_if(
-        roots_, [](const Instruction* op) { return !IsFusible(*op) || op->Is(Opcode::kConstant); });
+    absl::erase_if(roots_, [](const auto& root) {
+      return !IsFusible(*root.first) || root.first->Is(Opcode::kConstant);
+    });
     return std::move(roots_);
   }
 
@@ -78,7 +85,9 @@ class RootChooser {
   // Sorted keys are stored too, since every thread compares several.
   void StoreTargets(const Instruction& scatter) {
     const auto keys = scatter.operands.begin() + std::ssize(scatter.operands) / 2;
-    roots_.insert(scatter.operands.begin(), scatter.get<ScatterRuns>().unique ? keys : keys + 1);
+    std::for_each(
+        scatter.operands.begin(), scatter.get<ScatterRuns>().unique ? keys : keys + 1,
+        [&](const Instruction* op) { roots_.emplace(op, "a scatter works on it in memory"); });
   }
 
   // A kernel that read the target at other places could not update it in place.
@@ -87,7 +96,8 @@ class RootChooser {
     const Instruction* source = target->Is(Opcode::kReshape) ? target->operand(0) : target;
     for (const Instruction* operand : scatter.operands) {
       const InstructionSet& inputs = recipes_[operand].inputs;
-      if (inputs.contains(target) || inputs.contains(source)) roots_.insert(operand);
+      if (inputs.contains(target) || inputs.contains(source))
+        roots_.emplace(operand, "it reads what a scatter then overwrites");
     }
   }
 
@@ -111,26 +121,27 @@ class RootChooser {
     return recipe;
   }
 
-  bool ShouldStore(const Instruction& op, const std::map<int, Use>& uses) const {
+  // Empty if it is better computed again.
+  std::string_view WhyStore(const Instruction& op, const std::map<int, Use>& uses) const {
     if (op.kind() == OpKind::kLeaf || (op.Is(Opcode::kBroadcast) && op.dimensions().empty()))
-      return false;
+      return "";
     double evaluations = 0;
     for (const auto& [kernel, use] : uses) {
       const size_t taps =
           op.kind() == OpKind::kWindow ? Product(FoldExtents(op)) : op.operands.size();
       if (kernel_elements_[kernel] + use.indices.size() * std::min(taps, kMaxIndicesOfOne) >
           kMaxKernelElements)
-        return true;
+        return "its reader's code would grow too long";
       if (use.indices.size() > kMaxIndicesOfOne || absl::c_any_of(use.indices, IsTangled))
-        return true;
+        return "it is read at too many or too tangled indices";
       evaluations += use.repeats * static_cast<double>(use.indices.size());
     }
-    if (Growth(op) > 0) return false;  // Its operand is the better one to store.
+    if (Growth(op) > 0) return "";  // Its operand is the better one to store.
     const Recipe& recipe = recipes_.at(&op);
     const auto kernels = static_cast<double>(uses.size());
     if (kernels > 1 &&
         (recipe.length > kMaxRepeatedInstructions || recipe.inputs.size() > kMaxRepeatedInputs))
-      return true;
+      return "several kernels read it, and it is long work";
 
     double input_bytes = 0;
     for (const Instruction* input : recipe.inputs)
@@ -139,14 +150,16 @@ class RootChooser {
     const double recompute_us =
         (kernels - 1) * input_bytes / device_.bytes_per_us +
         (recipe.cost > kFreeInstructions ? IssueUs(repeated * recipe.cost, device_) : 0);
-    return recompute_us >
-           kLaunchUs + (kernels + 1) * static_cast<double>(op.shape.bytes()) / device_.bytes_per_us;
+    const double store_us =
+        kLaunchUs + (kernels + 1) * static_cast<double>(op.shape.bytes()) / device_.bytes_per_us;
+    return recompute_us > store_us ? "computing it for each reader would take longer" : "";
   }
 
   void Place(const Instruction& op) {
     std::map<int, Use> uses = std::move(uses_[&op]);
-    if (roots_.contains(&op) || ShouldStore(op, uses)) {
-      roots_.insert(&op);
+    const std::string_view reason = roots_.contains(&op) ? roots_.at(&op) : WhyStore(op, uses);
+    if (!reason.empty()) {
+      roots_.emplace(&op, reason);
       const Shape& domain = op.kind() == OpKind::kReduction ? op.operand(0)->shape
                             : RunsAlone(op)                 ? op.operands.back()->shape
                                                             : op.shape;
@@ -167,7 +180,7 @@ class RootChooser {
   const Computation& computation_;
   const DeviceDescription& device_;
   VariablePool variables_;
-  InstructionSet roots_;
+  InstructionMap<std::string_view> roots_;
   InstructionMap<Recipe> recipes_;
   InstructionMap<std::map<int, Use>> uses_;
   std::vector<int> kernel_elements_;
@@ -193,7 +206,8 @@ bool RunsAlone(const Instruction& op) {
   return op.Is(Opcode::kScatterRuns) || op.Is(Opcode::kSortPass);
 }
 
-InstructionSet ChooseKernelRoots(const Computation& computation, const DeviceDescription& device) {
+InstructionMap<std::string_view> ChooseKernelRoots(const Computation& computation,
+                                                   const DeviceDescription& device) {
   return RootChooser(computation, device).Choose();
 }
 

@@ -15,7 +15,9 @@ bool RunsAlone(const Instruction& op);
 bool IsTangled(const Index& index);
 
 // The fusible instructions that, to begin with, each get a kernel and a buffer. Every other one is
-// computed again inside each kernel that uses it, because that is cheaper than storing it.
-InstructionSet ChooseKernelRoots(const Computation& computation, const DeviceDescription& device);
+// computed again inside each kernel that uses it, because that is cheaper than storing it. Each
+// root comes with the reason that it is one.
+InstructionMap<std::string_view> ChooseKernelRoots(const Computation& computation,
+                                                   const DeviceDescription& device);
 
 }  // namespace fusor

@@ -7,8 +7,10 @@ namespace fusor {
 namespace {
 
 constexpr int64_t kMaxFoldedElements = 1 << 16;
+// For one run of the pass, after which the operands that were folded are freed.
+constexpr int64_t kMaxFoldedBytes = 64 << 20;
 
-Instruction* Fold(Instruction& op, Builder& b) {
+Instruction* Fold(Instruction& op, Builder& b, int64_t& bytes_left) {
   if (op.Is(Opcode::kConstant) && op.shape.rank() > 0 && op.get<Literal>().IsSplat()) {
     Literal scalar(Shape(op.type(), {}));
     scalar.CopyElement(0, op.get<Literal>(), 0);
@@ -23,12 +25,16 @@ Instruction* Fold(Instruction& op, Builder& b) {
     if (!operand->Is(Opcode::kConstant)) return nullptr;
     operands.push_back(operand->get<Literal>());
   }
+  if ((bytes_left -= op.shape.bytes()) < 0) return nullptr;
   const absl::StatusOr<Leaves> value = Evaluate(op, operands);
   return value.ok() ? b.Constant(value->front()) : nullptr;
 }
 
 }  // namespace
 
-absl::StatusOr<bool> FoldConstants(Module& module) { return RewriteAll(module, Fold); }
+absl::StatusOr<bool> FoldConstants(Module& module) {
+  int64_t bytes_left = kMaxFoldedBytes;
+  return RewriteAll(module, [&](Instruction& op, Builder& b) { return Fold(op, b, bytes_left); });
+}
 
 }  // namespace fusor

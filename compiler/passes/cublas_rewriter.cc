@@ -1,5 +1,6 @@
 #include "compiler/passes/cublas_rewriter.h"
 
+#include "compiler/listener.h"
 #include "compiler/passes/pass.h"
 #include "compiler/passes/products.h"
 
@@ -16,11 +17,18 @@ Instruction* RewriteDot(const Instruction& op, Builder& b, const CompileOptions&
   const int64_t columns = operands[1].Size(operands[1].free);
   const int64_t depth = left.Size(left.contracted);
   const double multiplications = static_cast<double>(op.shape.count()) * static_cast<double>(depth);
-  if (!IsFloat(op.type()) || std::min({rows, columns, depth}) < 2 ||
-      multiplications < kMinMultiplications ||
-      std::max({rows, columns, depth, left.Size(left.batch)}) > INT32_MAX) {
-    return nullptr;
-  }
+  const char* refusal = !IsFloat(op.type()) ? "generated: cuBLASLt gets only floats"
+                        : std::min({rows, columns, depth}) < 2
+                            ? "generated: with a vector it is a reduction, and fuses"
+                        : multiplications < kMinMultiplications
+                            ? "generated: under 2^18 multiplications, a call costs more"
+                        : std::max({rows, columns, depth, left.Size(left.batch)}) > INT32_MAX
+                            ? "generated: a side is too long for cuBLASLt"
+                            : nullptr;
+  ExplainRoute(
+      options, op,
+      refusal != nullptr ? refusal : "cuBLASLt: float matrices, with 2^18 multiplications or more");
+  if (refusal != nullptr) return nullptr;
   // cuBLASLt can return the f32 sums of 16-bit products as they are.
   const bool widens = op.type() == Type::kF32 && IsNarrowFloat(left.array->type()) &&
                       left.array->type() == op.operand(1)->type();

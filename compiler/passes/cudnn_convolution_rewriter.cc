@@ -1,6 +1,7 @@
 #include "compiler/passes/cudnn_convolution_rewriter.h"
 
 #include "absl/algorithm/container.h"
+#include "compiler/listener.h"
 #include "compiler/passes/cudnn_limits.h"
 #include "compiler/passes/pass.h"
 #include "compiler/passes/products.h"
@@ -173,11 +174,17 @@ class Rewriter {
 }  // namespace
 
 absl::StatusOr<bool> RewriteConvolutionsForCudnn(Module& module, const CompileOptions& options) {
-  if (options.device.is_host() || options.dnn == DnnRoute::kGenerated) return false;
-  return RewriteScheduled(module, [&](Instruction& op, Builder& b) {
-    return op.Is(Opcode::kConvolution) && !DeclinesCudnn(module, op, WhyNotCudnn(op, options.dnn))
-               ? Rewriter(op, b, options).Rewrite()
-               : nullptr;
+  if (options.device.is_host()) return false;
+  return RewriteScheduled(module, [&](Instruction& op, Builder& b) -> Instruction* {
+    if (!op.Is(Opcode::kConvolution)) return nullptr;
+    if (options.dnn == DnnRoute::kGenerated) {
+      ExplainRoute(options, op, "generated: --dnn=generated asks for that");
+      return nullptr;
+    }
+    if (DeclinesCudnn(module, op, WhyNotCudnn(op, options.dnn))) return nullptr;
+    ExplainRoute(options, op,
+                 "cuDNN: it can express this convolution, and has tensor-core kernels");
+    return Rewriter(op, b, options).Rewrite();
   });
 }
 

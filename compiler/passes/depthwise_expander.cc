@@ -1,5 +1,6 @@
 #include "compiler/passes/depthwise_expander.h"
 
+#include "compiler/listener.h"
 #include "compiler/passes/pass.h"
 #include "compiler/passes/products.h"
 #include "support/arithmetic.h"
@@ -104,7 +105,13 @@ Instruction* Expand(Instruction& op, Builder& b) {
 }  // namespace
 
 absl::StatusOr<bool> ExpandDepthwiseConvolutions(Module& module, const CompileOptions& options) {
-  return options.dnn == DnnRoute::kCudnn ? false : RewriteScheduled(module, Expand);
+  if (options.dnn == DnnRoute::kCudnn) return false;
+  return RewriteScheduled(module, [&](Instruction& op, Builder& b) {
+    Instruction* expanded = Expand(op, b);
+    if (expanded != nullptr)
+      ExplainRoute(options, op, "generated: a small depthwise window fuses like a pool");
+    return expanded;
+  });
 }
 
 }  // namespace fusor

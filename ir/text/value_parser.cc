@@ -10,7 +10,8 @@ namespace {
 
 proto::ShapeProto ParseNestedShape(Scanner& scanner, int depth) {
   proto::ShapeProto shape;
-  if (depth > kMaxTupleDepth) scanner.Fail("tuples are nested too deeply");
+  if (depth > kMaxTupleDepth)
+    scanner.Fail(absl::StrCat("tuples nest over ", kMaxTupleDepth, " deep"));
   if (scanner.Peek("(")) {
     shape.set_element_type(proto::TUPLE);
     scanner.List("(", ")",

@@ -53,3 +53,13 @@ cc_library(
         "@toolchain//:cuda_headers",
     ],
 )
+
+cc_test(
+    name = "cudnn_test",
+    srcs = ["cudnn_test.cc"],
+    data = ["//tests:libold_nvidia.so"],
+    deps = [
+        ":cudnn",
+        "//support:testing",
+    ],
+)

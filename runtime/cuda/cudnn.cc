@@ -13,6 +13,11 @@ absl::StatusOr<CudnnApi> LoadFunctions() {
                    DynamicLibrary::Open("cuDNN 9 (--dnn=generated runs without it)",
                                         chosen != nullptr ? chosen : "libcudnn.so.9"));
   CudnnApi api;
+  FUSOR_BIND_FUNCTION(cudnnGetVersion)
+  if (const size_t version = api.cudnnGetVersion(); version < 90000) {
+    return absl::FailedPreconditionError(absl::StrCat(
+        "cuDNN's version is ", version, ", and Fusor needs 9 (--dnn=generated runs without it)"));
+  }
   FUSOR_CUDNN_FUNCTIONS(FUSOR_BIND_FUNCTION)
   return api;
 }

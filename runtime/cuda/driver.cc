@@ -10,6 +10,13 @@ CudaDriver api;
 absl::Status Load() {
   ASSIGN_OR_RETURN(const DynamicLibrary library,
                    DynamicLibrary::Open("NVIDIA's driver", "libcuda.so.1"));
+  // First, since an old driver lacks some of the others.
+  FUSOR_BIND_FUNCTION(cuDriverGetVersion)
+  if (int version = 0; api.cuDriverGetVersion(&version) == CUDA_SUCCESS && version < 13000) {
+    return absl::FailedPreconditionError(
+        absl::StrCat("NVIDIA's driver is for CUDA ", version / 1000, ".", version % 1000 / 10,
+                     ", and Fusor needs one for CUDA 13: release 580 or later"));
+  }
   FUSOR_DRIVER_FUNCTIONS(FUSOR_BIND_FUNCTION)
   return CUDA_CALL(cuInit, 0);
 }

@@ -19,6 +19,7 @@ namespace fusor {
   X(cuDeviceGetAttribute)         \
   X(cuDeviceGetName)              \
   X(cuDevicePrimaryCtxRetain)     \
+  X(cuDriverGetVersion)           \
   X(cuEventCreate)                \
   X(cuEventDestroy)               \
   X(cuEventElapsedTime)           \

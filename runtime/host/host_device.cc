@@ -2,10 +2,9 @@
 
 #include <algorithm>
 #include <chrono>
-#include <cstdlib>
 
 #include "runtime/host/object_loader.h"
-#include "support/arithmetic.h"
+#include "support/host_memory.h"
 #include "support/status.h"
 
 namespace fusor {
@@ -74,14 +73,9 @@ class HostDevice : public Device {
   const DeviceDescription& description() const override { return description_; }
 
   absl::StatusOr<DeviceBuffer> Allocate(int64_t bytes) override {
-    const int64_t padded = RoundUp(std::max<int64_t>(bytes, 1), kBufferAlignment);
-    DeviceBuffer buffer(static_cast<char*>(std::aligned_alloc(kBufferAlignment, padded)),
-                        [](char* freed) { std::free(freed); });
-    if (buffer == nullptr) {
-      return absl::ResourceExhaustedError(
-          absl::StrCat("out of host memory: ", bytes, " more bytes are needed"));
-    }
-    std::fill_n(buffer.get(), padded, '\xFF');  // NaNs, so that an element nobody wrote shows.
+    DeviceBuffer buffer(TryAllocateHost(bytes, kBufferAlignment).release(), FreeHostMemory());
+    if (buffer == nullptr) return absl::ResourceExhaustedError(OutOfHostMemory(bytes).what());
+    std::fill_n(buffer.get(), bytes, '\xFF');  // NaNs, so that an element nobody wrote shows.
     return buffer;
   }
 
@@ -105,7 +99,7 @@ class HostDevice : public Device {
   }
 
   absl::Status FreeInOrder(Stream&, void* memory) override {
-    std::free(memory);
+    FreeHostMemory()(static_cast<char*>(memory));
     return absl::OkStatus();
   }
 

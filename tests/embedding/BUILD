@@ -27,6 +27,7 @@
             "REQUESTS_CA_BUNDLE",
             "SSL_CERT_FILE",
         ],
+        tags = ["released"],
     )
     for name, data in {
         "jax_test": [],

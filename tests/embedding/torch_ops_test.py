@@ -196,7 +196,7 @@ def test_values_and_gradients_match(device, case):
     x = torch.randn(2, 4, 6, 5, dtype=torch.float64).to(memory_format=torch.channels_last)
     inputs = x.requires_grad_(), torch.randn(4, dtype=x.dtype).requires_grad_()
     fused = torch.compile(CASES[case], backend="fusor", fullgraph=True)
-    # PyTorch's CPU is the reference: on CUDA, its channels-last avg_pool2d gradient ignores padding.
+    # The CPU is the reference: on CUDA, PyTorch's NHWC avg_pool2d gradient ignores padding.
     got, want = [y.cpu() for y in fused(*(t.to(device) for t in inputs))], CASES[case](*inputs)
     assert_close(got, want, equal_nan=True)
 

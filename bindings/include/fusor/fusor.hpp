@@ -1,5 +1,6 @@
 // Fusor for C++17: owners for the C API's handles, a graph builder and the stream interface.
-// docs/embedding.md is the guide. A failure throws fusor::Error, except where it sticks in a stream.
+// docs/embedding.md is the guide. A failure throws fusor::Error, except where it sticks in a
+// stream.
 #ifndef FUSOR_FUSOR_HPP_
 #define FUSOR_FUSOR_HPP_
 
@@ -78,7 +79,9 @@ class Device {
   void Copy(void* target, const void* source, size_t bytes, void* stream = nullptr) const {
     internal::Check(fusor_copy(device_, stream, target, source, bytes));
   }
-  void Synchronize(void* stream = nullptr) const { internal::Check(fusor_synchronize(device_, stream)); }
+  void Synchronize(void* stream = nullptr) const {
+    internal::Check(fusor_synchronize(device_, stream));
+  }
 
  private:
   fusor_device* device_ = nullptr;
@@ -88,19 +91,25 @@ class Executable {
  public:
   Executable(const Device& device, std::string_view bytes, const std::string& options = "") {
     fusor_executable* made = nullptr;
-    internal::Check(fusor_compile(device.get(), bytes.data(), bytes.size(), options.c_str(), &made));
+    internal::Check(
+        fusor_compile(device.get(), bytes.data(), bytes.size(), options.c_str(), &made));
     executable_.reset(made);
   }
 
-  const fusor_signature& signature() const { return *fusor_executable_signature(executable_.get()); }
+  const fusor_signature& signature() const {
+    return *fusor_executable_signature(executable_.get());
+  }
 
   void Enqueue(const std::vector<void*>& arguments, const std::vector<void*>& results,
                void* stream = nullptr, void* scratch = nullptr) const {
-    if (arguments.size() != signature().argument_count || results.size() != signature().result_count) {
-      throw std::invalid_argument("the executable has " + std::to_string(signature().argument_count) +
-                                  " arguments and " + std::to_string(signature().result_count) + " results");
+    if (arguments.size() != signature().argument_count ||
+        results.size() != signature().result_count) {
+      throw std::invalid_argument("the executable has " +
+                                  std::to_string(signature().argument_count) + " arguments and " +
+                                  std::to_string(signature().result_count) + " results");
     }
-    internal::Check(fusor_execute(executable_.get(), stream, arguments.data(), results.data(), scratch));
+    internal::Check(
+        fusor_execute(executable_.get(), stream, arguments.data(), results.data(), scratch));
   }
 
   std::string Serialize() const {
@@ -146,7 +155,8 @@ class Builder {
     return List(results);
   }
 
-  Values Hlo(const std::string& opcode, const Values& operands, const std::string& attributes = "") {
+  Values Hlo(const std::string& opcode, const Values& operands,
+             const std::string& attributes = "") {
     return Instruction(opcode, operands, attributes, nullptr);
   }
   Values Hlo(const std::string& opcode, const Values& operands, const std::string& attributes,
@@ -165,7 +175,8 @@ class Builder {
   std::string Build(const Values& results) {
     const void* bytes = nullptr;
     size_t size = 0;
-    internal::Check(fusor_builder_build(builder_.get(), results.data(), results.size(), nullptr, &bytes, &size));
+    internal::Check(fusor_builder_build(builder_.get(), results.data(), results.size(), nullptr,
+                                        &bytes, &size));
     return {static_cast<const char*>(bytes), size};
   }
 
@@ -179,8 +190,8 @@ class Builder {
   Values Instruction(const std::string& opcode, const Values& operands,
                      const std::string& attributes, const fusor_shape* shape) {
     fusor_values results;
-    internal::Check(fusor_builder_hlo(builder_.get(), opcode.c_str(), operands.data(), operands.size(),
-                                      attributes.c_str(), shape, &results));
+    internal::Check(fusor_builder_hlo(builder_.get(), opcode.c_str(), operands.data(),
+                                      operands.size(), attributes.c_str(), shape, &results));
     return List(results);
   }
 

@@ -48,16 +48,19 @@ class NumpyArrays:
     def usual_call(
         self, arguments: Sequence[Any], takes: Shapes, gives: Shapes, ordinal: int
     ) -> tuple[list[Any], list[int]] | None:
-        """New results and every address, if all arguments are this library's and fit as they are."""
+        """New results and every address, if the arguments are this library's and need no copy."""
         addresses = []
         for array, (type, dims) in zip(arguments, takes, strict=False):
-            if not (
-                ordinal == HOST
-                and array.__class__ is numpy.ndarray
-                and array.dtype is DTYPES[type]
-                and array.shape == dims
-                and array.flags.c_contiguous
-            ) or (address := array.ctypes.data) % ALIGNMENT:
+            if (
+                not (
+                    ordinal == HOST
+                    and array.__class__ is numpy.ndarray
+                    and array.dtype is DTYPES[type]
+                    and array.shape == dims
+                    and array.flags.c_contiguous
+                )
+                or (address := array.ctypes.data) % ALIGNMENT
+            ):
                 return None
             addresses.append(address)
         results = [numpy.empty(dims, DTYPES[type]) for type, dims in gives]
@@ -113,13 +116,16 @@ class TorchTensors(NumpyArrays):
     ) -> tuple[list[Any], list[int]] | None:
         addresses, dtypes, like = [], self.dtypes, arguments[0]
         for tensor, (type, dims) in zip(arguments, takes, strict=False):
-            if not (
-                tensor.__class__ in self.plain_classes
-                and tensor.dtype is dtypes[type]
-                and tensor.shape == dims
-                and (tensor.is_cpu if ordinal == HOST else tensor.get_device() == ordinal)
-                and tensor.is_contiguous()
-            ) or (address := tensor.data_ptr()) % ALIGNMENT:
+            if (
+                not (
+                    tensor.__class__ in self.plain_classes
+                    and tensor.dtype is dtypes[type]
+                    and tensor.shape == dims
+                    and (tensor.is_cpu if ordinal == HOST else tensor.get_device() == ordinal)
+                    and tensor.is_contiguous()
+                )
+                or (address := tensor.data_ptr()) % ALIGNMENT
+            ):
                 return None
             addresses.append(address)
         results = [like.new_empty(dims, dtype=dtypes[type]) for type, dims in gives]

@@ -1,0 +1,10 @@
+#include "absl/log/globals.h"
+#include "ir/module_file.h"
+#include "tests/fuzz/round_trip.h"
+
+extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
+  absl::SetMinLogLevel(absl::LogSeverityAtLeast::kFatal);
+  if (const auto module = fusor::ParseModule({data, size}); module.ok())
+    fusor::LoadAndExpand(fusor::ToProto(*module));
+  return 0;
+}

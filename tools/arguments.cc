@@ -1,0 +1,89 @@
+#include "tools/arguments.h"
+
+#include "absl/strings/str_join.h"
+#include "runtime/random_arrays.h"
+#include "support/file.h"
+#include "support/status.h"
+#include "tools/array_file.h"
+
+namespace fusor {
+namespace {
+
+// A .npy file is the next argument, and so is an array that numpy.savez numbered.
+absl::StatusOr<NamedArrays> ReadFiles(const std::vector<std::string>& paths) {
+  NamedArrays all;
+  for (const std::string& path : paths) {
+    ASSIGN_OR_RETURN(const std::string bytes, ReadFile(path));
+    ASSIGN_OR_RETURN(const NamedArrays arrays, At(path, DecodeArrays(bytes)));
+    for (const auto& [name, array] : arrays) {
+      const std::string key = name.empty()               ? absl::StrCat("arg", all.size())
+                              : name.starts_with("arr_") ? "arg" + name.substr(4)
+                                                         : name;
+      if (!all.emplace(key, array).second)
+        return InvalidArgument(path, ": ", key, " is given twice");
+    }
+  }
+  return all;
+}
+
+std::string NamesOf(const NamedArrays& arrays) {
+  if (arrays.empty()) return "no arrays";
+  return absl::StrJoin(arrays, ", ",
+                       [](std::string* out, const auto& entry) { *out += entry.first; });
+}
+
+std::string HowToConvert(const Shape& given, const Shape& wanted) {
+  if (given.dims() != wanted.dims()) return "";
+  const Type type = wanted.type();
+  const std::string name = type == Type::kPred   ? "bool"
+                           : type == Type::kBF16 ? "ml_dtypes.bfloat16"
+                                                 : absl::StrCat(IsFloat(type)    ? "numpy.float"
+                                                                : IsSigned(type) ? "numpy.int"
+                                                                                 : "numpy.uint",
+                                                                8 * ByteWidth(type));
+  return absl::StrCat("; save it with .astype(", name, ")");
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<Literal>> ReadArguments(const ModuleFile& file, const Flags& flags) {
+  std::vector<Shape> shapes;
+  std::vector<std::string> owners;
+  for (const Instruction* parameter : file.module.entry().Parameters()) {
+    for (const Shape& leaf : parameter->shape.Leaves()) shapes.push_back(leaf);
+    owners.resize(shapes.size(), absl::StrCat("parameter ", parameter->name, " of ", flags.module));
+  }
+  std::vector<std::string> paths = flags.inputs;
+  std::erase(paths, "");
+  if (paths.empty() && !file.arguments) return RandomArrays(shapes);
+  if (paths.empty()) {
+    std::vector<Shape> recorded;
+    for (const Literal& argument : *file.arguments) recorded.push_back(argument.shape());
+    if (recorded == shapes) return *file.arguments;
+    return InvalidArgument(flags.module, ": the snapshot's arguments are ", Shape::Tuple(recorded),
+                           ", but its module takes ", Shape::Tuple(shapes));
+  }
+
+  ASSIGN_OR_RETURN(NamedArrays arrays, ReadFiles(paths));
+  const std::string place = absl::StrJoin(paths, ", ");
+  const std::string all_names = NamesOf(arrays);
+  std::vector<Literal> arguments;
+  for (size_t i = 0; i < shapes.size(); ++i) {
+    const std::string key = absl::StrCat("arg", i);
+    const auto found = arrays.extract(key);
+    if (found.empty()) {
+      return InvalidArgument(place, ": ", key, " is missing, for ", owners[i], " (", shapes[i],
+                             "); the inputs have ", all_names);
+    }
+    if (const Shape& given = found.mapped().shape(); given != shapes[i]) {
+      return InvalidArgument(place, ": ", key, " is ", given, ", but ", owners[i], " is ",
+                             shapes[i], HowToConvert(given, shapes[i]));
+    }
+    arguments.push_back(found.mapped());
+  }
+  if (arrays.empty()) return arguments;
+  return InvalidArgument(place, ": ", flags.module, " takes ", shapes.size(),
+                         " array(s), and has no use for ", NamesOf(arrays));
+}
+
+}  // namespace fusor
