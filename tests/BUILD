@@ -91,6 +91,7 @@ cc_test(
     name = "c_api_test",
     srcs = ["c_api_test.cc"],
     dynamic_deps = ["//tools:fusor_internal"],
+    linkopts = ["-pthread"],
     deps = [
         "//bindings/c",
         "@toolchain//:client_libraries",

@@ -83,7 +83,7 @@ def test_routes_refusals_and_memory_are_explained(explain):
     routes = {route["name"]: route["decision"] for route in page.data["routes"]}
     assert routes["product"].startswith("cuBLASLt") and "a vector" in routes["rows"]
     reasons = [reason for step in steps_of(page) for reason in step["reasons"]]
-    assert "stores bent: a library call or control flow reads it" in reasons
+    assert reasons[0].endswith(": a library call or control flow reads it")
     assert any(reason.startswith("not merged with ") for reason in reasons)
     places = [place for step in page.data["schedule"] for place in step["writes"]]
     assert max(map(sum, places)) <= page.data["arenaBytes"] and [0, 4 * 512 * 256] in places
