@@ -31,7 +31,10 @@
     )
     for name, data in {
         "jax_test": [],
-        "python_test": ["//tests:cases"],
+        "python_test": [
+            "//docs",
+            "//tests:cases",
+        ],
         "release_test": [
             "//:README.md",
             "//release:archive",

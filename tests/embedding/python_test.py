@@ -1,6 +1,8 @@
 """The package by itself: arrays, the builder, errors and threads."""
 
 import pickle
+import re
+from pathlib import Path
 
 import fusor
 import ml_dtypes
@@ -150,3 +152,10 @@ def test_a_result_may_overwrite_its_donor(device):
 
 def test_the_example_runs(python):
     assert python("examples/numpy_graph.py").endswith("(8, 16, 16, 16) 3.0\n")
+
+
+def test_the_guides_snippets_run():
+    snippets = re.findall(r"```python\n(.*?)```", Path("docs/python.md").read_text(), re.S)
+    names = {"fusor": fusor, "numpy": numpy}
+    exec("\n".join(snippets), names)
+    assert names["again"].results == names["executable"].results
