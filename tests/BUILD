@@ -92,6 +92,8 @@ cc_test(
     srcs = ["c_api_test.cc"],
     dynamic_deps = ["//tools:fusor_internal"],
     linkopts = ["-pthread"],
+    # The sanitizer configurations hide from GoogleTest what the compiler has.
+    local_defines = ["GTEST_HAS_EXCEPTIONS=1"],
     deps = [
         "//bindings/c",
         "@toolchain//:client_libraries",

@@ -182,8 +182,7 @@ absl::StatusOr<bool> RewriteConvolutionsForCudnn(Module& module, const CompileOp
       return nullptr;
     }
     if (DeclinesCudnn(module, op, WhyNotCudnn(op, options.dnn))) return nullptr;
-    ExplainRoute(options, op,
-                 "cuDNN: it can express this convolution, and has tensor-core kernels");
+    ExplainRoute(options, op, "cuDNN, which can express it, or cuBLASLt if it is a matrix product");
     return Rewriter(op, b, options).Rewrite();
   });
 }

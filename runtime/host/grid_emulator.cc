@@ -111,7 +111,12 @@ void GridBarrier(uint32_t* counter, uint32_t increment) {
 // Hands a fiber its part of one large allocation; pages that it never touches cost nothing.
 struct Stack {
   char* top;
-  context::stack_context allocate() const { return {.size = kStackBytes, .sp = top}; }
+  context::stack_context allocate() const {
+    context::stack_context stack;
+    stack.size = kStackBytes;
+    stack.sp = top;
+    return stack;
+  }
   void deallocate(context::stack_context&) const {}
 };
 

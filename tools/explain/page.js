@@ -23,6 +23,8 @@ function bytes(count) {
   return `${+(count / 1000 ** power).toPrecision(3)} ${["B", "kB", "MB", "GB", "TB"][power]}`;
 }
 const clip = (text, length) => (text.length > length ? text.slice(0, length - 1) + "\u2026" : text);
+// A name's end tells it from its neighbours.
+const clipName = (name) => (name.length > 17 ? clip(name, 10) + name.slice(-7) : name);
 const moved = (node) => (node.step ? node.step.read + node.step.written : 0);
 const kindOf = (node) => (!node.step ? "" : "kernel" in node.step ? "kernel" : "library");
 const workOf = (node) => node.step?.work.replace(/^kernel .*>>> /, "") ?? node.opcode;
@@ -90,10 +92,10 @@ function drawGraph(nodes, shown, chosen, choose) {
     return svg("g", { class: classes, onclick: () => choose(i) },
       svg("title", {}, clip(node.text, 400)),
       svg("rect", { x: x - WIDTH / 2, y, width: WIDTH, height: HEIGHT, rx: 5 }),
-      svg("text", { x, y: y + 14, "font-weight": 600 }, clip(node.name, 19)),
+      svg("text", { x, y: y + 14, "font-weight": 600 }, clipName(node.name)),
       svg("text", { x, y: y + 28 }, clip(node.step ? workOf(node) : node.shape, 20)));
   });
-  return svg("svg", { width, height: rows.length * DOWN }, edges, boxes);
+  return svg("svg", { width, viewBox: `0 0 ${width} ${rows.length * DOWN}` }, edges, boxes);
 }
 
 // Details.
@@ -220,7 +222,7 @@ function memoryTab() {
   const x = (step) => LEFT + ((WIDTH - LEFT) * step) / data.schedule.length;
   const y = (offset) => 10 + HEIGHT * (1 - offset / data.arenaBytes);
   const boxes = lifetimes().map(({ name, offset, size, first, last }) =>
-    svg("g", { class: "node library", onclick: () => show("after", name) },
+    svg("g", { class: "node library array", onclick: () => show("after", name) },
       svg("title", {}, `${name}: ${bytes(size)} at ${offset}, steps ${first} to ${last}`),
       svg("rect", { x: x(first), y: y(offset + size), width: x(last + 1) - x(first), height: y(offset) - y(offset + size) })));
   const ticks = [0, 0.25, 0.5, 0.75, 1].map((share) => [
