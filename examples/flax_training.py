@@ -13,7 +13,7 @@ import optax
 CLASSES, BATCH, STEPS = 10, 32, 20
 
 
-class Net(nn.Module):  # type: ignore[misc]
+class Net(nn.Module):
     @nn.compact
     def __call__(self, x: jax.Array) -> jax.Array:
         for width in (16, 32):

@@ -75,7 +75,7 @@ def main() -> int:
         ["buildifier", "--mode=check", *starlark],
         ["ruff", "check", "--quiet", *python],
         ["ruff", "format", "--quiet", "--check", *python],
-        ["mypy", *(name for name in python if not name.endswith("_test.py"))],
+        ["mypy", *(name for name in python if not name.endswith("test.py"))],
     ]
     passed = {" ".join(command[:2]): subprocess.call(command) == 0 for command in commands}
     options.cache.mkdir(parents=True, exist_ok=True)

@@ -28,7 +28,13 @@ def seed_text(corpus: Path) -> None:
 def seed_proto(corpus: Path) -> None:
     seed_text(corpus)
     for path in corpus.glob("*.hlo"):
-        command = [ROOT / "bazel-bin/tools/fusor", "compile", path, "--emit=proto", "-o"]
+        command: list[str | Path] = [
+            ROOT / "bazel-bin/tools/fusor",
+            "compile",
+            path,
+            "--emit=proto",
+            "-o",
+        ]
         subprocess.run([*command, path.with_suffix(".pb")], check=True)
         path.unlink()
 

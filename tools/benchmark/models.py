@@ -77,7 +77,7 @@ def time_network(network: Network, cache: str) -> dict[str, Any]:
 
     module, arguments = export(network.step, inputs[0]), tensors(inputs[0])
     arrays = [(t.shape, t.dtype) for t in arguments]
-    fusor_row = {}
+    fusor_row: dict[str, Any] = {}
     for figure in ("first_s", "warm_s"):
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
             job = process.submit(start_up, cache, module, arrays)

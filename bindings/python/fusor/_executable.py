@@ -26,7 +26,8 @@ class Executable:
             self._device, module, len(module), to_json(options), byref(self._handle)
         )
         # At exit the driver may be gone already.
-        weakref.finalize(self, self._api.fusor_executable_free, self._handle).atexit = False
+        finalizer: Any = weakref.finalize(self, self._api.fusor_executable_free, self._handle)
+        finalizer.atexit = False
         signature = self._api.fusor_executable_signature(self._handle).contents
         self._ordinal: int = self._api.fusor_device_ordinal(self._device)
         self._scratch_bytes: int = signature.scratch_bytes
@@ -52,7 +53,7 @@ class Executable:
         if count != len(self.arguments):
             raise TypeError(f"{self!r} takes {len(self.arguments)} argument(s); got {count}")
         if count and out is None and stream is None:
-            arrays, ordinal = library_of(type(arguments[0])), self._ordinal
+            arrays, ordinal = library_of(arguments[0].__class__), self._ordinal
             if usual := arrays.usual_call(arguments, self.arguments, self.results, ordinal):
                 results, addresses = usual
                 self._enqueue(addresses, 0 if ordinal == HOST else arrays.current_stream(ordinal))
@@ -61,10 +62,10 @@ class Executable:
 
     def _call_with_care(self, arguments: Sequence[Any], out: Any, stream: int | None) -> Any:
         count = len(arguments)
-        like = arguments[0] if count else 0
+        like: Any = arguments[0] if count else 0
         if isinstance(like, int | float):
             like = next((each for each in arguments if not isinstance(each, int | float)), 0)
-        lead = library_of(type(like))
+        lead = library_of(like.__class__)
         if out is None:
             results = [lead.empty(shape, like) for shape in self.results]
         else:
@@ -78,7 +79,7 @@ class Executable:
         )
         places, is_staged, waits = [], False, False
         for i, array in enumerate((*arguments, *results)):
-            arrays = library_of(type(array))
+            arrays = library_of(array.__class__)
             try:
                 place = arrays.locate(array, self._shapes[i], queue, i >= count)
             except ValueError as error:

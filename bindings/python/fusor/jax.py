@@ -98,10 +98,6 @@ def _dense(cotangent: Any) -> Any:
     return zeros(cotangent.shape, cotangent.dtype)
 
 
-def _is_key(value: Any) -> bool:
-    return bool(jnp.issubdtype(value.dtype, jax.dtypes.prng_key))
-
-
 def _custom_call(flat: _Flat, arguments: Sequence[Any], options: bytes) -> list[Any]:
     traced = jax.jit(flat, keep_unused=True).trace(*arguments)
     # Our own platform gets JAX's general rules, where "cuda" would get calls into its libraries.

@@ -112,7 +112,7 @@ def divide(g: HloGraph, x: Operand, y: Operand, *, rounding_mode: str | None) ->
 def power(g: HloGraph, base: Operand, exponent: Operand) -> Value:
     x, y = _promoted(g, base, exponent)
     if not isinstance(exponent, Value) and exponent in (1, 2, 3):
-        return math.prod([x] * (int(exponent) - 1), start=x)  # type: ignore[no-any-return]
+        return math.prod([x] * (int(exponent) - 1), start=x)
     if not isinstance(exponent, Value) and exponent in (0.5, -0.5):
         return g.apply("sqrt" if exponent > 0 else "rsqrt", x)
     return g.apply("power", x, y)

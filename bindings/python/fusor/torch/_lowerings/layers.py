@@ -165,7 +165,8 @@ def batch_norm(
 def batch_norm_without_running_statistics(
     g: HloGraph, x: Value, scale: Value | None, offset: Value | None, *options: Any
 ) -> list[Value]:
-    return batch_norm(g, x, scale, offset, *_statistics(g, x, 0, 1), *options)
+    mean, variance = _statistics(g, x, 0, 1)
+    return batch_norm(g, x, scale, offset, mean, variance, *options)
 
 
 @lowers("native_batch_norm_backward")
