@@ -8,7 +8,6 @@
 #include "ir/module_proto.h"
 #include "ir/shape_proto.h"
 #include "ir/text/parser.h"
-#include "support/file.h"
 #include "support/status.h"
 
 namespace fusor {
@@ -85,11 +84,6 @@ absl::StatusOr<ModuleFile> ParseModuleFile(std::string_view bytes) {
 absl::StatusOr<Module> ParseModule(std::string_view bytes) {
   ASSIGN_OR_RETURN(ModuleFile file, ParseModuleFile(bytes));
   return std::move(file.module);
-}
-
-absl::StatusOr<ModuleFile> LoadModuleFile(const std::string& path) {
-  ASSIGN_OR_RETURN(const std::string bytes, ReadFile(path, kMaxModuleBytes));
-  return At(path, ParseModuleFile(bytes));
 }
 
 }  // namespace fusor

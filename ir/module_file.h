@@ -18,7 +18,4 @@ struct ModuleFile {
 absl::StatusOr<ModuleFile> ParseModuleFile(std::string_view bytes);
 absl::StatusOr<Module> ParseModule(std::string_view bytes);
 
-// The same for a file, whatever its extension. Errors start with the path.
-absl::StatusOr<ModuleFile> LoadModuleFile(const std::string& path);
-
 }  // namespace fusor
