@@ -70,6 +70,10 @@ USES = {
         lambda y, n, axis: y[:n].sum(axis), static_argnums=1, static_argnames="axis"
     )(x, 2, axis=1),
     "results that need no work": lambda jit, x: jit(lambda y: (y, 1.5, None, y + 1, y))(x),
+    "a static first argument": lambda jit, x: jit(lambda n, y: y[:n] * 2, static_argnums=0)(3, x),
+    "one inside another": lambda jit, x: jax.value_and_grad(jit(lambda y: jit(jnp.sin)(y).sum()))(
+        x
+    ),
     "vmap": lambda jit, x: jax.vmap(jit(jax.nn.softmax))(x),
     "vmap of grad": lambda jit, x: jax.vmap(jax.grad(jit(jax.nn.logsumexp)))(x),
     "a second derivative": lambda jit, x: jax.grad(jax.grad(jit(lambda a: jnp.sin(a * x).sum())))(
@@ -89,6 +93,13 @@ def test_the_decorator_does_what_jax_jit_does(platform, use):
 def test_an_unsupported_op_is_named(platform):
     with pytest.raises(Exception, match="opcode fft"):
         fusor.jax.jit(lambda x: jnp.fft.fft(x).real)(normal(0, 8)).block_until_ready()
+
+
+def test_effects_and_unknown_options_are_refused():
+    with pytest.raises(NotImplementedError, match="only pure functions"):
+        fusor.jax.jit(lambda x: jax.debug.print("{}", x))(1.0)
+    with pytest.raises(TypeError, match="no option 'donate_argnums', only dnn"):
+        fusor.jax.jit(donate_argnums=0)
 
 
 def test_the_decorators_example_runs(python):

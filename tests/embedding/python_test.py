@@ -48,7 +48,7 @@ def test_numpy_arrays_in_any_layout(device):
 def test_tensors_come_back_as_tensors(device):
     axpy, x = compile_on(device, AXPY), torch.from_numpy(X).to(device)
     two = torch.tensor(2.0, device=device)
-    for given in (x, x.t().contiguous().t(), x.clone().requires_grad_()):
+    for given in (x, x.t().contiguous().t(), x.clone().requires_grad_(), torch._neg_view(-x)):
         torch.testing.assert_close(axpy(two, given), 2 * x)
     torch.testing.assert_close(axpy(2.0, x), 2 * x)
     out = torch.empty_like(x)
@@ -84,6 +84,7 @@ def test_a_call_waits_for_its_stream_and_the_stream_for_it(device):
         ((2, X.astype("f8")), None, ValueError, r"argument 1 must be f32\[2,3\]; got f64\[2,3\]"),
         ((2, torch.ones(3, 2)), None, ValueError, r"argument 1 must be f32\[2,3\]; got f32\[3,2\]"),
         ((2, X.tolist()), None, TypeError, "DLPack tensor or a number; got list"),
+        ((2, X), numpy.float32(0), ValueError, "result 0 must be writable"),
         ((2, X), X, ValueError, "result 0 overlaps argument 1"),
         ((2, X), numpy.empty((3, 2), "f4").T, ValueError, "result 0 must be writable, row-major"),
     ],
@@ -131,6 +132,8 @@ def test_the_builder_mixes_named_ops_and_hlo(device):
         b.hlo("reduce", x, x, to_apply="add")
     with pytest.raises(TypeError, match="of this builder"):
         fusor.Builder().hlo("negate", x)
+    with pytest.raises(ValueError, match="0.5 is no value of s32"):
+        fusor.Builder().parameter("s32", [2]) * 0.5
     pooled = 1 - b.op("pool", x, mode="max", window=2) * 2
     zero = b.constant(ml_dtypes.bfloat16(0))
     total = b.hlo("reduce", pooled, zero, dimensions=[0, 1, 2], to_apply="add")

@@ -123,16 +123,29 @@ def test_an_unsupported_op_runs_in_pytorch_with_one_warning(device, segments):
     assert len(segments) == 3
 
 
-def test_dropout_and_complex_numbers_fall_back(device):
-    def function(x):
-        return torch.fft.rfft(F.dropout(x.sin(), 0.5)).abs().sum(1) + 1
+PARTLY_SUPPORTED = {
+    "dropout": lambda x: torch.fft.rfft(F.dropout(x.sin(), 0.5)).abs().sum(1) + 1,
+    "attention": lambda x: F.scaled_dot_product_attention(x.sin(), x.cos(), x),
+    "a negated view": lambda x: torch.complex(x, x * 2).conj().imag + 1,
+    "sizes that are traced wrongly": lambda x: x.index_fill(
+        -1, torch.tensor([1, 3, 0], device=x.device), x.sum()
+    ),
+}
 
-    x, results = torch.randn(4, 8, device=device, requires_grad=True), []
+
+@pytest.mark.parametrize("case", PARTLY_SUPPORTED)
+def test_values_and_gradients_are_right_across_fallbacks(device, case):
+    x, results = torch.randn(1, 2, 4, 8, device=device, requires_grad=True), []
     with pytest.warns(FallbackWarning):
-        for each in (function, fuse(function)):
+        for each in (PARTLY_SUPPORTED[case], fuse(PARTLY_SUPPORTED[case])):
             torch.manual_seed(1)
-            results.append((y := each(x), torch.autograd.grad(y.sum(), x)))
+            results.append((y := each(x), torch.autograd.grad(y.tanh().sum(), x)))
     assert_close(*results)
+
+
+def test_a_narrow_product_is_scaled_before_it_is_rounded(device):
+    x = torch.full((8, 8), 100, dtype=torch.float16, device=device)
+    assert_close(fuse(lambda x: x.addmm(x, x, alpha=1e-3))(x), torch.full_like(x, 180))
 
 
 def test_results_share_memory_and_strides_as_in_pytorch(device):

@@ -33,6 +33,8 @@ class NumpyArrays:
     frees_in_order = False
 
     def locate(self, array: Any, shape: Shape, stream: int, is_result: bool) -> Located:
+        if is_result and not isinstance(array, numpy.ndarray):
+            raise _unwritable()
         array = numpy.asarray(array)
         if array.shape != shape.dims or type_named_of(array.dtype) != shape.type:
             raise _mismatch(shape, Shape(type_named_of(array.dtype), array.shape))
@@ -82,10 +84,8 @@ class Numbers(NumpyArrays):
     """A Python number takes the parameter's type, if that is of its kind or a wider one."""
 
     def locate(self, array: Any, shape: Shape, stream: int, is_result: bool) -> Located:
-        if is_result:
-            raise _unwritable()
         if "f" in shape.type or (shape.type != "pred" and not isinstance(array, float)):
-            array = numpy.array(array, shape.dtype)
+            array = numpy.array(array, shape.dtype)[()]
         return super().locate(array, shape, stream, is_result)
 
 
@@ -104,7 +104,7 @@ class TorchTensors(NumpyArrays):
         if not (array.is_cuda or array.is_cpu):
             raise ValueError(f"must be on the CPU or a CUDA GPU; got {array.device}")
         address = array.data_ptr()
-        if address % ALIGNMENT or not array.is_contiguous():
+        if address % ALIGNMENT or not array.is_contiguous() or array.is_neg():
             if is_result:
                 raise _unwritable()
             array = array.detach().clone(memory_format=self.torch.contiguous_format)
@@ -123,6 +123,7 @@ class TorchTensors(NumpyArrays):
                     and tensor.shape == dims
                     and (tensor.is_cpu if ordinal == HOST else tensor.get_device() == ordinal)
                     and tensor.is_contiguous()
+                    and not tensor.is_neg()
                 )
                 or (address := tensor.data_ptr()) % ALIGNMENT
             ):

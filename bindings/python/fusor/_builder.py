@@ -87,7 +87,10 @@ class Builder:
         return Value(self, number.value)
 
     def full(self, shape: Shape, number: float) -> Value:
-        scalar = self.constant(numpy.array(number, shape.dtype))
+        array = numpy.array(number, shape.dtype)
+        if "f" not in shape.type and array != number:
+            raise ValueError(f"{number} is no value of {shape.type}")
+        scalar = self.constant(array)
         result: Value = self.hlo("broadcast", scalar, shape=shape) if shape.dims else scalar
         return result
 

@@ -185,3 +185,10 @@ def load(path: str | os.PathLike[str], device: str = "auto", **options: Any) -> 
         return compile(Path(path).read_bytes(), device, **options)
     except Error as error:
         raise Error(str(error).replace("the module:", f"{path}:", 1), error.code) from None
+
+
+def check_options(options: dict[str, Any]) -> None:
+    """For those who will call `compile` later, with a device of their own."""
+    known = compile.__kwdefaults__ or {}
+    if unknown := options.keys() - known.keys():
+        raise TypeError(f"Fusor has no option {min(unknown)!r}, only {', '.join(known)}")

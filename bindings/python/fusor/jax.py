@@ -10,6 +10,7 @@ import jax.numpy as jnp
 import numpy
 from jax.custom_derivatives import SymbolicZero
 
+from fusor._executable import check_options
 from fusor._jax_plugin import PLATFORM, jax_library
 from fusor._library import to_json
 
@@ -24,25 +25,22 @@ def jit(
     function: Callable[..., Any] | None = None,
     /,
     *,
-    static_argnums: int | Sequence[int] = (),
-    static_argnames: str | Sequence[str] = (),
+    static_argnums: int | Sequence[int] | None = None,
+    static_argnames: str | Sequence[str] | None = None,
     **options: Any,
 ) -> Any:
     """Like `jax.jit`, but Fusor compiles the function. It works inside `jax.jit` and `jax.grad`.
 
     The options are those of `fusor.compile`.
     """
-    statics = {"static_argnums": static_argnums or None, "static_argnames": static_argnames or None}
+    check_options(options)
+    statics: dict[str, Any] = {"static_argnums": static_argnums, "static_argnames": static_argnames}
     if function is None:
-        return lambda later: jit(
-            later, static_argnums=static_argnums, static_argnames=static_argnames, **options
-        )
+        return functools.partial(jit, **statics, **options)
     json = to_json(options)
 
     @functools.wraps(function)
     def through_fusor(*args: Any, **kwargs: Any) -> Any:
-        if jax.default_backend() == PLATFORM:
-            return function(*args, **kwargs)
         # What is not static has become tracers, so the function can simply close over them.
         return _fuse(lambda: function(*args, **kwargs), json)
 
@@ -53,6 +51,10 @@ def _fuse(function: Callable[[], Any], options: bytes) -> Any:
     """Everything that the function closes over becomes an argument of the custom call."""
     closed, shapes = jax.make_jaxpr(function, return_shape=True)()
     jaxpr, arguments = closed.jaxpr, closed.consts
+    if closed.effects:
+        raise NotImplementedError(
+            "fusor.jax.jit takes only pure functions: no refs, printing, callbacks or named axes"
+        )
     # A result that is an argument or a literal needs no work.
     known = dict(zip(map(id, jaxpr.constvars), arguments, strict=True))
     wanted = {id(result): i for i, result in enumerate(jaxpr.outvars) if id(result) not in known}
@@ -104,14 +106,16 @@ def _custom_call(flat: _Flat, arguments: Sequence[Any], options: bytes) -> list[
     lowered = traced.lower(lowering_platforms=(PLATFORM,))
     module = lowered.compiler_ir("hlo").as_serialized_hlo_module_proto()
     call = jax.ffi.ffi_call(_TARGET, traced.out_info, vmap_method="sequential")
-    return list(
-        call(
-            *arguments,
-            key=hashlib.sha256(options + module).hexdigest(),
-            module=numpy.frombuffer(module, numpy.uint8),
-            options=options.decode(),
-        )
+    attributes = {
+        "key": hashlib.sha256(options + module).hexdigest(),
+        "module": numpy.frombuffer(module, numpy.uint8),
+        "options": options.decode(),
+    }
+    # Inside another such call, or on the plugin, Fusor compiles the function as it is.
+    results: list[Any] = jax.lax.platform_dependent(
+        *arguments, **{PLATFORM: flat}, default=lambda *x: list(call(*x, **attributes))
     )
+    return results
 
 
 def _register_target() -> None:

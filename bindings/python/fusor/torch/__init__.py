@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch._dynamo.backends.common import aot_autograd
 
+from fusor._executable import check_options
 from fusor.torch._autograd import decompositions, partition
 from fusor.torch._planner import FallbackWarning
 from fusor.torch._specializer import Specializer
@@ -21,6 +22,7 @@ def backend(
     options: dict[str, Any] | None = None,
 ) -> Any:
     """`options` are those of `fusor.compile`. Every `mode` tunes and replays CUDA graphs."""
+    check_options(options or {})
 
     def compiler(aten_graph: torch.fx.GraphModule, _: Sequence[Any]) -> Specializer:
         return Specializer(aten_graph, options or {})

@@ -30,6 +30,8 @@ def decompositions() -> dict[Any, Any]:
     table = dict(core_aten_decompositions())
     table |= get_decompositions([getattr(aten, name) for name in beyond_core.split()])
     table[aten.split_with_sizes.default] = _split
+    # Autograd has run by now, and this one would hand its gradient the wrong saved tensor.
+    table.pop(aten._scaled_dot_product_flash_attention_for_cpu.default, None)
     return {op: rule for op, rule in table.items() if op not in RULES}
 
 

@@ -34,7 +34,9 @@ class Segment:
     def __call__(self, *given: Any) -> list[Any]:
         inputs, addresses = list(given), []
         for i, layout in enumerate(self._inputs):
-            tensor = given[i]
+            tensor = inputs[i] = given[i].resolve_neg()
+            if tensor.shape != layout.dims:
+                raise RuntimeError(f"PyTorch traced a {layout.shape}, and gave a {tensor.shape}")
             if tensor.stride() != layout.strides or tensor.get_device() != self._index:
                 tensor = inputs[i] = layout.holding(tensor)
             address = tensor.data_ptr()

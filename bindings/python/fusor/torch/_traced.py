@@ -10,12 +10,20 @@ from torch.fx.node import map_arg
 
 from fusor import Error, Value
 from fusor.torch._layout import TYPES, Layout
-from fusor.torch._lowerings import RULES, HloGraph, Unsupported
+from fusor.torch._lowerings import RULES, HloGraph, Unsupported, aten
 
 
 class Traced:
     def __init__(self, graph: Graph, symbols: dict[sympy.Symbol, sympy.Integer]) -> None:
         self._symbols = symbols
+        self._missized: set[Node] = set()
+        for node in graph.nodes:
+            if node.target is aten._unique.default or self._missized.intersection(
+                node.all_input_nodes
+            ):
+                self._missized.add(
+                    node
+                )  # PyTorch traces its result as one element, whatever it is.
         self.meta = functools.cache(self._meta)
         self.can_lower = functools.cache(self._can_lower)
         tensors = torch.utils._pytree.tree_leaves([node.meta.get("val") for node in graph.nodes])
@@ -24,6 +32,8 @@ class Traced:
 
     def _meta(self, node: Node) -> Any:
         """A layout or a number, or a tuple of them. Unsupported if it is none, or not known."""
+        if node in self._missized:
+            raise Unsupported("its sizes depend on the data")
         return self._concrete(node.meta.get("val", node))
 
     def _concrete(self, value: Any) -> Any:

@@ -24,14 +24,14 @@ def _each(sizes: Sizes, count: int) -> list[int]:
 
 
 @lowers("mm bmm")
-def matmul(g: HloGraph, a: Value, b: Value) -> Value:
+def matmul(g: HloGraph, a: Value, b: Value, type: str = "") -> Value:
     is_exact = torch.backends.cuda.matmul.fp32_precision != "tf32"
     batch = range(len(a.shape.dims) - 2)
     return g.apply(
         "dot",
         a,
         b,
-        shape=g.result.shape,
+        shape=Shape(type or a.shape.type, g.result.dims),
         lhs_batch_dims=batch,
         rhs_batch_dims=batch,
         lhs_contracting_dims=[len(batch) + 1],
@@ -44,7 +44,8 @@ def matmul(g: HloGraph, a: Value, b: Value) -> Value:
 def add_matmul(
     g: HloGraph, bias: Value, a: Value, b: Value, *, beta: float = 1, alpha: float = 1
 ) -> Value:
-    product = matmul(g, a, b) if alpha == 1 else matmul(g, a, b) * alpha
+    is_plain = alpha == beta == 1  # Otherwise a sum that is scaled down might overflow first.
+    product = matmul(g, a, b) if is_plain else matmul(g, a, b, wide(a.shape.type)) * alpha
     bias = g.like(bias, product.shape)
     return product if beta == 0 else product + (bias if beta == 1 else bias * beta)
 
