@@ -104,6 +104,7 @@ cc_test(
 cc_binary(
     name = "libold_nvidia.so",
     srcs = ["old_nvidia.c"],
+    copts = ["-fno-sanitize=function"],  # It has int for NVIDIA's enums.
     linkshared = True,
     visibility = ["//runtime/cuda:__pkg__"],
 )

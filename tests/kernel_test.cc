@@ -162,16 +162,20 @@ TEST_P(KernelTest, AnInfiniteElementMakesTheVarianceNan) {
   }
 }
 
+// With long sides, the factors of the index would pass 64 bits before it nests deeply.
 TEST_P(KernelTest, ALongChainOfShufflesCompiles) {
-  std::string body = "x0 = T[210] parameter(0)\n";
-  for (int i = 0; i < 40; ++i) {
-    absl::SubstituteAndAppend(&body, R"(
-        a$0 = T[6,35] reshape(x$0)
-        b$0 = T[35,6] transpose(a$0), dimensions={1,0}
-        x$1 = T[210] reshape(b$0))",
-                              i, i + 1);
+  for (const auto& [rows, columns, steps] :
+       {std::tuple(6, 35, 40), {3, 50021, 6}, {50021, 3, 6}, {499, 503, 6}}) {
+    std::string body = absl::StrCat("x0 = T[", rows * columns, "] parameter(0)\n");
+    for (int i = 0; i < steps; ++i) {
+      absl::SubstituteAndAppend(&body, R"(
+          a$0 = T[$2,$3] reshape(x$0)
+          b$0 = T[$3,$2] transpose(a$0), dimensions={1,0}
+          x$1 = T[$4] reshape(b$0))",
+                                i, i + 1, rows, columns, rows * columns);
+    }
+    EXPECT_OK(Check(ModuleWith(body))) << rows << " x " << columns;
   }
-  EXPECT_OK(Check(ModuleWith(body)));
 }
 
 TEST_P(KernelTest, MaxPoolGradients) {

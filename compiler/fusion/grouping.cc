@@ -31,8 +31,9 @@ bool HasTangledReads(const FusionView& view) {
     const Instruction* start = reduces ? op->operand(0) : op;
     trace.Visit(start, NewIndex(start->dims(), variables));
   }
-  return absl::c_any_of(trace.loads(),
-                        [](const Trace::Read& load) { return IsTangled(load.index); });
+  return absl::c_any_of(trace.loads(), [](const Trace::Read& load) {
+    return IsTangled(load.index, load.source->shape);
+  });
 }
 
 class Grouper {

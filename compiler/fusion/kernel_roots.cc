@@ -132,7 +132,9 @@ class RootChooser {
       if (kernel_elements_[kernel] + use.indices.size() * std::min(taps, kMaxIndicesOfOne) >
           kMaxKernelElements)
         return "its reader's code would grow too long";
-      if (use.indices.size() > kMaxIndicesOfOne || absl::c_any_of(use.indices, IsTangled))
+      if (use.indices.size() > kMaxIndicesOfOne ||
+          absl::c_any_of(use.indices,
+                         [&](const Index& index) { return IsTangled(index, op.shape); }))
         return "it is read at too many or too tangled indices";
       evaluations += use.repeats * static_cast<double>(use.indices.size());
     }
@@ -193,13 +195,20 @@ bool IsFusible(const Instruction& op) {
   return op.kind() <= OpKind::kReduction || op.Is(Opcode::kIota) || RunsAlone(op);
 }
 
-bool IsTangled(const Index& index) {
+bool IsTangled(const Index& index, const Shape& array) {
   constexpr int kMaxNestedDivisions = 5;
-  return absl::c_any_of(index, [](const IndexExpr& expr) {
-    return absl::c_any_of(expr.terms(), [](const IndexExpr::Term& term) {
-      return term.atom->depth > kMaxNestedDivisions;
-    });
-  });
+  const int64_t most = (int64_t{1} << 60) / std::max<int64_t>(array.count(), 1);
+  bool is_tangled = false;
+  const auto look_at = [&](const IndexExpr& expr) {
+    for (const auto& [atom, factor] : expr.terms())
+      is_tangled |= atom->depth > kMaxNestedDivisions || factor > most || factor < -most;
+  };
+  for (const IndexExpr& expr : index) {
+    look_at(expr);
+    if (!is_tangled)
+      expr.ForEachAtom([&](const IndexExpr::Atom& atom) { look_at(atom.numerator); });
+  }
+  return is_tangled;
 }
 
 bool RunsAlone(const Instruction& op) {

@@ -11,8 +11,9 @@ bool IsFusible(const Instruction& op);
 // Whether its kernel can have no other output.
 bool RunsAlone(const Instruction& op);
 // Whether reshapes and transposes have nested so many divisions that the kernel should end here.
-// Each one doubles the work of compiling the index.
-bool IsTangled(const Index& index);
+// Each one doubles the work of compiling the index, and multiplies its factors by a stride of
+// `array`.
+bool IsTangled(const Index& index, const Shape& array);
 
 // The fusible instructions that, to begin with, each get a kernel and a buffer. Every other one is
 // computed again inside each kernel that uses it, because that is cheaper than storing it. Each

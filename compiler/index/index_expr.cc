@@ -19,6 +19,22 @@ uint64_t Mix(uint64_t state, uint64_t value) {
   return static_cast<uint64_t>(product) ^ static_cast<uint64_t>(product >> 64);
 }
 
+// Factors grow with each reshape of a transpose. Fusion ends a kernel before they wrap, but looks
+// at such expressions to find that out.
+int64_t WrappingSum(int64_t a, int64_t b) {
+  return static_cast<int64_t>(static_cast<uint64_t>(a) + b);
+}
+int64_t WrappingProduct(int64_t a, int64_t b) {
+  return static_cast<int64_t>(static_cast<uint64_t>(a) * b);
+}
+
+constexpr int64_t kRangeLimit = int64_t{1} << 61;
+
+template <typename Wide>
+int64_t Limited(Wide bound) {
+  return static_cast<int64_t>(std::clamp<Wide>(bound, -kRangeLimit, kRangeLimit));
+}
+
 bool Same(const Atom& a, const Atom& b) {
   return &a == &b || (a.fingerprint == b.fingerprint && a.variable == b.variable &&
                       a.divisor == b.divisor && a.range == b.range && a.numerator == b.numerator);
@@ -50,10 +66,8 @@ class Relaxation {
       max += factor * (factor > 0 ? atom->range.max : atom->range.min);
     }
     // The slack is far above the rounding error, and can only widen the range.
-    constexpr long double kSlack = 1.0L / 4096;
-    constexpr long double kLimit = 0x1p62L;
-    return {static_cast<int64_t>(std::ceil(std::max(min - kSlack, -kLimit))),
-            static_cast<int64_t>(std::floor(std::min(max + kSlack, kLimit)))};
+    const long double slack = 0x1p-12L + 0x1p-58L * magnitude_;
+    return {Limited(std::ceil(min - slack)), Limited(std::floor(max + slack))};
   }
 
  private:
@@ -70,12 +84,16 @@ class Relaxation {
           std::ranges::find_if(terms_, [&](const Term& t) { return Same(*t.atom, *added.atom); });
       if (found == terms_.end()) found = terms_.insert(found, {added.atom.get(), 0});
       found->factor += scale * added.factor;
+      magnitude_ +=
+          std::abs(scale * added.factor) * std::max(-added.atom->range.min, added.atom->range.max);
     }
   }
 
   absl::InlinedVector<Term, 8> terms_;
   long double min_ = 0;
   long double max_ = 0;
+  // Of all that has been added, before any of it cancels.
+  long double magnitude_ = 0;
 };
 
 }  // namespace
@@ -98,13 +116,15 @@ IndexExpr IndexExpr::Variable(int id, Range range) {
 }
 
 Range IndexExpr::range() const {
-  Range range = {constant_, constant_};
+  __int128 min = constant_;
+  __int128 max = constant_;
   bool divides = false;
   for (const auto& [atom, factor] : terms_) {
-    range.min += factor * (factor > 0 ? atom->range.min : atom->range.max);
-    range.max += factor * (factor > 0 ? atom->range.max : atom->range.min);
+    min += __int128{factor} * (factor > 0 ? atom->range.min : atom->range.max);
+    max += __int128{factor} * (factor > 0 ? atom->range.max : atom->range.min);
     divides |= !atom->is_variable();
   }
+  Range range = {Limited(min), Limited(max)};
   if (!divides || terms_.size() == 1) return range;
   for (Relaxation relaxation(*this); relaxation.RelaxDeepestDivision();) {
     const Range bounds = relaxation.Bounds();
@@ -160,7 +180,7 @@ IndexExpr IndexExpr::Substitute(int variable, const IndexExpr& value) const {
 
 IndexExpr operator+(const IndexExpr& a, const IndexExpr& b) {
   IndexExpr sum = a;
-  sum.constant_ += b.constant_;
+  sum.constant_ = WrappingSum(sum.constant_, b.constant_);
   for (const IndexExpr::Term& term : b.terms_) {
     auto* place =
         std::ranges::lower_bound(sum.terms_, term.atom->fingerprint, {},
@@ -169,7 +189,7 @@ IndexExpr operator+(const IndexExpr& a, const IndexExpr& b) {
       sum.terms_.insert(place, term);
       continue;
     }
-    place->factor += term.factor;
+    place->factor = WrappingSum(place->factor, term.factor);
     if (place->factor == 0) sum.terms_.erase(place);
   }
   return sum;
@@ -177,8 +197,8 @@ IndexExpr operator+(const IndexExpr& a, const IndexExpr& b) {
 
 IndexExpr operator*(IndexExpr a, int64_t factor) {
   if (factor == 0) return 0;
-  a.constant_ *= factor;
-  for (IndexExpr::Term& term : a.terms_) term.factor *= factor;
+  a.constant_ = WrappingProduct(a.constant_, factor);
+  for (IndexExpr::Term& term : a.terms_) term.factor = WrappingProduct(term.factor, factor);
   return a;
 }
 
