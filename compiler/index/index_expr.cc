@@ -155,9 +155,10 @@ void IndexExpr::ForEachAtom(absl::FunctionRef<void(const Atom&)> visit) const {
 int64_t IndexExpr::Evaluate(absl::FunctionRef<int64_t(int)> value_of) const {
   int64_t sum = constant_;
   for (const auto& [atom, factor] : terms_) {
-    sum += factor * (atom->is_variable()
-                         ? value_of(atom->variable)
-                         : FloorDiv(atom->numerator.Evaluate(value_of), atom->divisor));
+    const int64_t value = atom->is_variable()
+                              ? value_of(atom->variable)
+                              : FloorDiv(atom->numerator.Evaluate(value_of), atom->divisor);
+    sum = WrappingSum(sum, WrappingProduct(factor, value));  // The total is in range.
   }
   return sum;
 }
