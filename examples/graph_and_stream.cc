@@ -40,7 +40,7 @@ int main() try {
       .ThenCopyToHost(z, result.data())
       .Wait();
   print();
-} catch (const fusor::Error& error) {
+} catch (const std::exception& error) {
   std::cerr << error.what() << "\n";
   return 1;
 }

@@ -91,7 +91,7 @@ TEST(CApiTest, AnOpStreamQuantizesFollowsAndKeepsItsFirstFailure) {
   fusor::OpStream second(device, Options());
   first.ThenCopyToDevice(narrow.data(), x, &range);
   second.ThenWaitFor(first).ThenCopyToHost(x, wide.data()).Wait();
-  EXPECT_THAT(wide, ElementsAre(-1, 3));
+  EXPECT_THAT(wide, ElementsAre(-1, testing::FloatEq(3)));  // A GPU divides within 2 ulp.
 
   EXPECT_FALSE(first.Then("pool", {x}, {x}, "{").Then("nothing", {x}, {x}).ok());
   EXPECT_THAT([&] { first.Wait(); },

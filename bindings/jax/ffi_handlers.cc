@@ -48,8 +48,9 @@ ffi::Error CompileOnce(const std::string& device_name, const Call& call,
 
   const std::lock_guard compiling(entry.compiling);
   fusor_device* device = nullptr;
-  fusor_error* error = nullptr;
-  if (entry.executable == nullptr && !(error = fusor_device_get(device_name.c_str(), &device))) {
+  fusor_error* error =
+      entry.executable == nullptr ? fusor_device_get(device_name.c_str(), &device) : nullptr;
+  if (device != nullptr) {
     error = fusor_compile(device, call.module.begin(), call.module.size(),
                           std::string(call.options).c_str(), &entry.executable);
   }

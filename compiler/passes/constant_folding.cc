@@ -25,7 +25,8 @@ Instruction* Fold(Instruction& op, Builder& b, int64_t& bytes_left) {
     if (!operand->Is(Opcode::kConstant)) return nullptr;
     operands.push_back(operand->get<Literal>());
   }
-  if ((bytes_left -= op.shape.bytes()) < 0) return nullptr;
+  bytes_left -= op.shape.bytes();
+  if (bytes_left < 0) return nullptr;
   const absl::StatusOr<Leaves> value = Evaluate(op, operands);
   return value.ok() ? b.Constant(value->front()) : nullptr;
 }
