@@ -13,6 +13,7 @@ cc_binary(
     ],
     # A shared protobuf would share its symbols and its registry with the host's.
     linkopts = [
+        "-Wl,--as-needed",
         "$(location @parts//:libprotobuf.a)",
         "$(location @parts//:libutf8_validity.a)",
         "-Wl,--version-script=$(location exports.lds)",
