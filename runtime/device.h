@@ -47,6 +47,8 @@ class Stream {
   virtual absl::StatusOr<std::unique_ptr<Event>> Record() = 0;
   // A cheaper event, which can be waited for but has no time.
   virtual absl::StatusOr<std::unique_ptr<Event>> RecordUntimed() { return Record(); }
+  // Cheaper still: moves an untimed event to here. Earlier waits for it are not moved.
+  virtual absl::Status RecordAgain(Event& event) = 0;
   // Later work waits for an event of any stream of this device.
   virtual absl::Status WaitFor(const Event& event) = 0;
   virtual absl::Status Synchronize() = 0;
@@ -57,6 +59,8 @@ class Stream {
   virtual bool IsCapturing() const = 0;
   // The CUstream, or null on the host.
   virtual void* native_handle() const = 0;
+  // Unlike a handle, it is never reused, and tells two threads' default streams apart.
+  virtual absl::StatusOr<uint64_t> Id() const = 0;
 };
 
 // The device's time for what `work` enqueues on the stream, over several repeats. It waits for

@@ -30,10 +30,21 @@ absl::Status SharedExecutable::Enqueue(Stream& stream, absl::Span<void* const> a
   const bool takes_turns = (uses_own_arena || writes_own_memory_) && !stream.IsCapturing();
   if (!takes_turns) return loaded_.Enqueue(stream, arguments, results, arena);
 
-  if (last_run_ != nullptr) RETURN_IF_ERROR(stream.WaitFor(*last_run_));
-  const absl::Status status = loaded_.Enqueue(stream, arguments, results, arena);
-  ASSIGN_OR_RETURN(last_run_, stream.RecordUntimed());
+  RETURN_IF_ERROR(AwaitTurn(stream));
+  absl::Status status = loaded_.Enqueue(stream, arguments, results, arena);
+  status.Update(stream.RecordAgain(*last_run_));
   return status;
+}
+
+absl::Status SharedExecutable::AwaitTurn(Stream& stream) {
+  ASSIGN_OR_RETURN(const uint64_t id, stream.Id());
+  if (last_run_ == nullptr) {
+    ASSIGN_OR_RETURN(last_run_, stream.RecordUntimed());
+  } else if (id != last_stream_) {
+    RETURN_IF_ERROR(stream.WaitFor(*last_run_));
+  }
+  last_stream_ = id;
+  return absl::OkStatus();
 }
 
 absl::StatusOr<std::string_view> SharedExecutable::Serialize() {

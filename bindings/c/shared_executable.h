@@ -26,14 +26,17 @@ class SharedExecutable {
   absl::StatusOr<std::string_view> Serialize();
 
  private:
+  absl::Status AwaitTurn(Stream& stream);
+
   std::mutex mutex_;
   Executable loaded_;
   int64_t arena_bytes_;
   // Whether a run writes memory that the executable holds, apart from `own_arena_`.
   bool writes_own_memory_;
   DeviceBuffer own_arena_;
-  // The end of the last run that wrote such memory.
+  // The end of the last run that wrote such memory, and the id of its stream.
   std::unique_ptr<Event> last_run_;
+  uint64_t last_stream_ = 0;
   // One of these is empty.
   proto::StoredExecutable stored_;
   std::string packed_;

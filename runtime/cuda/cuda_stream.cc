@@ -56,6 +56,9 @@ class CudaStream : public Stream {
   absl::StatusOr<std::unique_ptr<Event>> RecordUntimed() override {
     return Mark(CU_EVENT_DISABLE_TIMING);
   }
+  absl::Status RecordAgain(Event& event) override {
+    return CUDA_CALL(cuEventRecord, static_cast<CudaEvent&>(event).get(), stream_);
+  }
 
   absl::Status WaitFor(const Event& event) override {
     return CUDA_CALL(cuStreamWaitEvent, stream_, static_cast<const CudaEvent&>(event).get(), 0);
@@ -87,6 +90,12 @@ class CudaStream : public Stream {
   }
 
   void* native_handle() const override { return stream_; }
+
+  absl::StatusOr<uint64_t> Id() const override {
+    unsigned long long id = 0;
+    RETURN_IF_ERROR(CUDA_CALL(cuStreamGetId, stream_, &id));
+    return id;
+  }
 
  private:
   absl::StatusOr<std::unique_ptr<Event>> Mark(unsigned flags) {

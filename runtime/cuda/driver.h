@@ -52,6 +52,7 @@ namespace fusor {
   X(cuStreamCreate)               \
   X(cuStreamDestroy)              \
   X(cuStreamEndCapture)           \
+  X(cuStreamGetId)                \
   X(cuStreamIsCapturing)          \
   X(cuStreamSynchronize)          \
   X(cuStreamWaitEvent)

@@ -40,6 +40,7 @@ class HostStream : public Stream {
     return absl::OkStatus();
   }
   absl::StatusOr<std::unique_ptr<Event>> Record() override { return std::make_unique<HostEvent>(); }
+  absl::Status RecordAgain(Event&) override { return absl::OkStatus(); }
   absl::Status WaitFor(const Event&) override { return absl::OkStatus(); }
   absl::Status Synchronize() override { return absl::OkStatus(); }
   absl::StatusOr<std::unique_ptr<Recording>> Capture(
@@ -48,6 +49,7 @@ class HostStream : public Stream {
   }
   bool IsCapturing() const override { return false; }
   void* native_handle() const override { return nullptr; }
+  absl::StatusOr<uint64_t> Id() const override { return 0; }
 };
 
 class EmulatedKernel : public LoadedKernel {

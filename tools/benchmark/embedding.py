@@ -21,6 +21,8 @@ import torchvision
 from general import wall_time
 from report import table
 
+ROUNDS = 15
+
 
 def host_microseconds(call: Callable[[], Any]) -> float:
     """In short bursts, so that the GPU's queue never fills."""
@@ -55,13 +57,16 @@ def decorator() -> str:
         if workload.name in ("bn_relu_medium", "maxpool_grad"):
             args = [jnp.from_dlpack(t) for t in measure.draw(workload)]
             functions = jax.jit(fusor.jax.jit(workload.jax_fn)), jax.jit(workload.jax_fn)
-            rounds = [[wall_time(function, args) for function in functions] for _ in range(3)]
+            # The host's speed drifts, so the two take turns.
+            rounds = [[wall_time(function, args) for function in functions] for _ in range(ROUNDS)]
             for got, want in zip(rounds[0][0][1], rounds[0][1][1], strict=True):
                 got, want = torch.from_dlpack(got), torch.from_dlpack(want)
                 assert measure.relative_error(got, want) <= measure.TOLERANCES[want.dtype]
             ours, theirs = (statistics.median(each[i][0] for each in rounds) for i in (0, 1))
-            rows.append([workload.name, f"{ours:.1f}", f"{theirs:.1f}", f"{theirs / ours:.2f}"])
-    return table(["workload", "`fusor.jax.jit`", "`jax.jit`", "speedup"], rows)
+            won = sum(each[0][0] < each[1][0] for each in rounds)
+            figures = f"{ours:.1f}", f"{theirs:.1f}", f"{theirs / ours:.2f}", f"{won} of {ROUNDS}"
+            rows.append([workload.name, *figures])
+    return table(["workload", "`fusor.jax.jit`", "`jax.jit`", "speedup", "rounds won"], rows)
 
 
 def backend() -> str:

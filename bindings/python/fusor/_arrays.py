@@ -4,6 +4,7 @@ Any DLPack tensor works. NumPy's and PyTorch's take shortcuts, which cost a tent
 """
 
 import functools
+import math
 import sys
 from collections.abc import Sequence
 from typing import Any
@@ -96,6 +97,9 @@ class TorchTensors(NumpyArrays):
         self.torch = sys.modules["torch"]
         self.plain_classes = self.torch.Tensor, self.torch.nn.Parameter
         self.dtypes = {name: getattr(self.torch, dtype.name) for name, dtype in DTYPES.items()}
+        # Inductor's own, which skip the dispatcher and take the current GPU.
+        self.allocate_on_host = self.torch._C._dynamo.guards._empty_strided_cpu
+        self.allocate_on_gpu = self.torch._C._dynamo.guards._empty_strided_cuda
 
     def locate(self, array: Any, shape: Shape, stream: int, is_result: bool) -> Located:
         if array.dtype is not self.dtypes[shape.type] or array.shape != shape.dims:
@@ -114,7 +118,7 @@ class TorchTensors(NumpyArrays):
     def usual_call(
         self, arguments: Sequence[Any], takes: Shapes, gives: Shapes, ordinal: int
     ) -> tuple[list[Any], list[int]] | None:
-        addresses, dtypes, like = [], self.dtypes, arguments[0]
+        addresses, dtypes = [], self.dtypes
         for tensor, (type, dims) in zip(arguments, takes, strict=False):
             if (
                 not (
@@ -129,8 +133,13 @@ class TorchTensors(NumpyArrays):
             ):
                 return None
             addresses.append(address)
-        results = [like.new_empty(dims, dtype=dtypes[type]) for type, dims in gives]
-        return results, addresses + [result.data_ptr() for result in results]
+        if ordinal != HOST and ordinal != self.torch._C._cuda_getDevice():
+            return None
+        allocate, results = self.allocate_on_host if ordinal == HOST else self.allocate_on_gpu, []
+        for type, dims in gives:
+            results.append(result := allocate(dims, _row_major_strides(dims), dtypes[type]))
+            addresses.append(result.data_ptr())
+        return results, addresses
 
     def empty(self, shape: Shape, like: Any) -> Any:
         return like.new_empty(shape.dims, dtype=self.dtypes[shape.type])
@@ -138,6 +147,11 @@ class TorchTensors(NumpyArrays):
     def current_stream(self, ordinal: int) -> int:
         stream: int = self.torch._C._cuda_getCurrentRawStream(ordinal)
         return stream
+
+
+@functools.cache
+def _row_major_strides(dims: tuple[int, ...]) -> tuple[int, ...]:
+    return tuple(math.prod(max(size, 1) for size in dims[i + 1 :]) for i in range(len(dims)))
 
 
 class DlpackTensors(NumpyArrays):
