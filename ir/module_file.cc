@@ -13,18 +13,26 @@
 namespace fusor {
 namespace {
 
-struct Silence : google::protobuf::io::ErrorCollector {
-  void RecordError(int, int, std::string_view) override {}
+struct FirstError : google::protobuf::io::ErrorCollector {
+  void RecordError(int line, int column, std::string_view cause) override {
+    status.Update(InvalidArgument("line ", line + 1, ", column ", column + 1, ": ", cause));
+  }
+  absl::Status status;
 };
 
-bool ParseProto(std::string_view bytes, google::protobuf::Message& message) {
-  if (message.ParseFromString(bytes)) return true;
-  Silence silence;
+absl::Status ParseTextProto(std::string_view text, google::protobuf::Message& message) {
+  FirstError error;
   google::protobuf::TextFormat::Parser parser;
   parser.AllowUnknownField(true);
-  parser.RecordErrorsTo(&silence);
+  parser.RecordErrorsTo(&error);
   parser.SetRecursionLimit(2 * kMaxTupleDepth);
-  return parser.ParseFromString(absl::StripPrefix(bytes, "\xEF\xBB\xBF"), &message);
+  if (!parser.ParseFromString(absl::StripPrefix(text, "\xEF\xBB\xBF"), &message))
+    error.status.Update(InvalidArgument("it is not in protobuf's text format"));
+  return error.status;
+}
+
+bool ParseProto(std::string_view bytes, google::protobuf::Message& message) {
+  return message.ParseFromString(bytes) || ParseTextProto(bytes, message).ok();
 }
 
 // The three messages have no magic number, but only the right one holds computations. They nest,
@@ -58,6 +66,16 @@ absl::Status WhyNotAModule(std::string_view bytes) {
   }
   if (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF"))
     return InvalidArgument("it is UTF-16 or UTF-32 text; save it as UTF-8");
+  if (bytes.starts_with("\x1F\x8B")) return InvalidArgument("it is compressed; gunzip it first");
+  if (bytes.starts_with("\x93NUMPY") || bytes.starts_with("PK\x03\x04"))
+    return InvalidArgument("it is a NumPy array or a zip archive, not a module");
+  if (has("computations {") || has("computations: {")) {
+    // A message skips the fields of the other two, so only the right one finds fault with a value.
+    proto::HloSnapshot snapshot;
+    RETURN_IF_ERROR(ParseTextProto(bytes, *snapshot.mutable_hlo()->mutable_hlo_module()));
+    RETURN_IF_ERROR(ParseTextProto(bytes, *snapshot.mutable_hlo()));
+    RETURN_IF_ERROR(ParseTextProto(bytes, snapshot));
+  }
   return InvalidArgument("it is neither HLO text, which starts with HloModule, nor a whole ",
                          "HloModuleProto, HloProto or HloSnapshot; is it cut short?");
 }

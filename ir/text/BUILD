@@ -3,6 +3,8 @@ package(default_visibility = ["//:may_use_ir"])
 cc_library(
     name = "parser",
     srcs = [
+        "attribute_mistakes.cc",
+        "attribute_mistakes.h",
         "attribute_parser.cc",
         "attribute_parser.h",
         "parser.cc",

@@ -4,7 +4,7 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/container/flat_hash_map.h"
-#include "absl/container/flat_hash_set.h"
+#include "ir/text/attribute_mistakes.h"
 #include "ir/text/attribute_parser.h"
 #include "ir/text/value_parser.h"
 #include "support/status.h"
@@ -23,17 +23,6 @@ std::optional<int> CalleeSlot(std::string_view attribute) {
     if (attribute == second) return 1;
   }
   return std::nullopt;
-}
-
-// Attributes without which an opcode would silently take a default.
-std::vector<std::string_view> RequiredAttributes(std::string_view opcode) {
-  if (opcode.starts_with("batch-norm")) return {"epsilon", "feature_index"};
-  if (opcode == "get-tuple-element") return {"index"};
-  if (opcode == "reduce" || opcode == "reverse") return {"dimensions"};
-  if (opcode == "gather" || opcode == "scatter") return {"index_vector_dim"};
-  if (opcode == "topk") return {"k"};
-  if (opcode == "reduce-precision") return {"exponent_bits", "mantissa_bits"};
-  return {};
 }
 
 class ModuleParser {
@@ -229,11 +218,13 @@ class ModuleParser {
   // Returns the name of a required attribute that was not there, if any.
   std::string_view ParseAttributes(proto::HloInstructionProto& instruction, bool has_any,
                                    absl::FunctionRef<int64_t()> parse_callee) {
-    absl::flat_hash_set<std::string_view> seen;
+    AttributeNames seen;
+    std::vector<std::string_view> in_order;
     std::map<int, int64_t> callees;
     for (bool more = has_any; more; more = scanner_.Accept(",")) {
       const std::string_view attribute = scanner_.Word("an attribute");
       if (!seen.insert(attribute).second) scanner_.FailAt(attribute, "the attribute is repeated");
+      in_order.push_back(attribute);
       scanner_.Expect("=");
       if (const std::optional<int> slot = CalleeSlot(attribute)) {
         callees[*slot] = parse_callee();
@@ -244,10 +235,11 @@ class ModuleParser {
       }
     }
     for (const auto& [slot, id] : callees) instruction.add_called_computation_ids(id);
-    for (const std::string_view required : RequiredAttributes(instruction.opcode())) {
-      if (!seen.contains(required)) return required;
+    for (const std::string_view attribute : in_order) {
+      if (const auto mistake = MistakeIn(attribute, instruction, seen))
+        scanner_.FailAt(attribute, *mistake);
     }
-    return {};
+    return MissingAttribute(instruction.opcode(), seen).value_or("");
   }
 
   int64_t ParseReference(const Ids& ids, std::string_view what) {
@@ -278,6 +270,7 @@ class ModuleParser {
 bool LooksLikeHloText(std::string_view bytes) { return Scanner(bytes).AcceptWord("HloModule"); }
 
 absl::StatusOr<proto::HloModuleProto> ParseHloText(std::string_view text) {
+  if (text.ends_with('\0')) text.remove_suffix(1);  // C's sizeof counts it.
   return ModuleParser(text).Parse();
 }
 

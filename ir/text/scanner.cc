@@ -41,6 +41,8 @@ void Scanner::SkipSpace() {
     const bool to_line_end = rest_.starts_with("//");
     if (!to_line_end && !rest_.starts_with("/*")) return;
     const size_t end = to_line_end ? rest_.find_first_of("\r\n") : rest_.find("*/", 2);
+    if (!to_line_end && end == std::string_view::npos)
+      return FailAt(rest_.substr(0, 2), "this comment has no end");
     rest_.remove_prefix(end == std::string_view::npos ? rest_.size() : end + (to_line_end ? 1 : 2));
   }
 }

@@ -106,6 +106,29 @@ TEST(TextTest, ErrorsPointAtTheirPlace) {
                         "                      ^"));
   EXPECT_THAT(ParseModule(ModuleWith("x = T[20] constant({...})")),
               FailsWith("print_large_constants"));
+  EXPECT_THAT(ParseModule("HloModule m\nmain { /* to do\n  x = u8[] constant(1)\n}"),
+              FailsWith("line 2, column 8: this comment has no end"));
+}
+
+TEST(TextTest, AnAttributeIsSkippedUnlessItLooksMeantForAnother) {
+  const auto parse = [](const std::string& root) {
+    return ParseModule(ModuleWith("x = T[2,2] parameter(0)\nROOT y = " + root));
+  };
+  const std::string top = "(T[2,1], s32[2,1]) topk(x), k=1, ";
+  const std::string product = R"(T[2,2] custom-call(x, x), custom_call_target="fusor.matmul", )";
+  EXPECT_THAT(parse(top + "larges=false"), FailsWith("has no attribute larges; is it largest?"));
+  EXPECT_THAT(parse("T[2,2] cholesky(x), Lower=true"), FailsWith("is it lower?"));
+  EXPECT_THAT(parse("T[2,2,2,2] dot(x, x), rhs_contracting_dimensions={0}"),
+              FailsWith("is it rhs_contracting_dims?"));
+  EXPECT_THAT(parse(product + R"(backend_confg={"transpose_b": true})"),
+              FailsWith("is it backend_config?"));
+  EXPECT_THAT(parse(product + "transpose_b=true"), FailsWith(R"(backend_config={"transpose_b")"));
+  EXPECT_OK(parse(top + "is_stable=true, some_new_hint={a=1}"));
+  EXPECT_OK(parse(product + "api_version=API_VERSION_TYPED_FFI, sharding={replicated}"));
+}
+
+TEST(TextTest, TheEndOfACStringIsNoPartOfTheText) {
+  EXPECT_OK(ParseModule(ModuleWith("x = T[2] parameter(0)") + '\0'));
 }
 
 }  // namespace

@@ -95,7 +95,9 @@ proto::LiteralProto ParseLiteral(Scanner& scanner, const proto::ShapeProto& shap
   proto::LiteralProto literal;
   *literal.mutable_shape() = shape;
   if (scanner.Peek("{...}")) {
-    scanner.Fail("the constant's values were left out; export with print_large_constants=True");
+    scanner.Fail(
+        "the constant's values were left out; save the module as a proto, or print it with "
+        "as_hlo_text(print_large_constants=True)");
   }
   const absl::StatusOr<Shape> array = FromProto(shape);
   // Older XLA repeats the shape, as do tuples for their elements.
