@@ -1,5 +1,6 @@
 #include "support/file.h"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <array>
@@ -15,9 +16,14 @@
 namespace fusor {
 namespace {
 
-bool WriteAll(const std::string& path, std::string_view contents) {
+namespace fs = std::filesystem;
+
+bool WriteAll(const std::string& path, std::string_view contents,
+              fs::perms permissions = fs::perms::unknown) {
   std::FILE* file = std::fopen(path.c_str(), "wb");
   if (file == nullptr) return false;
+  // Some file systems have none to set.
+  if (permissions != fs::perms::unknown) fchmod(fileno(file), static_cast<mode_t>(permissions));
   const bool written = std::fwrite(contents.data(), 1, contents.size(), file) == contents.size();
   return std::fclose(file) == 0 && written;
 }
@@ -51,7 +57,6 @@ absl::Status WriteFile(const std::string& path, std::string_view contents) {
     return absl::UnavailableError(absl::StrCat(path, ": cannot write: ", std::strerror(errno)));
   };
   // A rename would replace a link, a pipe or a device instead of writing to it.
-  namespace fs = std::filesystem;
   std::error_code ignored;
   const bool is_file = fs::is_regular_file(path, ignored);
   const std::string target = is_file ? fs::canonical(path, ignored).string() : path;
@@ -60,9 +65,11 @@ absl::Status WriteFile(const std::string& path, std::string_view contents) {
       (!is_file && fs::exists(fs::symlink_status(path, ignored)))) {
     return WriteAll(path, contents) ? absl::OkStatus() : failure();
   }
+  if (is_file && access(target.c_str(), W_OK) != 0) return failure();
   static std::atomic<int64_t> drafts = 0;
   const std::string draft = absl::StrCat(target, ".", getpid(), ".", drafts++, ".part");
-  if (WriteAll(draft, contents) && std::rename(draft.c_str(), target.c_str()) == 0) {
+  if (WriteAll(draft, contents, fs::status(target, ignored).permissions()) &&
+      std::rename(draft.c_str(), target.c_str()) == 0) {
     return absl::OkStatus();
   }
   absl::Status status = failure();

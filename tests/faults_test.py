@@ -30,6 +30,23 @@ def room_for(size, is_killed):
     return {"preexec_fn": limit, "status": -signal.SIGXFSZ if is_killed else 1}
 
 
+def obey_permissions():
+    pr_capbset_drop, cap_dac_override = 24, 1  # Root would write anyway.
+    ctypes.CDLL(None).prctl(pr_capbset_drop, cap_dac_override, 0, 0, 0)
+
+
+@pytest.mark.parametrize("writer", WRITERS)
+def test_an_outputs_permissions_hold(fusor, tmp_path, writer):
+    old = tmp_path / "old"
+    old.write_text("precious")
+    old.chmod(0o400)
+    message = fusor(*WRITERS[writer], old, status=1, preexec_fn=obey_permissions).stderr
+    assert "Permission denied" in message and old.read_text() == "precious"
+    old.chmod(0o600)
+    fusor(*WRITERS[writer], old)
+    assert old.stat().st_size > 500 and old.stat().st_mode & 0o777 == 0o600
+
+
 @pytest.mark.parametrize("writer", WRITERS)
 def test_a_full_disk_is_named(fusor, writer):
     message = fusor(*WRITERS[writer], "/dev/full", status=1).stderr
@@ -82,10 +99,6 @@ def test_a_corrupt_cache_entry_is_replaced(run_cached, spoil):
 
 
 def test_a_read_only_cache_is_read_and_left_alone(run_cached, tmp_path):
-    def obey_permissions():
-        pr_capbset_drop, cap_dac_override = 24, 1  # Root would write anyway.
-        ctypes.CDLL(None).prctl(pr_capbset_drop, cap_dac_override, 0, 0, 0)
-
     tmp_path.chmod(0o555)
     assert run_cached(preexec_fn=obey_permissions) == {}
     tmp_path.chmod(0o755)
