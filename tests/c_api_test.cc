@@ -70,6 +70,9 @@ TEST(CApiTest, ABuilderGoesOnAfterAMistake) {
   fails([&] { b.Parameter({FUSOR_F32, {-1}}); }, "negative dimension");
   fails([&] { b.Hlo("negate", {7}); }, "this builder has no value 7");
   fails([&] { b.Hlo("sqrt", {x}); }, "not defined on s32");
+  fails([&] { b.Hlo("convert", {x}); }, "needs the shape");
+  fails([&] { b.Hlo("reshape", {x}); }, "needs the shape");
+  fails([&] { b.Hlo("topk", {x}, "k=1, larges=false"); }, "is it largest?");
   fails([&] { b.Hlo("while", {x}); }, "cannot make this");
   fails([&] { b.Hlo("sort", {x}, "dimensions={0}, to_apply=sqrt"); }, "a function is");
   fails([&] { b.Hlo("reverse", {x}, "dimensions={0} and more"); }, "column 16");
@@ -78,6 +81,26 @@ TEST(CApiTest, ABuilderGoesOnAfterAMistake) {
   const fusor::Executable executable(fusor::Device(), b.Build(b.Hlo("negate", {x})), Options());
   EXPECT_EQ(executable.signature().argument_count, 1);
   EXPECT_THAT(fusor::Shape::Of(executable.signature().results[0]).dims, ElementsAre(3));
+}
+
+TEST(CApiTest, AnyByteButZeroIsTrueAndAResultMayOverwriteItsDonor) {
+  fusor::Builder b;
+  const fusor::Shape shape = {FUSOR_S32, {4}};
+  const std::array<uint8_t, 4> keeps = {0, 1, 255, 2};
+  const auto x = b.Parameter(shape);
+  const auto chosen =
+      b.Hlo("select", {b.Constant({FUSOR_PRED, {4}}, keeps.data()), x, b.Hlo("negate", {x})[0]});
+  const fusor::Device device;
+  const fusor::Executable executable(device, b.Build(chosen, {0}), Options());
+  EXPECT_EQ(executable.signature().donors[0], 0);
+
+  std::array<int32_t, 4> values = {1, 2, 3, 4};
+  const auto memory = device.Allocate(shape.bytes());
+  device.Copy(memory.get(), values.data(), shape.bytes());
+  executable.Enqueue({memory.get()}, {memory.get()});
+  device.Copy(values.data(), memory.get(), shape.bytes());
+  device.Synchronize();
+  EXPECT_THAT(values, ElementsAre(-1, 2, 3, 4));
 }
 
 TEST(CApiTest, AnOpStreamQuantizesFollowsAndKeepsItsFirstFailure) {

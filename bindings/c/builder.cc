@@ -57,6 +57,21 @@ absl::StatusOr<Computation*> FunctionNamed(std::string_view name, Type type, Bui
   });
 }
 
+// The shape of an instruction whose caller gave none.
+absl::StatusOr<Shape> InferUnaided(Instruction instruction) {
+  using enum Opcode;
+  const absl::Status needs_shape = InvalidArgument("it needs the shape of its result");
+  if (instruction.Is(kConvert) || instruction.Is(kBitcastConvert)) return needs_shape;
+  if ((instruction.Is(kDot) || instruction.Is(kConvolution)) && instruction.operands.size() == 2) {
+    if (instruction.operand(0)->type() != instruction.operand(1)->type()) return needs_shape;
+    instruction.shape = instruction.operand(0)->shape;
+  }
+  const absl::StatusOr<Shape> inferred = InferShape(instruction);
+  const bool is_open =
+      instruction.Is(kBroadcast) || instruction.Is(kIota) || instruction.Is(kReshape);
+  return inferred.ok() || !is_open ? inferred : needs_shape;
+}
+
 absl::StatusOr<Instruction*> AppendHlo(fusor_builder& graph, Opcode opcode, Arrays operands,
                                        std::string_view attributes, const fusor_shape* shape) {
   using enum Opcode;
@@ -66,16 +81,14 @@ absl::StatusOr<Instruction*> AppendHlo(fusor_builder& graph, Opcode opcode, Arra
   ASSIGN_OR_RETURN(const LoneInstruction text, ParseAttributesOf(NameOf(opcode), attributes));
   Instruction instruction{.opcode = opcode, .operands = std::move(operands)};
   ASSIGN_OR_RETURN(instruction.attributes, ReadAttributes(opcode, text.proto));
-  if (shape != nullptr) {
-    ASSIGN_OR_RETURN(instruction.shape, FromC(*shape));
-  }
   for (const std::string& name : text.callees) {
     if (instruction.operands.empty()) return InvalidArgument("it has a function but no operand");
     ASSIGN_OR_RETURN(instruction.callees.emplace_back(),
                      FunctionNamed(name, instruction.operand(0)->type(), graph.Append()));
   }
+  ASSIGN_OR_RETURN(instruction.shape, shape != nullptr ? FromC(*shape) : InferUnaided(instruction));
   ASSIGN_OR_RETURN(const Shape inferred, InferShape(instruction));
-  if (shape != nullptr && inferred != instruction.shape)
+  if (inferred != instruction.shape)
     return InvalidArgument("it gives ", inferred, ", not ", instruction.shape);
   return graph.Append().Emit(std::move(instruction));
 }
@@ -135,6 +148,8 @@ fusor_error* fusor_builder_constant(fusor_builder* builder, const fusor_shape* s
                      ListAt("data", static_cast<const char*>(data), checked.bytes()));
     Literal literal(checked);
     std::ranges::copy(bytes, literal.data());
+    if (checked.type() == Type::kPred)
+      std::ranges::transform(bytes, literal.data(), [](char byte) { return byte != 0; });
     *value = builder->Number(builder->Append().Constant(std::move(literal))).first;
     return absl::OkStatus();
   });

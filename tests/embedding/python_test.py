@@ -144,6 +144,24 @@ def test_the_builder_mixes_named_ops_and_hlo(device):
     assert_array_equal(sums, got.astype("f4").sum((0, 1, 2)))
 
 
+@pytest.mark.parametrize("type", ["s32", "f32"])
+def test_a_dot_has_its_operands_type(device, type):
+    b = fusor.Builder()
+    x = b.parameter(type, [2, 2])
+    square = b.hlo("dot", x, x, lhs_contracting_dims=[1], rhs_contracting_dims=[0])
+    assert square.shape == x.shape
+    given = numpy.array([[1, 2], [3, 4]], x.shape.dtype)
+    assert_array_equal(compile_on(device, b.build(square))(given), [[7, 10], [15, 22]])
+
+
+@pytest.mark.parametrize("dims", [(), (0, 3), (2, 0), (2, 1, 3)])
+def test_a_new_tensor_is_like_pytorchs(device, dims):
+    b = fusor.Builder()
+    x = torch.randn(dims, device=device)
+    got = compile_on(device, b.build(-b.parameter("f32", dims)))(x)
+    assert got.equal(-x) and (got.stride(), got.device) == (x.stride(), x.device)
+
+
 def test_a_result_may_overwrite_its_donor(device):
     b = fusor.Builder()
     x = b.parameter("f32", [2, 3])

@@ -108,9 +108,11 @@ fusor_error* fusor_executable_serialize(fusor_executable* executable, const void
 /* Waits for the device. */
 void fusor_executable_free(fusor_executable* executable);
 
-/* Enqueues one run. No result may overlap another array, except that it may be its donor.
- * `scratch` has scratch_bytes, aligned to 256; with null, the executable keeps its own. Runs of one
- * executable on several streams take turns. */
+/* Enqueues one run. No result may overlap another array, except that it may be its donor;
+ * this is not checked.
+ * `scratch` has scratch_bytes, aligned to 256 on a GPU and 16 on the host; with null, the
+ * executable keeps its own. Runs on several streams take turns wherever they would share its
+ * memory. */
 fusor_error* fusor_execute(fusor_executable* executable, void* stream, void* const* arguments,
                            void* const* results, void* scratch);
 
@@ -135,7 +137,8 @@ fusor_error* fusor_builder_constant(fusor_builder* builder, const fusor_shape* s
 fusor_error* fusor_builder_op(fusor_builder* builder, const char* name, const int64_t* operands,
                               size_t operand_count, const char* options, fusor_values* results);
 /* An HLO instruction, with its attributes as HLO text or null: "dimensions={0}, to_apply=add".
- * `shape` is null unless the operands leave it open, as in broadcast, convert, iota and reshape. */
+ * `shape` is null unless the operands leave it open, as in broadcast, convert, iota and reshape.
+ * Without one, a dot or a convolution has its operands' type. */
 fusor_error* fusor_builder_hlo(fusor_builder* builder, const char* opcode, const int64_t* operands,
                                size_t operand_count, const char* attributes,
                                const fusor_shape* shape, fusor_values* results);

@@ -172,11 +172,15 @@ class Builder {
   }
 
   // The module's bytes.
-  std::string Build(const Values& results) {
+  std::string Build(const Values& results) { return Build(results, Values(results.size(), -1)); }
+  // `donors` has, for each result, the position of the parameter that it may overwrite, or -1.
+  std::string Build(const Values& results, const std::vector<int64_t>& donors) {
+    if (donors.size() != results.size())
+      throw std::invalid_argument("each result needs a donor, or -1");
     const void* bytes = nullptr;
     size_t size = 0;
-    internal::Check(fusor_builder_build(builder_.get(), results.data(), results.size(), nullptr,
-                                        &bytes, &size));
+    internal::Check(fusor_builder_build(builder_.get(), results.data(), results.size(),
+                                        donors.data(), &bytes, &size));
     return {static_cast<const char*>(bytes), size};
   }
 
