@@ -1,5 +1,11 @@
 filegroup(
     name = "docs",
-    srcs = glob(["*.md"]),
-    visibility = ["//tests:__subpackages__"],
+    srcs = glob([
+        "*.md",
+        "*.svg",
+    ]),
+    visibility = [
+        "//release:__pkg__",
+        "//tests:__subpackages__",
+    ],
 )

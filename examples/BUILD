@@ -1,7 +1,10 @@
 filegroup(
     name = "examples",
     srcs = glob(["*"]),
-    visibility = ["//tests:__subpackages__"],
+    visibility = [
+        "//release:__pkg__",
+        "//tests:__subpackages__",
+    ],
 )
 
 cc_binary(

@@ -1,7 +1,6 @@
-package(default_visibility = ["//tests:__subpackages__"])
+load(":version.bzl", "VERSION")
 
-# The same as in pyproject.toml. The wheel's rule fails if it is not.
-VERSION = "0.1.0"
+package(default_visibility = ["//tests:__subpackages__"])
 
 cc_binary(
     name = "libfusor.so.1",
@@ -87,6 +86,8 @@ cc_binary(
                 "fusor.pc",
                 ":command",
                 "//bindings/include:files",
+                "//docs",
+                "//examples",
             ],
         ),
         (

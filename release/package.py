@@ -53,6 +53,9 @@ class Packer:
         (stage / "lib/libfusor.so").symlink_to("libfusor.so.1")
         self.place(self.built / "command", stage / "bin/fusor", ["$ORIGIN/../lib"])
         shutil.copytree("bindings/include/fusor", stage / "include/fusor")
+        for folder in ("docs", "examples"):
+            internal = shutil.ignore_patterns("BUILD", "stream_ops.cc", "__pycache__")
+            shutil.copytree(folder, stage / "share/doc/fusor" / folder, ignore=internal)
         for source, folder in {
             "LICENSE": "share/doc/fusor",
             "release/NOTICE": "share/doc/fusor",

@@ -1,6 +1,8 @@
 """The `fusor` command as people call it: its results, its files and its errors."""
 
+import gzip
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -156,6 +158,11 @@ def test_bench_reports_time_launches_and_bandwidth(fusor, module):
         ("module @jit_f {\n  func.func public @main() {\n", ["StableHLO", 'compiler_ir("hlo")']),
         (b"ML\xefR\rStableHLO_v1", ["StableHLO", 'compiler_ir("hlo")']),
         (SCALE.encode("utf-16"), ["save it as UTF-8"]),
+        (gzip.compress(SCALE.encode(), mtime=0), ["gunzip it"]),
+        (b"\x93NUMPY\x01\x00", ["a NumPy array"]),
+        ('name: "m"\ncomputations {\n  root_id: x\n}', ["line 3, column 12", "integer"]),
+        ("hlo_module {\n computations {\n  root_id: x\n}}", ["line 3, column 12", "got: x"]),
+        ("hlo { hlo_module { computations {\n  name: 1\n}}}", ["line 2, column 9", "string"]),
         (
             SCALE.replace("(1)", "(1"),
             ["line 5, column 3: expected ')'", "\n    factors = ", "\n    ^"],
@@ -202,3 +209,29 @@ def test_inputs_that_do_not_fit_are_named(fusor, module, tmp_path, arrays, cause
 @pytest.mark.parametrize("flags", [["--device=tpu"], ["--frobnicate"], ["--dnn=never"]])
 def test_bad_usage_exits_with_2(fusor, module, flags):
     assert flags[0].split("=")[0] in fusor("run", module, *flags, status=2).stderr
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        ["explain", "-o"],
+        ["run", "--outputs"],
+        ["bench", "--trace"],
+        ["compile", "--emit=ptx", "-o"],
+    ],
+    ids=lambda command: command[0],
+)
+def test_an_output_does_not_replace_the_module(fusor, module, command):
+    link = module.with_name("link")
+    link.symlink_to(module)
+    assert "would replace the module" in fusor(*command, link, module, status=2).stderr
+    assert module.read_text() == SCALE
+
+
+def test_an_executable_may_replace_its_module(fusor, run, module):
+    fusor("compile", module, "-o", module)
+    np.testing.assert_array_equal(run(module, X, TWO)[0], 2 * X)
+
+
+def test_the_version_prints(fusor):
+    assert re.fullmatch(r"fusor \d+\.\d+\.\d+\n", fusor("--version").stdout)

@@ -1,4 +1,5 @@
 load("@toolchain//:link_flags.bzl", "LINK_FLAGS")
+load("//release:version.bzl", "VERSION")
 
 package(default_visibility = [
     "//examples:__pkg__",
@@ -71,6 +72,7 @@ cc_library(
 cc_library(
     name = "command_line",
     srcs = ["command_line.cc"],
+    local_defines = ['FUSOR_VERSION=\\"%s\\"' % VERSION],
     deps = [
         ":commands",
         "//bindings/include:headers",

@@ -1,9 +1,11 @@
 #include <CLI/CLI.hpp>
+#include <filesystem>
 #include <iostream>
 #include <new>
 
 #include "fusor/fusor.h"
 #include "support/host_memory.h"
+#include "support/status.h"
 #include "tools/commands.h"
 
 namespace fusor {
@@ -52,11 +54,25 @@ CLI::Option* AddDeviceFlags(CLI::App& command, const std::vector<std::string>& d
   return device;
 }
 
+absl::Status CheckThatTheModuleSurvives(const Flags& flags, bool compiles) {
+  // An executable holds its module.
+  if (compiles && (!flags.emit || flags.emit == "hlo" || flags.emit == "proto"))
+    return absl::OkStatus();
+  std::error_code one_is_absent;
+  for (const std::string& output : {flags.outputs, flags.output_file, flags.trace_file}) {
+    if (std::filesystem::is_regular_file(output, one_is_absent) &&
+        std::filesystem::equivalent(output, flags.module, one_is_absent))
+      return InvalidArgument(output, ": the output would replace the module; name another file");
+  }
+  return absl::OkStatus();
+}
+
 int Main(int argc, char** argv) {
   Flags flags;
   CLI::App app("Fusor compiles HLO into fused GPU kernels and runs them.", "fusor");
   app.option_defaults()->always_capture_default();
   app.require_subcommand(1);
+  app.set_version_flag("--version", "fusor " FUSOR_VERSION);
 
   CLI::App& run = AddCommand(app, "run", "Compile a module and run it once", flags);
   AddDeviceFlags(run, {"auto", "cuda", "host", "reference"}, flags);
@@ -98,10 +114,12 @@ int Main(int argc, char** argv) {
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : kBadInput;
   }
-  absl::Status status = run       ? RunCommand(flags)
-                        : compile ? CompileCommand(flags)
-                        : explain ? ExplainCommand(flags)
-                                  : BenchCommand(flags);
+  const auto command = run       ? RunCommand
+                       : compile ? CompileCommand
+                       : explain ? ExplainCommand
+                                 : BenchCommand;
+  absl::Status status = CheckThatTheModuleSurvives(flags, compile.parsed());
+  if (status.ok()) status = command(flags);
   if (!std::cout.flush()) status.Update(absl::UnavailableError("cannot write to standard output"));
   if (status.ok()) return 0;
   std::cerr << "fusor: " << status.message() << "\n";

@@ -23,7 +23,11 @@ COMPILE_FLAGS = [
 ]
 # For the sources that see the C API as its users do, or XLA's headers.
 EMBEDDING = ("bindings/", "examples/", "tests/c_api", "tools/command_line", "tools/main")
-EMBEDDING_FLAGS = ["-Ibindings/include", f"-isystem{ROOT}/bazel-{ROOT.name}/external/parts/include"]
+EMBEDDING_FLAGS = [
+    '-DFUSOR_VERSION=""',
+    "-Ibindings/include",
+    f"-isystem{ROOT}/bazel-{ROOT.name}/external/parts/include",
+]
 
 
 def files(*patterns: str) -> list[str]:

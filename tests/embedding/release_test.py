@@ -55,7 +55,8 @@ def test_c_and_cpp_programs_build_with_cmake(prefix, tmp_path):
     assert run(tmp_path / "graph_and_stream") == "0 1 7 9 \n" * 2
 
 
-def test_the_archive_has_the_command(prefix):
+def test_the_archive_has_the_command_and_the_manual(prefix):
+    assert (prefix / "share/doc/fusor/docs/embedding.md").is_file()
     assert "matches" in run(
         prefix / "bin/fusor", "run", EXAMPLES / "batch_norm_relu.hlo", "--check"
     )
