@@ -83,3 +83,13 @@ cc_library(
     hdrs = ["stopwatch.h"],
     deps = [":executable"],
 )
+
+cc_test(
+    name = "replayer_test",
+    srcs = ["replayer_test.cc"],
+    deps = [
+        ":executable",
+        "//runtime/host:host_device",
+        "//support:testing",
+    ],
+)

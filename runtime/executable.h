@@ -28,6 +28,7 @@ class Executable {
   // Kernels, copies and library calls in the last run.
   int64_t launches() const { return thunks().launches(); }
   bool is_worth_recording() const { return loaded_->replayer.is_worth_recording(); }
+  void StopRationingRecordings() { loaded_->replayer.StopRationing(); }
   // The device memory that it holds, which leaves out its arguments and results.
   int64_t own_bytes() const { return own_bytes_; }
 

@@ -1,5 +1,6 @@
 #include "runtime/replayer.h"
 
+#include "support/arithmetic.h"
 #include "support/status.h"
 
 namespace fusor {
@@ -14,10 +15,12 @@ bool Replayer::is_worth_recording() const {
 
 absl::Status Replayer::Enqueue(Stream& stream, const ThunkSequence::Frame& frame) {
   constexpr size_t kMaxBindings = 32;
+  constexpr int64_t kRunsPerRecording = 8;
   const bool has_run = !bindings_.empty();
   if (has_run && (!is_worth_recording() || stream.IsCapturing()))
     return thunks_.Enqueue(stream, frame);
 
+  debt_ = std::max<int64_t>(debt_ - CeilDiv(thunks_.launches(), kRunsPerRecording), 0);
   const auto known = std::ranges::find_if(bindings_, [&](const Binding& binding) {
     return binding.arena == frame.arena && binding.results == frame.results &&
            binding.arguments == frame.arguments;
@@ -31,6 +34,8 @@ absl::Status Replayer::Enqueue(Stream& stream, const ThunkSequence::Frame& frame
   }
   bindings_.splice(bindings_.begin(), bindings_, known);
   if (known->recording == nullptr) {
+    if (debt_ > allowance_) return thunks_.Enqueue(stream, frame);
+    debt_ += thunks_.launches();
     const ThunkSequence::Frame lasting = {known->arguments, known->results, frame.arena};
     ASSIGN_OR_RETURN(known->recording, stream.Capture([this, lasting](Stream& recorder) {
       return thunks_.Enqueue(recorder, lasting);

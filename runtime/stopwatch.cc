@@ -57,6 +57,7 @@ absl::StatusOr<double> Stopwatch::Microseconds(Executable& executable, int batch
   };
   RETURN_IF_ERROR(run());
   if (executable.is_worth_recording()) {
+    executable.StopRationingRecordings();
     for (size_t i = 0; i < 2 * argument_sets_.size(); ++i) RETURN_IF_ERROR(run());
   }
   std::vector<double> times(batches);

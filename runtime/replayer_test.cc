@@ -1,0 +1,93 @@
+#include "runtime/replayer.h"
+
+#include <array>
+
+#include "runtime/host/host_device.h"
+#include "support/testing.h"
+
+namespace fusor {
+namespace {
+
+struct Idle : Thunk {
+  absl::Status Enqueue(Stream&, absl::Span<void* const>) override { return absl::OkStatus(); }
+};
+
+struct CountingStream : Stream {
+  struct Counted : Recording {
+    absl::Status Replay(Stream& stream) override {
+      ++static_cast<CountingStream&>(stream).replays;
+      return absl::OkStatus();
+    }
+  };
+
+  absl::StatusOr<std::unique_ptr<Recording>> Capture(
+      std::function<absl::Status(Stream&)>) override {
+    ++recordings;
+    return std::make_unique<Counted>();
+  }
+  absl::Status Copy(void*, const void*, int64_t) override { return absl::OkStatus(); }
+  absl::Status Zero(void*, int64_t) override { return absl::OkStatus(); }
+  absl::StatusOr<std::unique_ptr<Event>> Record() override { return nullptr; }
+  absl::Status RecordAgain(Event&) override { return absl::OkStatus(); }
+  absl::Status WaitFor(const Event&) override { return absl::OkStatus(); }
+  absl::Status Synchronize() override { return absl::OkStatus(); }
+  bool IsCapturing() const override { return false; }
+  void* native_handle() const override { return nullptr; }
+  absl::StatusOr<uint64_t> Id() const override { return 0; }
+
+  int recordings = 0;
+  int replays = 0;
+};
+
+class ReplayerTest : public testing::Test {
+ protected:
+  void Append(int count) {
+    const std::unique_ptr<Device> device = OpenHostDevice();
+    for (int i = 0; i < count; ++i)
+      ASSERT_OK(thunks_.Append(*device, {}, std::make_unique<Idle>()));
+  }
+
+  // Goes round that many frames, and counts afresh.
+  void Run(int frames, int rounds) {
+    stream_.recordings = stream_.replays = 0;
+    for (int i = 0; i < frames * rounds; ++i)
+      ASSERT_OK(replayer_.Enqueue(stream_, {{}, {}, &arenas_[i % frames]}));
+  }
+
+  std::array<char, 32> arenas_ = {};
+  ThunkSequence thunks_;
+  Replayer replayer_{thunks_};
+  CountingStream stream_;
+};
+
+TEST_F(ReplayerTest, TheFirstFrameToRepeatIsRecordedAtOnce) {
+  Append(5000);
+  Run(1, 2);
+  EXPECT_EQ(stream_.replays, 1);
+}
+
+TEST_F(ReplayerTest, AShortSequenceRecordsEachFrameThatRepeats) {
+  Append(8);
+  Run(32, 2);
+  EXPECT_EQ(stream_.replays, 32);
+}
+
+TEST_F(ReplayerTest, ALongSequenceSpreadsItsRecordingsAndEndsWithAll) {
+  Append(200);
+  Run(16, 2);
+  EXPECT_EQ(stream_.recordings, 4);
+  Run(16, 8);
+  EXPECT_EQ(stream_.recordings, 12);
+  Run(16, 1);
+  EXPECT_EQ(stream_.replays, 16);
+}
+
+TEST_F(ReplayerTest, WithoutRationingTwoRoundsRecordAll) {
+  Append(200);
+  replayer_.StopRationing();
+  Run(16, 2);
+  EXPECT_EQ(stream_.recordings, 16);
+}
+
+}  // namespace
+}  // namespace fusor
