@@ -1,4 +1,4 @@
-# Everything that builds, tests and lints Fusor. `./dev` installs it.
+# The toolchain that builds, tests and formats Fusor. `./dev` installs it.
 name: fusor
 channels:
   - conda-forge

@@ -19,6 +19,7 @@ COMPILE_FLAGS = [
     f"-isystem{TOOLCHAIN}/include",
     f"-isystem{TOOLCHAIN}/targets/x86_64-linux/include",
     f"--sysroot={TOOLCHAIN}/x86_64-conda-linux-gnu/sysroot",
+    f"--gcc-toolchain={TOOLCHAIN}",
     "--target=x86_64-conda-linux-gnu",
 ]
 # For the sources that see the C API as its users do, or XLA's headers.
@@ -37,16 +38,16 @@ def files(*patterns: str) -> list[str]:
     ]
 
 
-def tidy(cache: Path, source: str) -> bool:
+def tidy(home: Path, source: str) -> bool:
     """Runs clang-tidy, unless it has passed on the same source, headers and settings."""
     flags = COMPILE_FLAGS + (EMBEDDING_FLAGS if source.startswith(EMBEDDING) else [])
     rule = subprocess.check_output(["clang++", "-MM", source, *flags], text=True)
     digest = hashlib.sha256(" ".join(COMPILE_FLAGS).encode())
     for name in [".clang-tidy", *files("*.proto"), *rule.replace("\\\n", "").split()[1:]]:
         digest.update(Path(name).read_bytes())
-    stamp = cache / digest.hexdigest()
+    stamp = home / "passed" / digest.hexdigest()
     if not stamp.exists():
-        command = ["clang-tidy", "--quiet", source, "--", *flags]
+        command = [f"{home}/bin/clang-tidy", "--quiet", source, "--", *flags]
         result = subprocess.run(command, capture_output=True, text=True)
         if result.returncode:
             print(result.stdout or result.stderr, flush=True)
@@ -59,7 +60,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     mode = parser.add_mutually_exclusive_group(required=True)
     mode.add_argument("--format", action="store_true", help="rewrite instead of checking")
-    mode.add_argument("--cache", type=Path, help="where clang-tidy's passes are remembered")
+    mode.add_argument("--clang-tidy", type=Path, help="its installation, which keeps its verdicts")
     options = parser.parse_args()
     os.chdir(ROOT)
     cpp, python = files("*.c", "*.cc", "*.h", "*.hpp", "*.proto"), files("*.py")
@@ -82,9 +83,10 @@ def main() -> int:
         ["mypy", *(name for name in python if not name.endswith("test.py"))],
     ]
     passed = {" ".join(command[:2]): subprocess.call(command) == 0 for command in commands}
-    options.cache.mkdir(parents=True, exist_ok=True)
+    (options.clang_tidy / "passed").mkdir(exist_ok=True)
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        passed["clang-tidy"] = all(list(pool.map(partial(tidy, options.cache), files("*.cc"))))
+        verdicts = pool.map(partial(tidy, options.clang_tidy), files("*.cc"))
+        passed["clang-tidy"] = all(list(verdicts))
     failed = [name for name, ok in passed.items() if not ok]
     print("lint:", ", ".join(failed) + " failed" if failed else "clean")
     return bool(failed)
