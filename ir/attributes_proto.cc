@@ -15,8 +15,15 @@ absl::StatusOr<Attributes> ReadComparison(const proto::HloInstructionProto& sour
     return InvalidArgument("direction must be EQ, NE, GE, GT, LE or LT; got '",
                            source.comparison_direction(), "'");
   }
+  const std::string& type = source.comparison_type();
+  const std::string& order = source.comparison_order();
+  if (!absl::c_linear_search(std::array{"", "FLOAT", "SIGNED", "UNSIGNED", "TOTALORDER"}, type))
+    return InvalidArgument("type must be FLOAT, SIGNED, UNSIGNED or TOTALORDER; got '", type, "'");
+  if (!absl::c_linear_search(std::array{"", "PARTIAL", "TOTAL"}, order))
+    return InvalidArgument("order must be PARTIAL or TOTAL; got '", order, "'");
+  // XLA calls the order of integers total too.
   return Comparison{static_cast<Direction>(found - kDirectionNames.begin()),
-                    source.comparison_type() == "TOTALORDER"};
+                    type == "TOTALORDER" || (order == "TOTAL" && !type.ends_with("SIGNED"))};
 }
 
 Window ReadWindow(const proto::Window& source) {
@@ -164,7 +171,7 @@ struct Writer {
     }
   }
   void operator()(const BatchNorm& norm) const {
-    target.set_epsilon(norm.epsilon);
+    target.set_epsilon(static_cast<float>(norm.epsilon));
     target.set_feature_index(norm.feature_index);
   }
   void operator()(const FloatFormat& format) const {

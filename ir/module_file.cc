@@ -13,26 +13,33 @@
 namespace fusor {
 namespace {
 
-struct FirstError : google::protobuf::io::ErrorCollector {
-  void RecordError(int line, int column, std::string_view cause) override {
-    status.Update(InvalidArgument("line ", line + 1, ", column ", column + 1, ": ", cause));
-  }
+struct TextError {
   absl::Status status;
+  // The line and the column.
+  std::pair<int, int> place;
 };
 
-absl::Status ParseTextProto(std::string_view text, google::protobuf::Message& message) {
-  FirstError error;
+struct FirstError : google::protobuf::io::ErrorCollector {
+  void RecordError(int line, int column, std::string_view cause) override {
+    if (!first.status.ok()) return;
+    first = {InvalidArgument("line ", line + 1, ", column ", column + 1, ": ", cause),
+             {line, column}};
+  }
+  TextError first;
+};
+
+TextError ParseTextProto(std::string_view text, google::protobuf::Message& message) {
+  FirstError errors;
   google::protobuf::TextFormat::Parser parser;
-  parser.AllowUnknownField(true);
-  parser.RecordErrorsTo(&error);
+  parser.RecordErrorsTo(&errors);
   parser.SetRecursionLimit(2 * kMaxTupleDepth);
   if (!parser.ParseFromString(absl::StripPrefix(text, "\xEF\xBB\xBF"), &message))
-    error.status.Update(InvalidArgument("it is not in protobuf's text format"));
-  return error.status;
+    errors.first.status.Update(InvalidArgument("it is not in protobuf's text format"));
+  return errors.first;
 }
 
 bool ParseProto(std::string_view bytes, google::protobuf::Message& message) {
-  return message.ParseFromString(bytes) || ParseTextProto(bytes, message).ok();
+  return message.ParseFromString(bytes) || ParseTextProto(bytes, message).status.ok();
 }
 
 // The three messages have no magic number, but only the right one holds computations. They nest,
@@ -70,11 +77,14 @@ absl::Status WhyNotAModule(std::string_view bytes) {
   if (bytes.starts_with("\x93NUMPY") || bytes.starts_with("PK\x03\x04"))
     return InvalidArgument("it is a NumPy array or a zip archive, not a module");
   if (has("computations {") || has("computations: {")) {
-    // A message skips the fields of the other two, so only the right one finds fault with a value.
+    // The right message is the one that reads furthest.
     proto::HloSnapshot snapshot;
-    RETURN_IF_ERROR(ParseTextProto(bytes, *snapshot.mutable_hlo()->mutable_hlo_module()));
-    RETURN_IF_ERROR(ParseTextProto(bytes, *snapshot.mutable_hlo()));
-    RETURN_IF_ERROR(ParseTextProto(bytes, snapshot));
+    RETURN_IF_ERROR(
+        std::ranges::max(
+            {ParseTextProto(bytes, snapshot), ParseTextProto(bytes, *snapshot.mutable_hlo()),
+             ParseTextProto(bytes, *snapshot.mutable_hlo()->mutable_hlo_module())},
+            {}, &TextError::place)
+            .status);
   }
   return InvalidArgument("it is neither HLO text, which starts with HloModule, nor a whole ",
                          "HloModuleProto, HloProto or HloSnapshot; is it cut short?");

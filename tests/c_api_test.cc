@@ -72,7 +72,7 @@ TEST(CApiTest, ABuilderGoesOnAfterAMistake) {
   fails([&] { b.Hlo("sqrt", {x}); }, "not defined on s32");
   fails([&] { b.Hlo("convert", {x}); }, "needs the shape");
   fails([&] { b.Hlo("reshape", {x}); }, "needs the shape");
-  fails([&] { b.Hlo("topk", {x}, "k=1, larges=false"); }, "is it largest?");
+  fails([&] { b.Hlo("topk", {x}, "k=1, larges=false"); }, "no attribute larges");
   fails([&] { b.Hlo("while", {x}); }, "cannot make this");
   fails([&] { b.Hlo("sort", {x}, "dimensions={0}, to_apply=sqrt"); }, "a function is");
   fails([&] { b.Hlo("reverse", {x}, "dimensions={0} and more"); }, "column 16");

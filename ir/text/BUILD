@@ -3,10 +3,10 @@ package(default_visibility = ["//:may_use_ir"])
 cc_library(
     name = "parser",
     srcs = [
-        "attribute_mistakes.cc",
-        "attribute_mistakes.h",
         "attribute_parser.cc",
         "attribute_parser.h",
+        "known_attributes.cc",
+        "known_attributes.h",
         "parser.cc",
         "scanner.cc",
         "scanner.h",

@@ -238,6 +238,7 @@ void ParseAttribute(Scanner& scanner, std::string_view name, Target& target) {
   if (name == "slice") return write(ParseSlice(scanner));
   if (name == "direction") return target.set_comparison_direction(scanner.Word("a direction"));
   if (name == "type") return target.set_comparison_type(scanner.Word("a comparison type"));
+  if (name == "order") return target.set_comparison_order(scanner.Word("an order"));
   if (name == "epsilon") return target.set_epsilon(ParseFloat(scanner));
   if (name == "feature_index") return target.set_feature_index(scanner.Integer());
   if (name == "exponent_bits") return target.set_exponent_bits(ParseBitCount(scanner));

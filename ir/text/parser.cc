@@ -4,8 +4,8 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/container/flat_hash_map.h"
-#include "ir/text/attribute_mistakes.h"
 #include "ir/text/attribute_parser.h"
+#include "ir/text/known_attributes.h"
 #include "ir/text/value_parser.h"
 #include "support/status.h"
 
@@ -25,6 +25,17 @@ std::optional<int> CalleeSlot(std::string_view attribute) {
   return std::nullopt;
 }
 
+// A shape that the text repeats, and so has to get right.
+struct Claim {
+  std::string_view place;
+  proto::ShapeProto shape;
+};
+
+struct Signature {
+  std::vector<Claim> parameters;
+  Claim result;
+};
+
 class ModuleParser {
  public:
   explicit ModuleParser(std::string_view text) : scanner_(text) {}
@@ -39,7 +50,7 @@ class ModuleParser {
     if (module_.entry_computation_id() == 0) {
       module_.set_entry_computation_id(module_.computations().rbegin()->id());
     }
-    if (declares_entry_ && module_.entry_computation_name().empty()) {
+    if (entry_signature_ && module_.entry_computation_name().empty()) {
       return InvalidArgument("the module has no ENTRY computation; is the text cut short?");
     }
     return std::move(module_);
@@ -69,13 +80,17 @@ class ModuleParser {
     module_.set_name(scanner_.Word("the module's name"));
     scanner_.Accept(":");  // In older XLA.
     while (scanner_.Accept(",")) {
-      declares_entry_ |= scanner_.Peek("entry_computation_layout");
-      if (scanner_.AcceptWord("input_output_alias")) {
+      if (scanner_.AcceptWord("entry_computation_layout")) {
+        ParseAttributeList([&] { entry_signature_ = ParseSignature(/*has_names=*/false); });
+      } else if (scanner_.AcceptWord("replica_count") || scanner_.AcceptWord("num_partitions")) {
+        scanner_.Expect("=");
+        has_several_devices_ |= scanner_.Integer() > 1;
+      } else if (scanner_.AcceptWord("input_output_alias")) {
         ParseAttributeList([&] { ParseAlias(); });
       } else if (scanner_.AcceptWord("buffer_donor")) {
         ParseAttributeList([&] { ParseDonor(*module_.mutable_buffer_donor()->add_entries()); });
       } else {
-        SkipAttribute();
+        SkipAttribute("module", IsIgnoredOnAModule);
       }
     }
     for (const char* table : {"FileNames", "FunctionNames", "FileLocations", "StackFrames"}) {
@@ -110,8 +125,10 @@ class ModuleParser {
     scanner_.Expect(")");
   }
 
-  void SkipAttribute() {
-    scanner_.Word("an attribute");
+  void SkipAttribute(std::string_view owner, bool (*is_ignored)(std::string_view)) {
+    const std::string_view name = scanner_.Word("an attribute");
+    if (!is_ignored(name))
+      scanner_.FailAt(name, absl::StrCat("a ", owner, " has no attribute ", name));
     scanner_.Expect("=");
     scanner_.SkipValue();
   }
@@ -127,7 +144,8 @@ class ModuleParser {
       module_.set_entry_computation_id(computation.id());
       module_.set_entry_computation_name(name);
     }
-    if (scanner_.Peek("(")) SkipSignature();
+    std::optional<Signature> signature;
+    if (scanner_.Peek("(")) signature = ParseSignature(/*has_names=*/true);
     instructions_.clear();
     scanner_.Expect("{");
     do {
@@ -138,18 +156,50 @@ class ModuleParser {
     } while (!scanner_.AtEnd() && !scanner_.Peek("}"));
     scanner_.Expect("}");
     if (computation.root_id() == 0) computation.set_root_id(last_id_);
-    while (scanner_.Accept(",")) SkipAttribute();
+    if (signature) Check(*signature, computation);
+    if (is_entry && entry_signature_) Check(*entry_signature_, computation);
+    while (scanner_.Accept(",")) SkipAttribute("computation", IsIgnoredOnAComputation);
     Define(computations_, name, computation.id());
   }
 
-  void SkipSignature() {
+  Claim ParseClaim() { return {scanner_.Here(), ParseShape(scanner_)}; }
+
+  Signature ParseSignature(bool has_names) {
+    Signature signature;
     scanner_.List("(", ")", [&] {
-      scanner_.Word("a parameter");
-      scanner_.Expect(":");
-      ParseShape(scanner_);
+      if (has_names) {
+        scanner_.Word("a parameter");
+        scanner_.Expect(":");
+      }
+      signature.parameters.push_back(ParseClaim());
     });
     scanner_.Expect("->");
-    ParseShape(scanner_);
+    signature.result = ParseClaim();
+    return signature;
+  }
+
+  void Check(const Claim& claim, std::string_view what, int64_t id) {
+    if (!scanner_.status().ok()) return;
+    if (const std::string actual = Spell(*shapes_.at(id)); actual != Spell(claim.shape))
+      scanner_.FailAt(claim.place,
+                      absl::StrCat(what, " is ", actual, ", not ", Spell(claim.shape)));
+  }
+
+  void Check(const Signature& signature, const proto::HloComputationProto& computation) {
+    int64_t count = 0;
+    for (const proto::HloInstructionProto& op : computation.instructions()) {
+      if (op.opcode() != "parameter") continue;
+      ++count;
+      const int64_t number = op.parameter_number();
+      if (number >= 0 && number < std::ssize(signature.parameters))
+        Check(signature.parameters[number], "parameter " + op.name(), op.id());
+    }
+    if (count != std::ssize(signature.parameters)) {
+      scanner_.FailAt(signature.result.place,
+                      absl::StrCat(computation.name(), " has ", count, " parameter(s), not ",
+                                   signature.parameters.size()));
+    }
+    Check(signature.result, "the root of " + computation.name(), computation.root_id());
   }
 
   // To the computation that is being read. Returns its id.
@@ -210,8 +260,11 @@ class ModuleParser {
       return;
     }
     scanner_.List("(", ")", [&] {
-      if (scanner_.PeekShape()) ParseShape(scanner_);
-      instruction.add_operand_ids(ParseOperand());
+      const std::optional<Claim> claim =
+          scanner_.PeekShape() ? std::optional(ParseClaim()) : std::nullopt;
+      const int64_t id = ParseOperand();
+      if (claim) Check(*claim, "the operand", id);
+      instruction.add_operand_ids(id);
     });
   }
 
@@ -236,9 +289,12 @@ class ModuleParser {
     }
     for (const auto& [slot, id] : callees) instruction.add_called_computation_ids(id);
     for (const std::string_view attribute : in_order) {
-      if (const auto mistake = MistakeIn(attribute, instruction, seen))
-        scanner_.FailAt(attribute, *mistake);
+      if (const auto why = WhyUnknown(attribute, instruction)) scanner_.FailAt(attribute, *why);
     }
+    // A collective that names no groups has all the devices.
+    if (has_several_devices_ && seen.contains("replica_groups") &&
+        instruction.replica_groups().empty())
+      instruction.mutable_mesh_axes_replica_group_list();
     return MissingAttribute(instruction.opcode(), seen).value_or("");
   }
 
@@ -262,7 +318,8 @@ class ModuleParser {
   absl::flat_hash_map<int64_t, const proto::ShapeProto*> shapes_;
   int64_t last_id_ = 0;
   // XLA writes this header only with an ENTRY, which tells a cut file from a terse one.
-  bool declares_entry_ = false;
+  std::optional<Signature> entry_signature_;
+  bool has_several_devices_ = false;
 };
 
 }  // namespace

@@ -14,9 +14,11 @@ namespace fusor {
 Scanner::Scanner(std::string_view text)
     : text_(absl::StripPrefix(text, "\xEF\xBB\xBF")), rest_(text_) {}
 
-void Scanner::Fail(std::string_view message) {
+void Scanner::Fail(std::string_view message) { FailAt(Here(), message); }
+
+std::string_view Scanner::Here() {
   SkipSpace();
-  FailAt(rest_.substr(0, 0), message);
+  return rest_.substr(0, 0);
 }
 
 void Scanner::FailAt(std::string_view word, std::string_view message) {

@@ -25,6 +25,8 @@ class Scanner {
   // Reports it at the start of `word`, which the scanner returned earlier.
   void FailAt(std::string_view word, std::string_view message);
 
+  // The next thing's place, for FailAt.
+  std::string_view Here();
   bool AtEnd();
   bool Peek(std::string_view text);
   bool PeekDigit();

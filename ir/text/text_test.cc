@@ -110,21 +110,56 @@ TEST(TextTest, ErrorsPointAtTheirPlace) {
               FailsWith("line 2, column 8: this comment has no end"));
 }
 
-TEST(TextTest, AnAttributeIsSkippedUnlessItLooksMeantForAnother) {
-  const auto parse = [](const std::string& root) {
-    return ParseModule(ModuleWith("x = T[2,2] parameter(0)\nROOT y = " + root));
-  };
+absl::StatusOr<Module> ParseRoot(const std::string& root) {
+  return ParseModule(ModuleWith("x = T[2,2] parameter(0)\nROOT y = " + root));
+}
+
+TEST(TextTest, AnAttributeIsSkippedOnlyIfXlaWritesItAndItChangesNothing) {
   const std::string top = "(T[2,1], s32[2,1]) topk(x), k=1, ";
   const std::string product = R"(T[2,2] custom-call(x, x), custom_call_target="fusor.matmul", )";
-  EXPECT_THAT(parse(top + "larges=false"), FailsWith("has no attribute larges; is it largest?"));
-  EXPECT_THAT(parse("T[2,2] cholesky(x), Lower=true"), FailsWith("is it lower?"));
-  EXPECT_THAT(parse("T[2,2,2,2] dot(x, x), rhs_contracting_dimensions={0}"),
-              FailsWith("is it rhs_contracting_dims?"));
-  EXPECT_THAT(parse(product + R"(backend_confg={"transpose_b": true})"),
-              FailsWith("is it backend_config?"));
-  EXPECT_THAT(parse(product + "transpose_b=true"), FailsWith(R"(backend_config={"transpose_b")"));
-  EXPECT_OK(parse(top + "is_stable=true, some_new_hint={a=1}"));
-  EXPECT_OK(parse(product + "api_version=API_VERSION_TYPED_FFI, sharding={replicated}"));
+  EXPECT_THAT(ParseRoot(top + "smallest=true"),
+              FailsWith("no attribute smallest, only k, largest"));
+  EXPECT_THAT(ParseRoot("T[2,2] negate(x), dimensions={0}"), FailsWith("no attribute dimensions"));
+  EXPECT_THAT(ParseRoot("T[2,2,2,2] dot(x, x), sparsity=L.1@2:4"),
+              FailsWith("no attribute sparsity"));
+  EXPECT_THAT(ParseRoot(product + "backend_config={}, transpose_b=true"),
+              FailsWith(R"(backend_config={"transpose_b")"));
+  EXPECT_THAT(ParseRoot("T[2,2] fft(x), fft_type=FFT"), FailsWith("opcode fft is not supported"));
+  EXPECT_OK(ParseRoot(top + "is_stable=true, frontend_attributes={a=1}"));
+  EXPECT_OK(ParseRoot(product + "api_version=API_VERSION_TYPED_FFI, sharding={replicated}"));
+  EXPECT_THAT(ParseModule("HloModule m, input_alias={}\nmain { x = f32[] parameter(0) }"),
+              FailsWith("a module has no attribute input_alias"));
+  EXPECT_THAT(ParseModule("computations { instructions {\n sharding {} smallest: true } }"),
+              FailsWith(R"(no field named "smallest")"));
+}
+
+TEST(TextTest, BothSpellingsOfTheTotalOrderAreRead) {
+  for (const std::string spelling : {"order=TOTAL", "type=TOTALORDER"}) {
+    ASSERT_OK_AND_ASSIGN(const Module module,
+                         ParseRoot("pred[2,2] compare(x, x), direction=LT, " + spelling));
+    EXPECT_TRUE(module.entry().root()->get<Comparison>().total_order);
+  }
+  EXPECT_THAT(ParseRoot("pred[2,2] compare(x, x), direction=LT, type=TOTAL"),
+              FailsWith("got 'TOTAL'"));
+}
+
+TEST(TextTest, AShapeThatIsRepeatedMustBeRight) {
+  EXPECT_THAT(ParseRoot("T[2,2] negate(s32[7] x)"),
+              FailsWith("the operand is f32[2,2], not s32[7]"));
+  const std::string body = " { x = f32[2]{0} parameter(0) }";
+  EXPECT_THAT(ParseModule("HloModule m\nmain (x: f32[3]) -> f32[2]" + body),
+              FailsWith("line 2, column 10: parameter x is f32[2], not f32[3]"));
+  EXPECT_THAT(
+      ParseModule("HloModule m, entry_computation_layout={(f32[2])->f16[2]}\nENTRY e" + body),
+      FailsWith("the root of e is f32[2], not f16[2]"));
+}
+
+TEST(TextTest, ACollectiveOfAllDevicesIsRefusedIfThereAreSeveral) {
+  const std::string text = ModuleWith(
+      "x = T[2] parameter(0)\nROOT y = T[2] all-reduce(x), replica_groups={}, to_apply=add");
+  EXPECT_OK(ParseModule(text));
+  EXPECT_THAT(ParseModule(absl::StrReplaceAll(text, {{"test", "test, replica_count=2"}})),
+              FailsWith("spans several devices"));
 }
 
 TEST(TextTest, TheEndOfACStringIsNoPartOfTheText) {

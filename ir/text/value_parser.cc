@@ -3,6 +3,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "ir/shape_proto.h"
 
 namespace fusor {
@@ -90,6 +91,15 @@ void ParseElements(Scanner& scanner, const Shape& shape, int dim, std::vector<Sc
 }  // namespace
 
 proto::ShapeProto ParseShape(Scanner& scanner) { return ParseNestedShape(scanner, 0); }
+
+std::string Spell(const proto::ShapeProto& shape) {
+  if (shape.element_type() != proto::TUPLE) {
+    return absl::StrCat(absl::AsciiStrToLower(proto::PrimitiveType_Name(shape.element_type())), "[",
+                        absl::StrJoin(shape.dimensions(), ","), "]");
+  }
+  const auto append = [](std::string* out, const auto& element) { *out += Spell(element); };
+  return absl::StrCat("(", absl::StrJoin(shape.tuple_shapes(), ", ", append), ")");
+}
 
 proto::LiteralProto ParseLiteral(Scanner& scanner, const proto::ShapeProto& shape) {
   proto::LiteralProto literal;
