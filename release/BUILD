@@ -61,6 +61,8 @@ cc_binary(
             "NOTICE",
             ":libfusor.so.1",
             "//:LICENSE",
+            "@parts//:shipped_licences",
+            "@toolchain//:shipped_licences",
         ],
         outs = [output],
         cmd = " ".join([
@@ -69,6 +71,7 @@ cc_binary(
             "$@ --version",
             VERSION,
             "--patchelf $(location @parts//:patchelf)",
+            "--licences $(locations @parts//:shipped_licences) $(locations @toolchain//:shipped_licences)",
         ]),
         tools = [
             "package.py",

@@ -20,9 +20,9 @@ NVIDIA = ["$ORIGIN/../../nvidia/cu13/lib", "$ORIGIN/../../nvidia/cudnn/lib"]
 
 
 class Packer:
-    def __init__(self, output: Path, version: str, patchelf: Path) -> None:
+    def __init__(self, output: Path, version: str, patchelf: Path, licences: list[Path]) -> None:
         self.output, self.version, self.patchelf = output.absolute(), version, patchelf
-        self.built = self.output.parent
+        self.built, self.licences = self.output.parent, licences
 
     def place(self, binary: Path, target: Path, search: list[str], *edits: str) -> None:
         target.parent.mkdir(parents=True, exist_ok=True)
@@ -48,6 +48,12 @@ class Packer:
             target = folder / "fusor" / private[name]
             self.place(path, target, ["$ORIGIN"], "--set-soname", private[name], *renames)
 
+    def place_licences(self, folder: Path) -> None:
+        for text in self.licences:
+            target = folder / "third_party" / str(text).partition("/licences/")[2]
+            target.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(text, target)
+
     def archive(self, stage: Path) -> None:
         self.place_library(stage / "lib", ["$ORIGIN"])
         (stage / "lib/libfusor.so").symlink_to("libfusor.so.1")
@@ -66,6 +72,7 @@ class Packer:
             (stage / folder).mkdir(parents=True, exist_ok=True)
             text = Path(source).read_text().replace("@VERSION@", self.version)
             (stage / folder / Path(source).name).write_text(text)
+        self.place_licences(stage / "share/doc/fusor")
         stage.chmod(0o755)
         with tarfile.open(self.output, "w:gz", compresslevel=6) as archive:
             archive.add(stage, f"fusor-{self.version}")
@@ -77,6 +84,7 @@ class Packer:
         self.place(self.built / "libfusor_jax.so", stage / "fusor/lib/libfusor_jax.so", ["$ORIGIN"])
         for name in ("LICENSE", "README.md", "pyproject.toml", "release/NOTICE"):
             shutil.copy(name, stage)
+        self.place_licences(stage)
         platform = self.output.stem.rpartition("-")[2]
         with contextlib.chdir(stage), open(os.devnull, "w") as log, contextlib.redirect_stdout(log):
             build_meta.build_wheel("dist", {"--build-option": f"--plat-name={platform}"})
@@ -93,9 +101,11 @@ def main() -> None:
     parser.add_argument("output", type=Path)
     parser.add_argument("--version", required=True)
     parser.add_argument("--patchelf", type=Path, required=True)
+    parser.add_argument("--licences", type=Path, nargs="+", required=True)
     options = parser.parse_args()
+    packer = Packer(options.output, options.version, options.patchelf, options.licences)
     with tempfile.TemporaryDirectory() as stage:
-        kinds[options.kind](Packer(options.output, options.version, options.patchelf), Path(stage))
+        kinds[options.kind](packer, Path(stage))
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ import re
 import subprocess
 import sys
 import tarfile
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -72,3 +73,20 @@ def test_the_readmes_example_runs_in_a_clean_environment(tmp_path):
     assert "matches" in run(
         tmp_path / "venv/bin/fusor", "run", EXAMPLES / "batch_norm_relu.hlo", "--check", **clean
     )
+
+
+def test_both_ship_the_licence_of_each_work_in_the_notice(prefix):
+    manual = prefix / "share/doc/fusor"
+    folders = re.findall(r"^.{20}([a-z]\S+)  ", (manual / "NOTICE").read_text(), re.M)
+    assert {path.name for path in (manual / "third_party").iterdir()} == set(folders)
+    assert (
+        "libdevice" in next((manual / "third_party/cuda-nvvm-tools").rglob("LICENSE")).read_text()
+    )
+    bundled = {
+        re.match(r"libfusor-([a-z0-9]+)", path.name)[1] for path in (prefix / "lib/fusor").iterdir()
+    }
+    assert bundled <= {"absl", "boost", "bz2", "crypto", "z", "zip", "zstd"}, "add it to the notice"
+    with zipfile.ZipFile(next(Path("release").glob("*.whl"))) as wheel:
+        assert set(re.findall(r"licenses/third_party/([^/]+)/", " ".join(wheel.namelist()))) == set(
+            folders
+        )
