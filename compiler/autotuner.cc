@@ -1,5 +1,6 @@
 #include "compiler/autotuner.h"
 
+#include <cfloat>
 #include <cmath>
 #include <optional>
 #include <ranges>
@@ -54,25 +55,33 @@ void Autotuner::Narrow(absl::Span<KernelChoice> choices) {
 }
 
 absl::StatusOr<size_t> Autotuner::Choose(absl::Span<const Rival> rivals) {
-  absl::StatusOr<size_t> winner = Race(rivals);
-  return absl::IsResourceExhausted(winner.status()) ? size_t{0} : winner;  // No room to measure.
-}
-
-absl::StatusOr<size_t> Autotuner::Race(absl::Span<const Rival> rivals) {
   std::optional<Stopwatch> watch;
-  std::vector<double> times;
-  for (const auto& [description, program, handicap] : rivals) {
+  const auto measure = [&](const proto::Executable& program) -> absl::StatusOr<double> {
     ASSIGN_OR_RETURN(Executable executable, Executable::Load(device_, program));
     if (!watch) {
       ASSIGN_OR_RETURN(watch, Stopwatch::Create(device_, executable.argument_shapes(),
                                                 executable.result_shapes()));
     }
-    ASSIGN_OR_RETURN(times.emplace_back(), At(description, watch->Microseconds(executable, 3)));
-    if (log_ != nullptr)
-      *log_ << absl::StrFormat("%s: %7.1f us, %s\n", program.name(), times.back(), description);
-    times.back() *= handicap;
+    return watch->Microseconds(executable, 3);
+  };
+  std::vector<double> times;
+  absl::Status failure;
+  for (const auto& [description, program, handicap] : rivals) {
+    const absl::StatusOr<double> time = At(description, measure(program));
+    failure.Update(time.status());
+    // One that cannot run here is out. One that there was no room to measure beats only those.
+    times.push_back(time.ok()                                  ? *time * handicap
+                    : absl::IsResourceExhausted(time.status()) ? DBL_MAX
+                                                               : INFINITY);
+    if (log_ == nullptr) continue;
+    *log_ << program.name() << ": "
+          << (time.ok() ? absl::StrFormat("%7.1f us, %s", *time, description)
+                        : std::string(time.status().message()))
+          << "\n";
   }
-  return absl::c_min_element(times) - times.begin();
+  const auto fastest = absl::c_min_element(times);
+  if (std::isinf(*fastest)) return failure;
+  return fastest - times.begin();
 }
 
 absl::StatusOr<TimedCall> Autotuner::ChooseLibraryCall(const Instruction& op) {

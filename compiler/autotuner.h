@@ -23,7 +23,6 @@ class Autotuner : public Tuner {
   bool times_library_calls() const override { return true; }
 
  private:
-  absl::StatusOr<size_t> Race(absl::Span<const Rival> rivals);
   absl::StatusOr<TimedCall> Race(proto::Thunk call);
 
   Device& device_;

@@ -42,6 +42,11 @@ class Backend {
   }
 
  private:
+  struct Finalist {
+    CompiledKernel compiled;
+    double estimated_us;
+  };
+
   // Identical fusions share one kernel.
   void FindWork() {
     absl::flat_hash_map<std::string, int> kernel_with_text;
@@ -60,9 +65,11 @@ class Backend {
   absl::Status PlanKernels() {
     std::vector<absl::StatusOr<std::vector<Candidate>>> plans(choices_.size());
     ParallelFor(std::ssize(choices_), [&](int64_t i) {
+      if (options_.is_cancelled()) return;
       const FusionView view = FusionView::Of(*choices_[i].fusion->callees[0]);
       plans[i] = At("instruction " + view.outputs[0]->name, PlanKernel(view, options_.device));
     });
+    RETURN_IF_ERROR(options_.CheckCancelled());
     for (size_t i = 0; i < plans.size(); ++i) {
       ASSIGN_OR_RETURN(choices_[i].candidates, std::move(plans[i]));
     }
@@ -77,6 +84,7 @@ class Backend {
     }
     compiled_.resize(jobs.size());
     ParallelFor(std::ssize(jobs), [&](int64_t i) {
+      if (options_.is_cancelled()) return;
       options_.progress(absl::StrCat("compiling kernel ", i + 1, " of ", jobs.size()));
       const auto [fusion, plan] = jobs[i];
       compiled_[i] =
@@ -86,6 +94,7 @@ class Backend {
 
   absl::Status ChooseLibraryCalls() {
     for (const Instruction* op : library_calls_) {
+      RETURN_IF_ERROR(options_.CheckCancelled());
       ASSIGN_OR_RETURN(TimedCall timed, At(op->name, tuner_.ChooseLibraryCall(*op)));
       chosen_.library_call_of[op] = std::move(timed.call);
       costs_[op] = {std::isinf(timed.microseconds) ? MemoryUs(*op, options_.device)
@@ -97,12 +106,19 @@ class Backend {
   absl::Status ChooseKernels() {
     auto next = compiled_.begin();
     for (const KernelChoice& choice : choices_) {
-      std::vector<CompiledKernel> kernels(choice.candidates.size());
-      for (CompiledKernel& kernel : kernels) {
-        ASSIGN_OR_RETURN(kernel, std::move(*next++));
+      RETURN_IF_ERROR(options_.CheckCancelled());
+      // A plan that does not compile is only one candidate fewer.
+      std::vector<Finalist> finalists;
+      absl::Status failure;
+      for (const Candidate& candidate : choice.candidates) {
+        failure.Update(next->status());
+        if (next->ok()) finalists.push_back({std::move(**next), candidate.estimated_us});
+        ++next;
       }
-      ASSIGN_OR_RETURN(const size_t winner, kernels.size() > 1 ? Race(choice, kernels) : size_t{0});
-      chosen_.kernels.push_back(std::move(kernels[winner]));
+      if (finalists.empty()) return failure;
+      ASSIGN_OR_RETURN(const size_t winner,
+                       finalists.size() > 1 ? Race(choice, finalists) : size_t{0});
+      chosen_.kernels.push_back(std::move(finalists[winner].compiled));
     }
     for (const auto& [fusion, number] : chosen_.kernel_of) {
       costs_[fusion] = {choices_[number].candidates[0].estimated_us,
@@ -111,16 +127,15 @@ class Backend {
     return absl::OkStatus();
   }
 
-  absl::StatusOr<size_t> Race(const KernelChoice& choice,
-                              const std::vector<CompiledKernel>& kernels) {
+  absl::StatusOr<size_t> Race(const KernelChoice& choice, const std::vector<Finalist>& finalists) {
     options_.progress(
         absl::StrCat("tuning kernel ", chosen_.kernels.size() + 1, " of ", choices_.size()));
     std::vector<Rival> rivals;
-    rivals.reserve(kernels.size());
-    for (size_t i = 0; i < kernels.size(); ++i) {
-      rivals.push_back({absl::StrFormat("estimated %7.1f: %s", choice.candidates[i].estimated_us,
-                                        kernels[i].kernel.plan()),
-                        EmitAlone(*choice.fusion, kernels[i], options_.device.arch)});
+    rivals.reserve(finalists.size());
+    for (const auto& [compiled, estimated_us] : finalists) {
+      rivals.push_back(
+          {absl::StrFormat("estimated %7.1f: %s", estimated_us, compiled.kernel.plan()),
+           EmitAlone(*choice.fusion, compiled, options_.device.arch)});
     }
     return tuner_.Choose(rivals);
   }
@@ -165,6 +180,7 @@ class Backend {
 absl::StatusOr<proto::Executable> Compile(Module& module, const CompileOptions& options,
                                           Tuner& tuner, Stage stage) {
   const ProductTimer timer = [&](const Instruction& product) -> absl::StatusOr<double> {
+    RETURN_IF_ERROR(options.CheckCancelled());
     ASSIGN_OR_RETURN(const TimedCall timed, tuner.ChooseLibraryCall(product));
     return timed.microseconds;
   };

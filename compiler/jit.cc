@@ -5,6 +5,7 @@
 #include "compiler/cache/stored_executable.h"
 #include "compiler/compiler.h"
 #include "ir/module_proto.h"
+#include "support/file.h"
 #include "support/status.h"
 
 namespace fusor {
@@ -37,7 +38,7 @@ absl::StatusOr<proto::Executable> CompileFor(Device& device, Module& module,
   const std::string key = absl::StrCat(
       BuildId(), " ", options.device.name, " ", options.device.multiprocessors, " ", options.dnn,
       " ", options.allow_tf32, " ", autotune.candidates, " ", source.SerializeAsString());
-  const DiskCache cache(autotune.cache_directory, autotune.cache_bytes);
+  const DiskCache cache(ExpandHome(autotune.cache_directory), autotune.cache_bytes);
   if (autotune.log == nullptr && options.dump_directory.empty()) {
     if (auto cached = ReadEntry(cache, key, options); cached.ok()) return cached;
   }

@@ -2,6 +2,8 @@
 
 #include "compiler/fusion/fusion.h"
 #include "compiler/listener.h"
+#include "compiler/passes/approximations.h"
+#include "compiler/passes/arg_reductions.h"
 #include "compiler/passes/batch_norm_expander.h"
 #include "compiler/passes/bitcast_expander.h"
 #include "compiler/passes/constant_folding.h"
@@ -18,8 +20,10 @@
 #include "compiler/passes/dot_expander.h"
 #include "compiler/passes/inline_calls.h"
 #include "compiler/passes/layout_assignment.h"
+#include "compiler/passes/logarithm_bases.h"
 #include "compiler/passes/long_windows.h"
 #include "compiler/passes/map_expander.h"
+#include "compiler/passes/mask_products.h"
 #include "compiler/passes/narrow_convolutions.h"
 #include "compiler/passes/one_pass_variance.h"
 #include "compiler/passes/pass.h"
@@ -62,7 +66,7 @@ absl::Status Optimize(Module& module, const CompileOptions& options,
     return InvalidArgument(
         "cuDNN needs a GPU; on the host device use --dnn=auto or --dnn=generated");
   }
-  Pipeline pipeline(module, options.dump_directory);
+  Pipeline pipeline(module, options);
   const Pass dce = {"dce", RemoveDeadCode};
   const auto clean_up = [&] {
     return pipeline.RunToFixedPoint({{"simplify", Simplify},
@@ -78,6 +82,8 @@ absl::Status Optimize(Module& module, const CompileOptions& options,
                      [&](Module& m) { return ExpandNamedOps(m, options.dnn == DnnRoute::kCudnn); }},
                     dce,
                     {"inline", InlineCalls},
+                    {"mask-products", RewriteMaskProducts},
+                    {"logarithm-bases", RestoreLogarithmBases},
                     {"expand-bitcasts", ExpandResizingBitcasts},
                     dce}));
   RETURN_IF_ERROR(clean_up());
@@ -121,12 +127,15 @@ absl::Status Optimize(Module& module, const CompileOptions& options,
                       dce}));
   }
   RETURN_IF_ERROR(pipeline.Run({{"one-pass-variance", MakeVarianceOnePass},
+                                {"order-arg-reductions", OrderArgReductions},
+                                dce,
                                 {"decompose", DecomposeForFusion},
                                 {"find-trip-counts", FindTripCounts}}));
   RETURN_IF_ERROR(clean_up());
   options.progress("fusing");
   const Pass order = {"order", OrderForMemory};
-  RETURN_IF_ERROR(pipeline.Run({{"separate-results", SeparateRepeatedResults}, dce}));
+  RETURN_IF_ERROR(pipeline.Run(
+      {{"separate-results", SeparateRepeatedResults}, dce, {"approximate", MarkApproximations}}));
   if (options.listener != nullptr) options.listener->BeforeFusion(module);
   return pipeline.Run({{"fuse", [&](Module& m) { return Fuse(m, options); }},
                        dce,

@@ -32,6 +32,12 @@ struct CompileOptions {
   std::function<void(std::string_view)> progress = [](std::string_view) {};
   // If set, hears the reasons for decisions.
   Listener* listener = nullptr;
+  // Asked often, from any of the compiler's threads. Once it is true, it must stay so.
+  std::function<bool()> is_cancelled = [] { return false; };
+
+  absl::Status CheckCancelled() const {
+    return is_cancelled() ? absl::CancelledError("the compile was cancelled") : absl::OkStatus();
+  }
 };
 
 }  // namespace fusor

@@ -69,8 +69,13 @@ inline Dims SizesOf(const Window& window) {
   return sizes;
 }
 
+// On a divide, exponential or power whose last few bits cannot show.
+struct Approximate {
+  bool operator==(const Approximate&) const = default;
+};
+
 struct BatchNorm {
-  float epsilon = 0;
+  double epsilon = 0;
   int64_t feature_index = 0;
   bool operator==(const BatchNorm&) const = default;
 };
@@ -272,6 +277,6 @@ struct NamedOp {
 using Attributes = std::variant<std::monostate, Position, Literal, Dims, Comparison, Slice, Padding,
                                 Window, BatchNorm, FloatFormat, Indexing, Dot, Convolution, Scan,
                                 TopK, RandomAlgorithm, Triangle, TripCount, ScatterRuns, SortPass,
-                                CudnnConvolution, CudnnPool, Lrn, NamedOp>;
+                                CudnnConvolution, CudnnPool, Lrn, NamedOp, Approximate>;
 
 }  // namespace fusor

@@ -36,6 +36,10 @@ class Builder {
   Instruction* Sub(Instruction* a, Instruction* b) { return Binary(Opcode::kSubtract, a, b); }
   Instruction* Mul(Instruction* a, Instruction* b) { return Binary(Opcode::kMultiply, a, b); }
   Instruction* Div(Instruction* a, Instruction* b) { return Binary(Opcode::kDivide, a, b); }
+  // a * b + c, with no rounding in between.
+  Instruction* MultiplyAdd(Instruction* a, Instruction* b, Instruction* c) {
+    return IsFloat(c->type()) ? Emit({Opcode::kMultiplyAdd, {}, {a, b, c}}) : Add(Mul(a, b), c);
+  }
 
   // With a number in every element of the right operand.
   Instruction* Binary(Opcode opcode, Instruction* a, int64_t number);

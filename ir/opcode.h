@@ -126,6 +126,11 @@ inline constexpr int kVariadic = -1;
   /* Fusor's own opcodes, which only its passes create. */                                      \
   /* (x) -> (sum, sum of squared deviations from the mean), in one pass. */                     \
   X(kMoments,               "moments",                    1,         0,  kReduction)            \
+  X(kExp2,                  "exp2",                       1,         0,  kFloatMath)            \
+  X(kLog2,                  "log2",                       1,         0,  kFloatMath)            \
+  X(kLog10,                 "log10",                      1,         0,  kFloatMath)            \
+  /* (a, b, c) -> a * b + c, rounded once. */                                                   \
+  X(kMultiplyAdd,           "multiply-add",               3,         0,  kFloatMath)            \
   /* (x) -> for each window, the number of the tap that `select` keeps. */                      \
   X(kWindowSelect,          "window-select",              1,         1,  kWindow)               \
   /* (taps, source, init) -> each source value scattered to its window's tap. */                \

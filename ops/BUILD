@@ -16,7 +16,10 @@ cc_library(
         "op_call.h",
     ] + glob(["named/*.cc"]),
     hdrs = ["named_ops.h"],
-    deps = [":batch_norm"],
+    deps = [
+        ":batch_norm",
+        ":max_pool",
+    ],
     alwayslink = True,
 )
 
@@ -28,5 +31,14 @@ cc_test(
         "//ir:testing",
         "//ir/evaluator",
         "//ir/text:printer",
+    ],
+)
+
+cc_library(
+    name = "max_pool",
+    srcs = ["max_pool.cc"],
+    hdrs = ["max_pool.h"],
+    deps = [
+        "//ir",
     ],
 )

@@ -70,7 +70,7 @@ Instruction* ExpandBatchNorm(Builder& b, const Instruction& op) {
   return op.Is(Opcode::kBatchNormTraining) ? expansion.Training() : expansion.Gradient();
 }
 
-Instruction* InverseDeviation(Builder& b, Instruction* variance, float epsilon) {
+Instruction* InverseDeviation(Builder& b, Instruction* variance, double epsilon) {
   const std::optional<Scalar> exponent =
       variance->Is(Opcode::kPower) ? AsSplat(*variance->operand(1)) : std::nullopt;
   if (epsilon == 0 && exponent && exponent->real == -2)

@@ -10,6 +10,6 @@ namespace fusor {
 Instruction* ExpandBatchNorm(Builder& b, const Instruction& op);
 
 // 1 / sqrt(variance + epsilon). It undoes a variance spelled as `inverse ^ -2`, with no epsilon.
-Instruction* InverseDeviation(Builder& b, Instruction* variance, float epsilon);
+Instruction* InverseDeviation(Builder& b, Instruction* variance, double epsilon);
 
 }  // namespace fusor

@@ -1,5 +1,6 @@
 #include "support/file.h"
 
+#include <glob.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -29,6 +30,18 @@ bool WriteAll(const std::string& path, std::string_view contents,
 }
 
 }  // namespace
+
+std::string ExpandHome(std::string_view path) {
+  if (!path.starts_with('~')) return std::string(path);
+  const std::string start(path.substr(0, path.find('/')));
+  glob_t found = {};
+  const bool is_known =
+      glob(start.c_str(), GLOB_TILDE | GLOB_NOCHECK | GLOB_NOESCAPE, nullptr, &found) == 0 &&
+      found.gl_pathv[0][0] == '/';
+  const std::string home = is_known ? found.gl_pathv[0] : start;
+  globfree(&found);
+  return absl::StrCat(home, path.substr(start.size()));
+}
 
 absl::StatusOr<std::string> ReadFile(const std::string& path, size_t max_bytes) {
   const absl::Status too_large =

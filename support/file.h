@@ -9,6 +9,9 @@
 
 namespace fusor {
 
+// A leading ~ becomes the user's home folder, as in a shell.
+std::string ExpandHome(std::string_view path);
+
 absl::StatusOr<std::string> ReadFile(const std::string& path, size_t max_bytes = SIZE_MAX);
 
 // Replaces the file in one step: a failure or a kill leaves the old contents.

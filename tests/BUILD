@@ -20,6 +20,7 @@ cc_test(
         "kernel_test.cc",
         "linear_algebra_test.cc",
         "model_test.cc",
+        "numerics_test.cc",
         "random/dense_ops.cc",
         "random/dynamic_ops.cc",
         "random/graph_writer.cc",
@@ -106,5 +107,8 @@ cc_binary(
     srcs = ["old_nvidia.c"],
     copts = ["-fno-sanitize=function"],  # It has int for NVIDIA's enums.
     linkshared = True,
-    visibility = ["//runtime/cuda:__pkg__"],
+    visibility = [
+        "//runtime/cuda:__pkg__",
+        "//tests/embedding:__pkg__",
+    ],
 )

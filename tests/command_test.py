@@ -228,10 +228,59 @@ def test_an_output_does_not_replace_the_module(fusor, module, command):
     assert module.read_text() == SCALE
 
 
-def test_an_executable_may_replace_its_module(fusor, run, module):
-    fusor("compile", module, "-o", module)
-    np.testing.assert_array_equal(run(module, X, TWO)[0], 2 * X)
-
-
 def test_the_version_prints(fusor):
     assert re.fullmatch(r"fusor \d+\.\d+\.\d+\n", fusor("--version").stdout)
+
+
+@pytest.mark.parametrize("flags", [[], ["--emit=hlo"], ["--emit=proto"]], ids=str)
+def test_compile_does_not_replace_its_module(fusor, module, flags):
+    assert "replace the module" in fusor("compile", module, "-o", module, *flags, status=2).stderr
+    assert module.read_text() == SCALE
+
+
+def test_an_executable_may_be_compiled_onto_itself(fusor, module, run):
+    executable = module.with_suffix(".fusor")
+    fusor("compile", module, "-o", executable)
+    fusor("compile", executable, "-o", executable)
+    np.testing.assert_array_equal(run(executable, X, TWO)[0], 2 * X)
+
+
+def test_outputs_and_dumps_do_not_replace_what_is_read(fusor, module, tmp_path):
+    data = tmp_path / "data.npz"
+    np.savez(data, X, TWO)
+    result = fusor("run", module, "--inputs", data, "--outputs=./data.npz", cwd=tmp_path, status=2)
+    assert "would replace an input" in result.stderr
+    np.testing.assert_array_equal(np.load(data)["arr_0"], X)
+
+    dump = module.rename(tmp_path / "000.input.hlo")
+    assert "replace the module" in fusor("run", dump, "--dump-to", tmp_path, status=2).stderr
+    assert dump.read_text() == SCALE
+
+
+@pytest.mark.parametrize(
+    "flag", ["run --inputs", "run --outputs", "run --dump-to", "compile -o", "bench --trace"]
+)
+def test_an_empty_path_is_refused(fusor, module, flag):
+    assert "the path is empty" in fusor(*flag.split(), "", module, status=2).stderr
+
+
+def test_a_tilde_is_the_home_folder(fusor, module, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(home := tmp_path / "home"))
+    home.mkdir()
+    fusor("run", module, "--cache-dir=~/cache", "--outputs=~/out.npz", cwd=tmp_path)
+    assert {path.name for path in home.iterdir()} == {"cache", "out.npz"}
+
+
+def test_an_npy_output_holds_the_one_result(fusor, module, tmp_path):
+    np.savez(tmp_path / "in.npz", X, TWO)
+    fusor("run", module, "--inputs=in.npz", "--outputs=out.npy", cwd=tmp_path)
+    np.testing.assert_array_equal(np.load(tmp_path / "out.npy"), 2 * X)
+    result = fusor("run", EXAMPLE, "--outputs", tmp_path / "three.npy", status=2)
+    assert "a .npy holds one array" in result.stderr
+
+
+@pytest.mark.parametrize("size", [3, 4096])
+def test_random_inputs_have_both_signs_and_zeros(fusor, module, tmp_path, size):
+    module.write_text(f"HloModule m\nENTRY e {{ ROOT x = f32[{size}] parameter(0) }}")
+    fusor("run", module, "--check", "--outputs", tmp_path / "x.npy")
+    assert set(np.sign(np.load(tmp_path / "x.npy"))) == {-1, 0, 1}

@@ -13,6 +13,7 @@
 #include "support/arithmetic.h"
 #include "support/file.h"
 #include "tools/compare.h"
+#include "tools/reference.h"
 
 namespace fusor {
 namespace {
@@ -118,7 +119,7 @@ absl::Status DeviceTest::Check(std::string_view hlo, Leaves arguments, const Pla
       shapes.push_back(parameter->shape);
     arguments = RandomArrays(Shape::Tuple(shapes).Leaves());
   }
-  ASSIGN_OR_RETURN(const Leaves expected, Evaluate(module.entry(), arguments));
+  ASSIGN_OR_RETURN(const Leaves expected, EvaluateModule(module, arguments));
   ASSIGN_OR_RETURN(const Leaves actual, Run(hlo, arguments, choose));
   return CompareArrays(actual, expected);
 }
@@ -130,7 +131,7 @@ void DeviceTest::ExpectResults(std::string_view hlo, const Numbers& arguments,
   for (const Instruction* parameter : module.entry().Parameters()) {
     inputs.push_back(Literal::OfNumbers(parameter->shape, arguments.at(inputs.size())));
   }
-  ASSERT_OK_AND_ASSIGN(const Leaves evaluated, Evaluate(module.entry(), inputs));
+  ASSERT_OK_AND_ASSIGN(const Leaves evaluated, EvaluateModule(module, inputs));
   ASSERT_OK_AND_ASSIGN(const Leaves computed, Run(hlo, inputs));
   for (const Leaves* results : {&evaluated, &computed}) {
     SCOPED_TRACE(results == &evaluated ? "the reference evaluator" : DescribeThunks(program_));

@@ -213,6 +213,37 @@ TEST_P(ModelTest, ATunedNetworkIsRightAndKeepsNan) {
   }
 }
 
+TEST_P(ModelTest, AnEpilogueKeepsInfinities) {
+  const std::string hlo = ModuleWith(R"(
+      x = T[128,128] parameter(0)
+      scale = T[128] parameter(1)
+      bias = T[128] parameter(2)
+      scales = T[128,128] broadcast(scale), dimensions={1}
+      biases = T[128,128] broadcast(bias), dimensions={1}
+      product = T[128,128] dot(x, x), lhs_contracting_dims={1}, rhs_contracting_dims={1}
+      scaled = T[128,128] multiply(product, scales)
+      ROOT y = T[128,128] add(scaled, biases))");
+  ASSERT_OK_AND_ASSIGN(Module module, ParseModule(hlo));
+  EagerTuner tuner(*device_, device_->description().is_host() ? 1 : 4, nullptr);
+  ASSERT_OK_AND_ASSIGN(program_, Compile(module, {device_->description()}, tuner));
+  ASSERT_OK_AND_ASSIGN(Executable executable, Executable::Load(*device_, program_));
+  Leaves arguments = RandomArrays(executable.argument_shapes());
+  arguments[1].Set(0, Scalar::Real(INFINITY));
+  ASSERT_OK_AND_ASSIGN(const Leaves results, executable.Run(arguments));
+  EXPECT_EQ(results[0].GetNumber(0), INFINITY);
+}
+
+TEST_P(ModelTest, ACandidateThatCannotRunLosesTheRace) {
+  ASSERT_OK(Check(ModuleWith("x = T[64] parameter(0)\nROOT y = T[64] negate(x)")));
+  proto::Executable broken = program_;
+  broken.mutable_kernels(0)->set_name("absent");
+  Autotuner tuner(*device_, 2, nullptr);
+  ASSERT_OK_AND_ASSIGN(const size_t winner,
+                       tuner.Choose({{"broken", broken}, {"sound", program_}}));
+  EXPECT_EQ(winner, 1);
+  EXPECT_THAT(tuner.Choose({{"broken", broken}, {"too", broken}}), FailsWith("broken: absent"));
+}
+
 TEST_P(ModelTest, AnUntunedNetworkIsRight) {
   EXPECT_OK(Check(ModuleWith(kNetwork, "bf16"))) << DescribeThunks(program_);
   EXPECT_THAT(DescribeThunks(program_), Not(HasSubstr(" + bias")));

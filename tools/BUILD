@@ -59,10 +59,9 @@ cc_library(
         ":array_file",
         ":compare",
         ":printable",
+        ":reference",
         "//compiler:jit",
         "//ir:module_file",
-        "//ir/evaluator",
-        "//ops:named_ops",
         "//runtime/cuda:cuda_device",
         "//runtime/host:host_device",
         "//tools/explain:report",
@@ -71,7 +70,11 @@ cc_library(
 
 cc_library(
     name = "command_line",
-    srcs = ["command_line.cc"],
+    srcs = [
+        "command_line.cc",
+        "overwrites.cc",
+        "overwrites.h",
+    ],
     local_defines = ['FUSOR_VERSION=\\"%s\\"' % VERSION],
     deps = [
         ":commands",
@@ -119,3 +122,16 @@ cc_binary(
 )
 
 exports_files(["main.cc"])
+
+cc_library(
+    name = "reference",
+    srcs = ["reference.cc"],
+    hdrs = ["reference.h"],
+    deps = [
+        "//compiler/passes:inline_calls",
+        "//compiler/passes:mask_products",
+        "//ir:module_proto",
+        "//ir/evaluator",
+        "//ops:named_ops",
+    ],
+)

@@ -44,26 +44,10 @@ std::string HowToConvert(const Shape& given, const Shape& wanted) {
   return absl::StrCat("; save it with .astype(", name, ")");
 }
 
-}  // namespace
-
-absl::StatusOr<std::vector<Literal>> ReadArguments(const ModuleFile& file, const Flags& flags) {
-  std::vector<Shape> shapes;
-  std::vector<std::string> owners;
-  for (const Instruction* parameter : file.module.entry().Parameters()) {
-    for (const Shape& leaf : parameter->shape.Leaves()) shapes.push_back(leaf);
-    owners.resize(shapes.size(), absl::StrCat("parameter ", parameter->name, " of ", flags.module));
-  }
-  std::vector<std::string> paths = flags.inputs;
-  std::erase(paths, "");
-  if (paths.empty() && !file.arguments) return RandomArrays(shapes);
-  if (paths.empty()) {
-    std::vector<Shape> recorded;
-    for (const Literal& argument : *file.arguments) recorded.push_back(argument.shape());
-    if (recorded == shapes) return *file.arguments;
-    return InvalidArgument(flags.module, ": the snapshot's arguments are ", Shape::Tuple(recorded),
-                           ", but its module takes ", Shape::Tuple(shapes));
-  }
-
+absl::StatusOr<std::vector<Literal>> ReadInputs(const Flags& flags,
+                                                const std::vector<Shape>& shapes,
+                                                const std::vector<std::string>& owners) {
+  const std::vector<std::string>& paths = flags.inputs;
   ASSIGN_OR_RETURN(NamedArrays arrays, ReadFiles(paths));
   const std::string place = absl::StrJoin(paths, ", ");
   const std::string all_names = NamesOf(arrays);
@@ -84,6 +68,35 @@ absl::StatusOr<std::vector<Literal>> ReadArguments(const ModuleFile& file, const
   if (arrays.empty()) return arguments;
   return InvalidArgument(place, ": ", flags.module, " takes ", shapes.size(),
                          " array(s), and has no use for ", NamesOf(arrays));
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<std::vector<Literal>>> ReadArgumentSets(const ModuleFile& file,
+                                                                   const Flags& flags) {
+  std::vector<Shape> shapes;
+  std::vector<std::string> owners;
+  for (const Instruction* parameter : file.module.entry().Parameters()) {
+    for (const Shape& leaf : parameter->shape.Leaves()) shapes.push_back(leaf);
+    owners.resize(shapes.size(), absl::StrCat("parameter ", parameter->name, " of ", flags.module));
+  }
+  std::vector<std::vector<Literal>> sets(1);
+  if (!flags.inputs.empty()) {
+    ASSIGN_OR_RETURN(sets[0], ReadInputs(flags, shapes, owners));
+  } else if (file.arguments) {
+    sets[0] = *file.arguments;
+    std::vector<Shape> recorded;
+    for (const Literal& argument : sets[0]) recorded.push_back(argument.shape());
+    if (recorded != shapes) {
+      return InvalidArgument(flags.module, ": the snapshot's arguments are ",
+                             Shape::Tuple(recorded), ", but its module takes ",
+                             Shape::Tuple(shapes));
+    }
+  } else {
+    sets[0] = RandomArrays(shapes, 0, Draw::kSignsAndZeros);
+    if (flags.check) sets.push_back(RandomArrays(shapes, 0, Draw::kTame));
+  }
+  return sets;
 }
 
 }  // namespace fusor

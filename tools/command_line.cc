@@ -1,12 +1,13 @@
 #include <CLI/CLI.hpp>
-#include <filesystem>
 #include <iostream>
 #include <new>
 
 #include "fusor/fusor.h"
+#include "support/file.h"
 #include "support/host_memory.h"
 #include "support/status.h"
 #include "tools/commands.h"
+#include "tools/overwrites.h"
 
 namespace fusor {
 namespace {
@@ -14,10 +15,20 @@ namespace {
 constexpr int kFailed = 1;
 constexpr int kBadInput = 2;
 
+// An unset variable in a script gives an empty one, and a shell leaves the ~ of --flag=~/file.
+CLI::Validator Path() {
+  return {[](std::string& path) {
+            path = ExpandHome(path);
+            return path.empty() ? "the path is empty" : "";
+          },
+          "PATH"};
+}
+
 CLI::App& AddCommand(CLI::App& app, const char* name, const char* summary, Flags& flags) {
   CLI::App& command = *app.add_subcommand(name, summary);
   command
       .add_option("MODULE", flags.module, "HLO text, a serialized HloModuleProto, or an executable")
+      ->transform(Path())
       ->required();
   command
       .add_option_function<std::string>(
@@ -27,7 +38,8 @@ CLI::App& AddCommand(CLI::App& app, const char* name, const char* summary, Flags
       ->default_str("auto");
   command.add_flag("!--no-tf32", flags.allow_tf32,
                    "Keep every bit of f32 in dots and convolutions");
-  command.add_option("--dump-to", flags.dump_directory, "Write the module here after each pass");
+  command.add_option("--dump-to", flags.dump_directory, "Write the module here after each pass")
+      ->transform(Path());
   return command;
 }
 
@@ -54,19 +66,6 @@ CLI::Option* AddDeviceFlags(CLI::App& command, const std::vector<std::string>& d
   return device;
 }
 
-absl::Status CheckThatTheModuleSurvives(const Flags& flags, bool compiles) {
-  // An executable holds its module.
-  if (compiles && (!flags.emit || flags.emit == "hlo" || flags.emit == "proto"))
-    return absl::OkStatus();
-  std::error_code one_is_absent;
-  for (const std::string& output : {flags.outputs, flags.output_file, flags.trace_file}) {
-    if (std::filesystem::is_regular_file(output, one_is_absent) &&
-        std::filesystem::equivalent(output, flags.module, one_is_absent))
-      return InvalidArgument(output, ": the output would replace the module; name another file");
-  }
-  return absl::OkStatus();
-}
-
 int Main(int argc, char** argv) {
   Flags flags;
   CLI::App app("Fusor compiles HLO into fused GPU kernels and runs them.", "fusor");
@@ -79,15 +78,18 @@ int Main(int argc, char** argv) {
   run.add_option(
          "--inputs", flags.inputs,
          "A .npz with arg0, arg1, ..., or once for each .npy; otherwise seeded random values")
+      ->transform(Path())
       ->allow_extra_args(false)
       ->default_str("");
   run.add_option("--outputs", flags.outputs,
-                 "The .npz to write out0, out1, ... to; otherwise print a summary");
+                 "A .npz for out0, out1, ..., or a .npy for a lone result; otherwise a summary")
+      ->transform(Path());
   run.add_flag("--check", flags.check, "Compare with the reference evaluator");
 
   CLI::App& compile =
       AddCommand(app, "compile", "Write an executable, or show a stage of compilation", flags);
-  compile.add_option("-o", flags.output_file, "The file for the executable, or for the stage");
+  compile.add_option("-o", flags.output_file, "The file for the executable, or for the stage")
+      ->transform(Path());
   CLI::Option* device = AddDeviceFlags(compile, {"auto", "cuda", "host"}, flags);
   compile.add_option("--emit", flags.emit, "The stage; without -o, thunks")
       ->check(CLI::IsMember({"hlo", "proto", "optimized", "mlir", "llvm", "ptx", "thunks"}))
@@ -102,11 +104,12 @@ int Main(int argc, char** argv) {
   AddDeviceFlags(bench, {"auto", "cuda", "host"}, flags);
   bench.add_flag("--json", flags.json, "Print one JSON object");
   bench.add_flag("--profile", flags.profile, "Also time each thunk");
-  bench.add_option("--trace", flags.trace_file, "Write the thunks' times here, for Perfetto");
+  bench.add_option("--trace", flags.trace_file, "Write the thunks' times here, for Perfetto")
+      ->transform(Path());
 
   CLI::App& explain =
       AddCommand(app, "explain", "Write a page that shows what the compiler did, and why", flags);
-  explain.add_option("-o", flags.output_file, "The HTML file")->required();
+  explain.add_option("-o", flags.output_file, "The HTML file")->transform(Path())->required();
   explain.add_option("--arch", flags.arch, "sm_80, sm_86, sm_89 or sm_90, the default");
 
   try {
@@ -118,7 +121,7 @@ int Main(int argc, char** argv) {
                        : compile ? CompileCommand
                        : explain ? ExplainCommand
                                  : BenchCommand;
-  absl::Status status = CheckThatTheModuleSurvives(flags, compile.parsed());
+  absl::Status status = CheckThatInputsSurvive(flags, compile.parsed());
   if (status.ok()) status = command(flags);
   if (!std::cout.flush()) status.Update(absl::UnavailableError("cannot write to standard output"));
   if (status.ok()) return 0;

@@ -1,20 +1,35 @@
 #include "compiler/cache/digest.h"
 
-#include <dlfcn.h>
+#include <link.h>
+
+#include <span>
 
 #include "llvm/ADT/StringExtras.h"
-#include "llvm/Object/BuildID.h"
-#include "llvm/Object/ObjectFile.h"
+#include "llvm/Support/MathExtras.h"
 #include "llvm/Support/SHA256.h"
+
+// The linker's name for the ELF header of this binary.
+extern "C" const ElfW(Ehdr) __ehdr_start __attribute__((visibility("hidden")));  // NOLINT
 
 namespace fusor {
 namespace {
 
+// From memory, because an upgrade may have replaced the file since it was loaded.
 std::string ReadBuildId() {
-  Dl_info self;
-  if (dladdr(reinterpret_cast<void*>(&ReadBuildId), &self) == 0) return "";
-  auto file = llvm::expectedToOptional(llvm::object::ObjectFile::createObjectFile(self.dli_fname));
-  return file ? llvm::toHex(llvm::object::getBuildID(file->getBinary()), /*LowerCase=*/true) : "";
+  const auto* base = reinterpret_cast<const uint8_t*>(&__ehdr_start);
+  const std::span segments(reinterpret_cast<const ElfW(Phdr)*>(base + __ehdr_start.e_phoff),
+                           __ehdr_start.e_phnum);
+  base -= std::ranges::find(segments, PT_LOAD, &ElfW(Phdr)::p_type)->p_vaddr;
+  for (const ElfW(Phdr) & segment : segments) {
+    for (size_t at = 0; segment.p_type == PT_NOTE && at < segment.p_memsz;) {
+      const auto& note = *reinterpret_cast<const ElfW(Nhdr)*>(base + segment.p_vaddr + at);
+      at = llvm::alignTo(at + sizeof(note) + note.n_namesz, segment.p_align);
+      if (note.n_type == NT_GNU_BUILD_ID)
+        return llvm::toHex({base + segment.p_vaddr + at, note.n_descsz}, /*LowerCase=*/true);
+      at = llvm::alignTo(at + note.n_descsz, segment.p_align);
+    }
+  }
+  return "";
 }
 
 }  // namespace

@@ -11,7 +11,9 @@ namespace {
 class ReduceAccumulator : public Accumulator {
  public:
   ReduceAccumulator(const Fold& fold, ElementalEmitter& elements)
-      : b_(elements.builder()), combine_(b_, *fold[0]->callees[0]) {
+      : b_(elements.builder()),
+        combine_(b_, *fold[0]->callees[0]),
+        is_sum_(AsBinaryOpcode(*fold[0]->callees[0]) == Opcode::kAdd && IsFloat(fold[0]->type())) {
     const std::vector<Type> types = StateTypes(fold);
     for (size_t i = 0; i < types.size(); ++i) {
       initial_.push_back(
@@ -28,9 +30,11 @@ class ReduceAccumulator : public Accumulator {
     return state;
   }
   Values Add(const Values& state, const Values& elements) override {
+    if (is_sum_) return {b_.Accumulate(state[0], b_.Convert(elements[0], state[0].type))};
     return combine_(state, elements);
   }
   Values Merge(const Values& a, const Values& b) override { return combine_(a, b); }
+  bool commutes() const override { return identity_.has_value(); }
   Values Finish(const Values& state) override {
     return identity_ ? combine_(initial_, state) : state;
   }
@@ -38,6 +42,7 @@ class ReduceAccumulator : public Accumulator {
  private:
   KernelBuilder& b_;
   Combiner combine_;
+  bool is_sum_;
   Values initial_;
   std::optional<Value> identity_;
 };
@@ -68,25 +73,26 @@ class MomentsAccumulator : public Accumulator {
   Values Add(const Values& state, const Values& elements) override {
     const Value shifted = b_.Sub(elements[0], shift_);
     const Value count = b_.Add(state[0], b_.Number(type_, 1));
-    const Value deviation = b_.Sub(shifted, b_.Mul(state[1], Inverse(state[0])));
+    const Value deviation = b_.MultiplyAdd(b_.Negate(state[1]), Inverse(state[0]), shifted);
     const Value weight = b_.Mul(state[0], Inverse(count));
     return {count, b_.Add(state[1], shifted),
-            b_.Add(state[2], b_.Mul(deviation, b_.Mul(deviation, weight)))};
+            b_.MultiplyAdd(deviation, b_.Mul(deviation, weight), state[2])};
   }
 
   Values Merge(const Values& a, const Values& b) override {
     const Value count = b_.Add(a[0], b[0]);
     const Value a_mean = b_.Mul(a[1], Inverse(a[0]));
     const Value gap = b_.Sub(a_mean, b_.Mul(b[1], Inverse(b[0])));
-    const Value weight = b_.Mul(a[0], b_.Mul(b[0], Inverse(count)));
-    const Value between = b_.Mul(gap, b_.Mul(gap, weight));
-    return {count, b_.Add(a[1], b[1]), b_.Add(b_.Add(a[2], b[2]), between)};
+    const Value weight = b_.Mul(b_.Mul(a[0], b[0]), Inverse(count));
+    return {count, b_.Add(a[1], b[1]),
+            b_.MultiplyAdd(gap, b_.Mul(gap, weight), b_.Add(a[2], b[2]))};
   }
+  bool commutes() const override { return true; }
 
   Values Finish(const Values& state) override {
     // With an infinite element the mean is infinite too, and their difference is NaN.
     const Value nan_unless_finite = b_.Sub(state[1], state[1]);
-    return {b_.Add(state[1], b_.Mul(state[0], shift_)), b_.Add(state[2], nan_unless_finite)};
+    return {b_.MultiplyAdd(state[0], shift_, state[1]), b_.Add(state[2], nan_unless_finite)};
   }
 
  private:
@@ -156,6 +162,10 @@ Values Accumulators::Add(const Values& state, const IndexExpr& position) const {
 
 Values Accumulators::Merge(const Values& a, const Values& b) const {
   return Join([&](size_t i, auto own) { return accumulators_[i]->Merge(own(a), own(b)); });
+}
+
+bool Accumulators::commute() const {
+  return std::ranges::all_of(accumulators_, &Accumulator::commutes);
 }
 
 void Accumulators::Finish(const Values& state) const {

@@ -20,6 +20,8 @@ class Accumulator {
   virtual Values Empty(int lanes) = 0;
   virtual Values Add(const Values& state, const Values& elements) = 0;
   virtual Values Merge(const Values& a, const Values& b) = 0;
+  // Whether Merge gives the same bits for both orders of its arguments.
+  virtual bool commutes() const = 0;
   // One value for each component.
   virtual Values Finish(const Values& state) = 0;
 };
@@ -34,6 +36,7 @@ class Accumulators {
   // Adds the elements at `position`.
   Values Add(const Values& state, const IndexExpr& position) const;
   Values Merge(const Values& a, const Values& b) const;
+  bool commute() const;
   // Hands the results to the elemental emitter.
   void Finish(const Values& state) const;
 

@@ -64,17 +64,19 @@ Value KernelBuilder::Number(Type type, double value) {
 Value KernelBuilder::Binary(Opcode opcode, Value a, Value b) {
   a = Splat(a, b.lanes);
   b = Splat(b, a.lanes);
-  mlir::OperationState operation(a.ir.getLoc(),
-                                 OperationsFor(opcode)[IsFloat(a.type)    ? 0
-                                                       : IsSigned(a.type) ? 1
-                                                                          : 2],
-                                 {a.ir, b.ir}, a.ir.getType());
-  // A multiply and an add may fuse, except in 16 bits, where the rounding between them shows.
-  if (IsFloat(a.type) && !IsNarrowFloat(a.type)) {
-    operation.addAttribute("fastmath", arith::FastMathFlagsAttr::get(
-                                           &state_->context, arith::FastMathFlags::contract));
-  }
+  const mlir::OperationState operation(a.ir.getLoc(),
+                                       OperationsFor(opcode)[IsFloat(a.type)    ? 0
+                                                             : IsSigned(a.type) ? 1
+                                                                                : 2],
+                                       {a.ir, b.ir}, a.ir.getType());
   return {state_->builder.create(operation)->getResult(0), a.type, a.lanes};
+}
+
+Value KernelBuilder::Accumulate(Value sum, Value term) {
+  auto product = term.ir.getDefiningOp<arith::MulFOp>();
+  if (!product) return Add(sum, term);
+  return MultiplyAdd({product.getLhs(), term.type, term.lanes},
+                     {product.getRhs(), term.type, term.lanes}, sum);
 }
 
 Value KernelBuilder::MultiplyHigh(Value a, Value b) {

@@ -1,6 +1,5 @@
 #include "compiler/codegen/elemental_emitter.h"
 
-#include "absl/algorithm/container.h"
 #include "compiler/codegen/window_emitter.h"
 #include "compiler/index/access.h"
 
@@ -9,9 +8,6 @@ namespace fusor {
 ElementalEmitter::ElementalEmitter(IndexEmitter& indices, const FusionView& view,
                                    absl::Span<const int> arguments)
     : indices_(indices), b_(indices.builder()), view_(view) {
-  const bool all_narrow =
-      absl::c_all_of(view.outputs, [](const Instruction* op) { return IsNarrowFloat(op->type()); });
-  accuracy_ = all_narrow ? Accuracy::kSixteenBit : Accuracy::kFull;
   int next = 0;
   for (const Instruction* array : Joined(view.inputs, view.outputs)) {
     buffers_[array] = b_.Argument(arguments.empty() ? next : arguments[next]);
@@ -34,7 +30,7 @@ Value ElementalEmitter::Compute(const Instruction& op, const Index& index) {
   const std::vector<Access> accesses = OperandAccesses(op, index);
   Values operands;
   for (const Access& access : accesses) operands.push_back(Evaluate(access.operand, access.index));
-  if (IsElementwise(op.opcode)) return EmitElementwise(b_, op, operands, accuracy_);
+  if (IsElementwise(op.opcode)) return EmitElementwise(b_, op, operands);
   Value chosen = operands.back();
   for (size_t i = accesses.size() - 1; i-- > 0;)
     chosen = b_.Select(indices_.Emit(accesses[i].guard), operands[i], chosen);

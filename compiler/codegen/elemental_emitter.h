@@ -58,7 +58,6 @@ class ElementalEmitter {
   IndexEmitter& indices_;
   KernelBuilder& b_;
   const FusionView& view_;
-  Accuracy accuracy_;
   std::pair<CachePolicy, int64_t> load_policy_ = {CachePolicy::kNormal, 0};
   InstructionMap<Pointer> buffers_;
   InstructionMap<Value> results_;

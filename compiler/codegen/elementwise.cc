@@ -1,5 +1,7 @@
 #include "compiler/codegen/elementwise.h"
 
+#include <bit>
+#include <cfloat>
 #include <cmath>
 #include <numbers>
 
@@ -28,22 +30,42 @@ std::string_view MathFunction(Opcode opcode) {
   }
 }
 
-// The rest of this file's float functions take f32 or f64.
-Value Math(KernelBuilder& b, Opcode opcode, const Values& x, Accuracy accuracy) {
-  const bool single = x[0].type == Type::kF32;
-  if (opcode == kExp && single && accuracy == Accuracy::kSixteenBit) {
+// The rest of this file's float functions take f32 or f64. Only f32 has approximations.
+Value Math(KernelBuilder& b, Opcode opcode, const Values& x, bool approximates) {
+  if (opcode == kExp && approximates)
     return b.ForEachLane("exp2", {b.Mul(x[0], b.Number(Type::kF32, std::numbers::log2e))});
-  }
-  return b.ForEachLane(absl::StrCat("math.", MathFunction(opcode), single ? "f" : ""), x);
+  return b.ForEachLane(
+      absl::StrCat("math.", MathFunction(opcode), x[0].type == Type::kF32 ? "f" : ""), x);
 }
 
-// In f32 this is within 2 ulp, as in XLA.
-Value Divide(KernelBuilder& b, Value x, Value y) {
-  return x.type == Type::kF32 ? b.ForEachLane("divide", {x, y}) : b.Binary(kDivide, x, y);
+Value Divide(KernelBuilder& b, Value x, Value y, bool approximates) {
+  return approximates ? b.ForEachLane("divide", {x, y}) : b.Binary(kDivide, x, y);
 }
+
+// The correctly rounded f32 quotient by a count, as in a mean, without a division's branch.
+std::optional<Value> DivideByCount(KernelBuilder& b, Value x, double count) {
+  // Below this, the error of the correction is less than a quotient's distance from a tie.
+  constexpr double kMaxCount = 0x1p21;
+  if (x.type != Type::kF32 || count < 1 || count >= kMaxCount || count != std::round(count))
+    return std::nullopt;
+  const auto number = [&](double value) { return b.Number(Type::kF32, value); };
+  const double inverse = 1 / static_cast<float>(count);
+  const Value estimate = b.Mul(x, number(inverse));
+  if (std::has_single_bit(static_cast<uint32_t>(count))) return estimate;
+  const Value excess = b.MultiplyAdd(number(count), estimate, b.Negate(x));
+  // An infinity's excess is NaN, which this drops.
+  const auto finite = [&](Value y) {
+    return b.Intrinsic("llvm.minnum", y.type, {y, number(FLT_MAX)});
+  };
+  if (std::fmod(count, 2) == 1) return b.MultiplyAdd(finite(excess), number(-inverse), estimate);
+  // A subnormal quotient may be a tie, and rounding the correction by itself makes that exact.
+  return b.MultiplyAdd(finite(b.Mul(excess, number(0x1p23 * inverse))), number(-0x1p-23), estimate);
+}
+
+Value SquareRoot(KernelBuilder& b, Value x) { return b.Intrinsic("llvm.sqrt", x.type, {x}); }
 
 // x^(n/4) for the fractions that normalizations use: a few roots in place of a general power.
-std::optional<Value> PowerByRoots(KernelBuilder& b, Value x, double exponent) {
+std::optional<Value> PowerByRoots(KernelBuilder& b, Value x, double exponent, bool approximates) {
   const double quarters = 4 * exponent;
   if (x.type != Type::kF32 || quarters == 0 || std::abs(quarters) > 3 ||
       quarters != std::round(quarters)) {
@@ -53,20 +75,32 @@ std::optional<Value> PowerByRoots(KernelBuilder& b, Value x, double exponent) {
   const Value infinity = b.Number(x.type, INFINITY);
   const Value base =
       b.Select(b.Compare(kEq, x, b.Negate(infinity)), infinity, b.Add(x, b.Number(x.type, 0)));
-  const Value root = b.ForEachLane("sqrt", {base});
-  const Value quarter = b.ForEachLane(exponent > 0 ? "normal_sqrt" : "normal_rsqrt", {root});
-  if (std::abs(quarters) == 1) return quarter;
-  const Value squared = exponent > 0 ? root : b.Mul(quarter, quarter);
-  return std::abs(quarters) == 2 ? squared : b.Mul(squared, quarter);
+  const bool inverts_early = approximates && exponent < 0;
+  const Value root = approximates ? b.ForEachLane("sqrt", {base}) : SquareRoot(b, base);
+  const Value quarter = !approximates
+                            ? SquareRoot(b, root)
+                            : b.ForEachLane(inverts_early ? "normal_rsqrt" : "normal_sqrt", {root});
+  const Value half = inverts_early ? b.Mul(quarter, quarter) : root;
+  const Value power = std::abs(quarters) == 1   ? quarter
+                      : std::abs(quarters) == 2 ? half
+                                                : b.Mul(half, quarter);
+  return exponent > 0 || inverts_early ? power : b.Binary(kDivide, b.Number(x.type, 1), power);
 }
 
-Value WideFloatFunction(KernelBuilder& b, const Instruction& op, const Values& x,
-                        Accuracy accuracy) {
+Value WideFloatFunction(KernelBuilder& b, const Instruction& op, const Values& x) {
   const Value one = b.Number(x[0].type, 1);
+  const bool is_single = x[0].type == Type::kF32;
+  const bool approximates = is_single && std::holds_alternative<Approximate>(op.attributes);
   switch (op.opcode) {
-    case kDivide: return Divide(b, x[0], x[1]);
-    case kSqrt: return b.Intrinsic("llvm.sqrt", x[0].type, x);
-    case kLogistic: return Divide(b, one, b.Add(one, Math(b, kExp, {b.Negate(x[0])}, accuracy)));
+    case kDivide:
+      if (const std::optional<Scalar> divisor = AsSplat(*op.operand(1)); divisor && !approximates) {
+        if (const auto quotient = DivideByCount(b, x[0], divisor->real)) return *quotient;
+      }
+      return Divide(b, x[0], x[1], approximates);
+    case kMultiplyAdd: return b.MultiplyAdd(x[0], x[1], x[2]);
+    case kSqrt: return SquareRoot(b, x[0]);
+    case kLogistic:
+      return Divide(b, one, b.Add(one, Math(b, kExp, {b.Negate(x[0])}, approximates)), is_single);
     case kSign: {
       const Value zero = b.Number(x[0].type, 0);
       return b.Select(b.Compare(kGt, x[0], zero), one,
@@ -74,10 +108,10 @@ Value WideFloatFunction(KernelBuilder& b, const Instruction& op, const Values& x
     }
     case kPower:
       if (const std::optional<Scalar> exponent = AsSplat(*op.operand(1))) {
-        if (const std::optional<Value> power = PowerByRoots(b, x[0], exponent->real)) return *power;
+        if (const auto power = PowerByRoots(b, x[0], exponent->real, approximates)) return *power;
       }
       [[fallthrough]];
-    default: return Math(b, op.opcode, x, accuracy);
+    default: return Math(b, op.opcode, x, approximates);
   }
 }
 
@@ -105,7 +139,7 @@ Value ReducePrecision(KernelBuilder& b, Value x, FloatFormat format) {
   return b.Select(b.Compare(kNe, x, x), x, b.Bitcast(bits, x.type));
 }
 
-Value FloatFunction(KernelBuilder& b, const Instruction& op, const Values& x, Accuracy accuracy) {
+Value FloatFunction(KernelBuilder& b, const Instruction& op, const Values& x) {
   const Type type = x[0].type;
   if (op.Is(kAbs)) return b.Intrinsic("llvm.fabs", type, x);
   if (op.Is(kIsFinite))
@@ -113,7 +147,7 @@ Value FloatFunction(KernelBuilder& b, const Instruction& op, const Values& x, Ac
   if (op.Is(kReducePrecision)) return ReducePrecision(b, x[0], op.get<FloatFormat>());
   Values wide;
   for (const Value& operand : x) wide.push_back(b.Convert(operand, AccumulatorType(type)));
-  return b.Convert(WideFloatFunction(b, op, wide, accuracy), type);
+  return b.Convert(WideFloatFunction(b, op, wide), type);
 }
 
 // x / 0 is all ones and x % 0 is x. The one overflow, MIN / -1, gives MIN and remainder 0.
@@ -182,10 +216,51 @@ Value TotalOrderKey(KernelBuilder& b, Value x) {
   return b.Binary(kXor, bits, b.Binary(kShiftRightLogical, signs, b.Integer(bits.type, 1)));
 }
 
+// Compares two lanes to an instruction, and gives a word with all ones in the halves that hold.
+Value PairMask(KernelBuilder& b, Direction direction, Value x, Value y, int lanes) {
+  const std::string primitive =
+      absl::StrCat("mask.", absl::AsciiStrToLower(kDirectionNames[static_cast<int>(direction)]),
+                   ".", NameOf(x.type));
+  return b.ForEachLane(primitive, {b.Bitcast(b.Splat(x, lanes), Type::kU32),
+                                   b.Bitcast(b.Splat(y, lanes), Type::kU32)});
+}
+
+// The same for a predicate, if it is only logic on comparisons of its arguments.
+std::optional<Value> PairMask(KernelBuilder& b, const Computation& predicate,
+                              const Values& arguments, int lanes) {
+  InstructionMap<Value> values;
+  for (const Instruction* op : predicate.instructions()) {
+    Values x;
+    for (const Instruction* operand : op->operands) x.push_back(values.at(operand));
+    if (op->Is(kParameter)) {
+      values[op] = arguments[op->position()];
+    } else if (op->kind() == OpKind::kLogic) {
+      values[op] = EmitElementwise(b, *op, x);
+    } else if (op->Is(kCompare) && IsFloat(x[0].type) && !op->get<Comparison>().total_order) {
+      values[op] = PairMask(b, op->get<Comparison>().direction, x[0], x[1], lanes);
+    } else {
+      return std::nullopt;
+    }
+  }
+  return values.at(predicate.root());
+}
+
+// 0 unless they can be compared and selected in pairs.
+int PairedLanes(Value x, Value y, Value if_true, Value if_false) {
+  const int lanes = std::max({x.lanes, y.lanes, if_true.lanes, if_false.lanes});
+  return IsNarrowFloat(x.type) && ByteWidth(if_true.type) == 2 && lanes > 1 ? lanes : 0;
+}
+
+Value SelectPairs(KernelBuilder& b, Value mask, Value if_true, Value if_false) {
+  const auto pairs = [&](Value x) { return b.Bitcast(b.Splat(x, 2 * mask.lanes), Type::kU32); };
+  const Value otherwise = pairs(if_false);
+  const Value difference = b.Binary(kXor, pairs(if_true), otherwise);
+  return b.Bitcast(b.Binary(kXor, otherwise, b.And(mask, difference)), if_true.type);
+}
+
 }  // namespace
 
-Value EmitElementwise(KernelBuilder& b, const Instruction& op, const Values& operands,
-                      Accuracy accuracy) {
+Value EmitElementwise(KernelBuilder& b, const Instruction& op, const Values& operands) {
   const Value& x = operands.front();
   const Value& y = operands.back();
   switch (op.opcode) {
@@ -209,7 +284,7 @@ Value EmitElementwise(KernelBuilder& b, const Instruction& op, const Values& ope
       return b.Compare(direction, x_key, TotalOrderKey(b, y));
     }
     default:
-      return IsFloat(x.type) ? FloatFunction(b, op, operands, accuracy)
+      return IsFloat(x.type) ? FloatFunction(b, op, operands)
                              : IntegerFunction(b, op.opcode, operands);
   }
 }
@@ -233,18 +308,18 @@ Values EmitScalarCall(KernelBuilder& b, const Computation& computation, const Va
 
 Value EmitSelectWhere(KernelBuilder& b, Direction direction, Value x, Value y, Value if_true,
                       Value if_false) {
-  const int lanes = std::max({x.lanes, y.lanes, if_true.lanes, if_false.lanes});
-  if (!IsNarrowFloat(x.type) || ByteWidth(if_true.type) != 2 || lanes == 1) {
-    return b.Select(b.Compare(direction, x, y), if_true, if_false);
+  const int lanes = PairedLanes(x, y, if_true, if_false);
+  if (lanes == 0) return b.Select(b.Compare(direction, x, y), if_true, if_false);
+  return SelectPairs(b, PairMask(b, direction, x, y, lanes), if_true, if_false);
+}
+
+Value EmitSelectWhere(KernelBuilder& b, const Computation& predicate, Value x, Value y,
+                      Value if_true, Value if_false) {
+  if (const int lanes = PairedLanes(x, y, if_true, if_false); lanes > 0) {
+    if (const std::optional<Value> mask = PairMask(b, predicate, {x, y}, lanes))
+      return SelectPairs(b, *mask, if_true, if_false);
   }
-  const auto pairs = [&](Value value) { return b.Bitcast(b.Splat(value, lanes), Type::kU32); };
-  const std::string primitive =
-      absl::StrCat("mask.", absl::AsciiStrToLower(kDirectionNames[static_cast<int>(direction)]),
-                   ".", NameOf(x.type));
-  const Value mask = b.ForEachLane(primitive, {pairs(x), pairs(y)});
-  const Value otherwise = pairs(if_false);
-  const Value difference = b.Binary(kXor, pairs(if_true), otherwise);
-  return b.Bitcast(b.Binary(kXor, otherwise, b.And(mask, difference)), if_true.type);
+  return b.Select(EmitScalarCall(b, predicate, {x, y})[0], if_true, if_false);
 }
 
 }  // namespace fusor

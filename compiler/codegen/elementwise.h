@@ -6,12 +6,8 @@
 
 namespace fusor {
 
-// With kSixteenBit, the result is about to be rounded to 16 bits, so it may lose a few of f32's.
-enum class Accuracy : uint8_t { kFull, kSixteenBit };
-
 // The operands' types decide the arithmetic, so they may be wider than `op` says.
-Value EmitElementwise(KernelBuilder& b, const Instruction& op, const Values& operands,
-                      Accuracy accuracy = Accuracy::kFull);
+Value EmitElementwise(KernelBuilder& b, const Instruction& op, const Values& operands);
 
 // Inlines a computation on scalars, lane by lane.
 Values EmitScalarCall(KernelBuilder& b, const Computation& computation, const Values& arguments);
@@ -19,5 +15,8 @@ Values EmitScalarCall(KernelBuilder& b, const Computation& computation, const Va
 // `x direction y ? a : b`, two lanes to an instruction when all four have 16 bits.
 Value EmitSelectWhere(KernelBuilder& b, Direction direction, Value x, Value y, Value if_true,
                       Value if_false);
+// The same for `predicate(x, y) ? a : b`.
+Value EmitSelectWhere(KernelBuilder& b, const Computation& predicate, Value x, Value y,
+                      Value if_true, Value if_false);
 
 }  // namespace fusor

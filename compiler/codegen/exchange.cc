@@ -75,6 +75,13 @@ Values Exchange::MergeShuffled(const Accumulators& folds, Values state, int near
   for (int distance = nearest; distance < nearest * count; distance *= 2) {
     Values other;
     for (const Value& value : state) other.push_back(b_.ShuffleXor(value, distance));
+    if (!folds.commute()) {
+      // Both threads put the lower one's state first, so that they agree on the result.
+      const Condition is_lower = indices_.Emit(IsZero(place_.thread / distance % 2));
+      const Values first = SelectAll(b_, is_lower, state, other);
+      other = SelectAll(b_, is_lower, other, state);
+      state = first;
+    }
     state = folds.Merge(state, other);
   }
   return state;

@@ -57,13 +57,18 @@ class KernelBuilder {
   Value Number(Type type, double value);
   Value Integer(Type type, int64_t value) { return Constant(type, Scalar::Integer(value)); }
 
-  // The machine's own operations, without HLO's rules for division by zero or wide shifts.
+  // The machine's own operations, without HLO's rules for division by zero or wide shifts. Each
+  // rounds by itself on every target, so a value has the same bits wherever it is computed.
   Value Binary(Opcode opcode, Value a, Value b);
   Value Add(Value a, Value b) { return Binary(Opcode::kAdd, a, b); }
   Value Sub(Value a, Value b) { return Binary(Opcode::kSubtract, a, b); }
   Value Mul(Value a, Value b) { return Binary(Opcode::kMultiply, a, b); }
   Value And(Value a, Value b) { return Binary(Opcode::kAnd, a, b); }
   Value Or(Value a, Value b) { return Binary(Opcode::kOr, a, b); }
+  // For floats: a * b + c, rounded once.
+  Value MultiplyAdd(Value a, Value b, Value c) { return Intrinsic("llvm.fma", c.type, {a, b, c}); }
+  // Adds to a running sum, whose rounding is its own affair: a product goes in unrounded.
+  Value Accumulate(Value sum, Value term);
   // The upper half of the product of two integers.
   Value MultiplyHigh(Value a, Value b);
   Value Negate(Value x);

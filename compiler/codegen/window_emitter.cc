@@ -130,13 +130,7 @@ class WindowEmitter {
 
   // `select(best, next) ? kept : replaced`, by the instruction's own select computation.
   Value Prefer(Value best, Value next, Value kept, Value replaced) {
-    const Computation& select = *op_.callees[0];
-    if (AsBinaryOpcode(select) == Opcode::kCompare &&
-        !select.root()->get<Comparison>().total_order) {
-      return EmitSelectWhere(b_, select.root()->get<Comparison>().direction, best, next, kept,
-                             replaced);
-    }
-    return b_.Select(EmitScalarCall(b_, select, {best, next})[0], kept, replaced);
+    return EmitSelectWhere(b_, *op_.callees[0], best, next, kept, replaced);
   }
 
   ElementalEmitter& elements_;

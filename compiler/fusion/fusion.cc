@@ -39,7 +39,7 @@ absl::StatusOr<Computation*> Outline(Module& module, const Computation& caller,
 
 absl::Status FuseComputation(Module& module, Computation& computation,
                              const CompileOptions& options) {
-  const std::vector<Group> groups = GroupIntoKernels(computation, options.device);
+  ASSIGN_OR_RETURN(const std::vector<Group> groups, GroupIntoKernels(computation, options));
   // The new schedule is built after the old instructions, which then go.
   const ptrdiff_t old_size = std::ssize(computation.instructions());
   Builder b(module, computation);

@@ -13,6 +13,7 @@
 #include "compiler/plan/kernel_plan.h"
 #include "compiler/plan/trace.h"
 #include "ir/text/printer.h"
+#include "support/status.h"
 
 namespace fusor {
 namespace {
@@ -57,8 +58,9 @@ class Grouper {
     }
   }
 
-  std::vector<Group> Run() && {
+  absl::StatusOr<std::vector<Group>> Run(const CompileOptions& options) && {
     for (const int node : graph_.TopologicalOrder()) {
+      RETURN_IF_ERROR(options.CheckCancelled());
       while (nodes_[node].CanMerge() &&
              absl::c_any_of(Partners(node), [&](int other) { return TryMerge(node, other); })) {
       }
@@ -211,9 +213,9 @@ class Grouper {
 
 }  // namespace
 
-std::vector<Group> GroupIntoKernels(const Computation& computation,
-                                    const DeviceDescription& device) {
-  return Grouper(computation, device).Run();
+absl::StatusOr<std::vector<Group>> GroupIntoKernels(const Computation& computation,
+                                                    const CompileOptions& options) {
+  return Grouper(computation, options.device).Run(options);
 }
 
 }  // namespace fusor

@@ -2,8 +2,8 @@
 
 #include <vector>
 
+#include "compiler/options.h"
 #include "compiler/plan/fusion_view.h"
-#include "runtime/device_description.h"
 
 namespace fusor {
 
@@ -17,7 +17,7 @@ struct Group {
 
 // Starts from one kernel for each root, and merges producers with consumers, and siblings with one
 // another, wherever the planner expects the merged kernel to be faster. Returns an order to run in.
-std::vector<Group> GroupIntoKernels(const Computation& computation,
-                                    const DeviceDescription& device);
+absl::StatusOr<std::vector<Group>> GroupIntoKernels(const Computation& computation,
+                                                    const CompileOptions& options);
 
 }  // namespace fusor

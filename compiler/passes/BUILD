@@ -69,6 +69,7 @@ cc_library(
     name = "inline_calls",
     srcs = ["inline_calls.cc"],
     hdrs = ["inline_calls.h"],
+    visibility = ["//:may_use_compiler"],
     deps = [":pass"],
 )
 
@@ -93,7 +94,10 @@ cc_library(
     name = "pass",
     srcs = ["pass.cc"],
     hdrs = ["pass.h"],
-    deps = ["//ir/text:printer"],
+    deps = [
+        "//compiler:options",
+        "//ir/text:printer",
+    ],
 )
 
 cc_library(
@@ -296,6 +300,44 @@ cc_library(
     hdrs = ["cudnn_pool_rewriter.h"],
     deps = [
         ":cudnn_limits",
+        ":pass",
+        "//ops:max_pool",
+    ],
+)
+
+cc_library(
+    name = "mask_products",
+    srcs = ["mask_products.cc"],
+    hdrs = ["mask_products.h"],
+    visibility = ["//:may_use_compiler"],
+    deps = [
+        ":pass",
+    ],
+)
+
+cc_library(
+    name = "logarithm_bases",
+    srcs = ["logarithm_bases.cc"],
+    hdrs = ["logarithm_bases.h"],
+    deps = [
+        ":pass",
+    ],
+)
+
+cc_library(
+    name = "arg_reductions",
+    srcs = ["arg_reductions.cc"],
+    hdrs = ["arg_reductions.h"],
+    deps = [
+        ":pass",
+    ],
+)
+
+cc_library(
+    name = "approximations",
+    srcs = ["approximations.cc"],
+    hdrs = ["approximations.h"],
+    deps = [
         ":pass",
     ],
 )

@@ -19,7 +19,7 @@ Instruction* Fold(Instruction& op, Builder& b, int64_t& bytes_left) {
   // A broadcast is free in a kernel, and a window can take far longer than its size suggests.
   const bool foldable =
       IsElementwise(op.opcode) || (op.kind() == OpKind::kMovement && !op.Is(Opcode::kBroadcast));
-  if (!foldable || IsInternal(op.opcode) || op.shape.count() > kMaxFoldedElements) return nullptr;
+  if (!foldable || op.Is(Opcode::kUnfold) || op.shape.count() > kMaxFoldedElements) return nullptr;
   Leaves operands;
   for (const Instruction* operand : op.operands) {
     if (!operand->Is(Opcode::kConstant)) return nullptr;

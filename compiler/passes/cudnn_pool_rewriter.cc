@@ -5,6 +5,7 @@
 #include "absl/algorithm/container.h"
 #include "compiler/passes/cudnn_limits.h"
 #include "compiler/passes/pass.h"
+#include "ops/max_pool.h"
 
 namespace fusor {
 namespace {
@@ -23,8 +24,7 @@ bool IsSumPool(const Instruction& op) {
 bool IsMaxPoolOrGradient(const Instruction& op) {
   if (op.Is(kReduceWindow))
     return AsBinaryOpcode(*op.callees[0]) == kMaximum && StartsFrom(op, -INFINITY);
-  return op.Is(kSelectAndScatter) && AsBinaryOpcode(*op.callees[0]) == kCompare &&
-         op.callees[0]->root()->get<Comparison>() == Comparison{Direction::kGe} &&
+  return op.Is(kSelectAndScatter) && SelectsFirstMaximum(*op.callees[0]) &&
          AsBinaryOpcode(*op.callees[1]) == kAdd && StartsFrom(op, 0);
 }
 

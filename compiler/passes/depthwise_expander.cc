@@ -40,8 +40,8 @@ class Expander {
     ForEachPoint(SizesOf(conv_.window), [&](Point tap) {
       Instruction* x = Shifted(tap, &WindowDim::dilation, windows, &WindowDim::stride);
       Instruction* w = b_.Reshape(b_.SliceAlong(weights, 1, {next, next + 1}), {channels});
-      Instruction* product = b_.Mul(x, b_.Broadcast(w, x->dims(), {conv_.input[1]}));
-      sum = next++ == 0 ? product : b_.Add(sum, product);
+      w = b_.Broadcast(w, x->dims(), {conv_.input[1]});
+      sum = next++ == 0 ? b_.Mul(x, w) : b_.MultiplyAdd(x, w, sum);
     });
     return Finish(b_.Transpose(sum, conv_.input));
   }

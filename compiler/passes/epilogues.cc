@@ -15,8 +15,12 @@ namespace {
 
 using enum Opcode;
 
+// The type of a call with an epilogue, and of all that it reads.
+Type CallType(const Instruction& product) { return product.operand(0)->type(); }
+bool Widens(const Instruction& product) { return product.type() != CallType(product); }
+
 bool TakesEpilogue(const Instruction& op) {
-  if (op.Is(kCublasMatmul)) return op.type() != Type::kF64 && op.operand(0)->type() == op.type();
+  if (op.Is(kCublasMatmul)) return op.type() != Type::kF64;
   if (!op.Is(kCudnnConvolution)) return false;
   const auto& conv = op.get<CudnnConvolution>();
   return conv.result == CudnnConvolution::Result::kY && conv.is_adaptable;
@@ -29,11 +33,49 @@ const Instruction* Unmoved(const Instruction* op) {
   return op;
 }
 
+// The same elements in the same order, from before they were widened to f32.
+Instruction* Unwidened(Instruction* op) {
+  Instruction* source = op;
+  while (source->Is(kReshape)) source = source->operand(0);
+  const bool widens = source->Is(kConvert) && source->type() == Type::kF32 &&
+                      IsNarrowFloat(source->operand(0)->type());
+  return widens ? source->operand(0) : op;
+}
+
+bool IsOfType(Instruction* op, Type type) {
+  return op->type() == type || Unwidened(op)->type() == type;
+}
+
 // Only if that adds no rounding to 16 bits, and cannot leave the short range of f16.
 bool CanScaleWeights(const Instruction& product) {
   const Instruction* weights = Unmoved(product.operand(1));
-  return product.type() == Type::kF32 || (product.type() == Type::kBF16 && weights->Is(kConvert) &&
-                                          weights->operand(0)->type() == Type::kF32);
+  return product.operand(1)->type() == Type::kF32 ||
+         (weights->type() == Type::kBF16 && weights->Is(kConvert) &&
+          weights->operand(0)->type() == Type::kF32);
+}
+
+bool IsModerateConstant(const Instruction* op) {
+  if (!op->Is(kConstant)) return false;
+  for (int64_t i = 0; i < op->shape.count(); ++i) {
+    const double size = std::abs(op->get<Literal>().GetNumber(i));
+    if (!(size >= 0x1p-32 && size <= 0x1p32)) return false;
+  }
+  return true;
+}
+
+// Whether it is 1 / sqrt(variance + epsilon), perhaps times a learned scale.
+bool IsInverseDeviation(const Instruction* op, bool may_be_scaled = true) {
+  while (OnlyMoves(op) || op->Is(kConvert)) op = op->operand(0);
+  if (op->Is(kMultiply) && may_be_scaled)
+    return IsInverseDeviation(op->operand(0), false) || IsInverseDeviation(op->operand(1), false);
+  if (op->Is(kDivide) && may_be_scaled && op->operand(1)->Is(kSqrt)) {
+    op = op->operand(1);
+  } else if (!op->Is(kRsqrt)) {
+    return false;
+  }
+  return op->operand(0)->Is(kAdd) && absl::c_any_of(op->operand(0)->operands, [](auto* term) {
+           return AsSplat(*term) && AsSplat(*term)->real > 0;
+         });
 }
 
 // The instructions after a product that its epilogue can stand for.
@@ -44,10 +86,20 @@ struct Chain {
     int operand;
   };
 
+  Instruction* Residual() const {
+    Instruction* term = residual.op->operand(residual.operand);
+    return term->type() == CallType(*product) ? term : Unwidened(term);
+  }
+
   const Instruction* product;
   const Instruction* end = product;
   Epilogue epilogue;
   bool scales = false;
+  // Whether it scales by values that only a run knows, and whether those are a batch norm's.
+  bool scales_freely = false;
+  bool normalizes = false;
+  // Whether some kernel has to be launched for it, unless the library does its work.
+  bool is_stored = false;
   std::vector<Step> affine;
   Step residual = {};
 };
@@ -72,10 +124,11 @@ class ChainFinder {
     std::vector<Chain> chains;
     for (const Instruction* product : products) {
       const Chain chain = Follow(product);
-      if ((chain.epilogue == Epilogue{} && !chain.scales) || !IsStored(chain.end)) continue;
+      if (chain.epilogue == Epilogue{} && !chain.scales && !Widens(*product)) continue;
+      if (chain.end == product) continue;
       if (chain.epilogue.residual) {
         claimed_.insert(chain.residual.op);
-        residuals_.insert(chain.residual.op->operand(chain.residual.operand));
+        residuals_.insert(chain.Residual());
       }
       chains.push_back(chain);
     }
@@ -92,21 +145,36 @@ class ChainFinder {
            });
   }
 
-  // The longest chain that ends in the product's own type.
+  bool IsResult(const Instruction* op) const {
+    return op == computation_.root() || absl::c_any_of(users_.at(op), [&](const Instruction* user) {
+             return user->Is(kTuple) || (OnlyMoves(user) && IsResult(user));
+           });
+  }
+
+  // An infinite scale in the weights makes NaN of what would be an infinity. That is left to a
+  // batch norm between layers, whose next product sums its infinities to NaN in any case.
+  bool KeepsInfinities(const Chain& chain) const {
+    return !chain.scales_freely || (chain.normalizes && !IsResult(chain.end));
+  }
+
+  // The longest chain that is worth a call. Rounding f32 sums at once is worth one by itself.
   Chain Follow(const Instruction* product) const {
-    Chain longest{product};
-    for (Chain chain = longest; Extend(chain);) {
-      if (chain.end->type() == product->type()) longest = chain;
+    Chain best{product};
+    for (Chain chain = best; Extend(chain);) {
+      if (chain.end->type() != CallType(*product) || !KeepsInfinities(chain)) continue;
+      chain.is_stored = IsStored(chain.end);
+      if (chain.is_stored || (Widens(*product) && best.end == product)) best = chain;
     }
-    return longest;
+    return best;
   }
 
   bool Extend(Chain& chain) const {
     const Instruction* last = chain.end;
+    const Type type = CallType(*chain.product);
     if (last == computation_.root() || users_.at(last).size() != 1) return false;
     const Instruction* op = chain.end = users_.at(last)[0];
     if (op->Is(kReshape)) return op->shape.rank() > 0 && op->dims().back() == last->dims().back();
-    if (op->Is(kConvert)) return op->type() == Type::kF32 || op->type() == chain.product->type();
+    if (op->Is(kConvert)) return op->type() == Type::kF32 || op->type() == type;
     if (!IsElementwise(op->opcode) || op->operands.size() != 2 || chain.epilogue.relu ||
         op->operand(0) == op->operand(1))
       return false;
@@ -116,7 +184,7 @@ class ChainFinder {
     Epilogue& has = chain.epilogue;
     if (op->Is(kMaximum)) return has.relu = AsSplat(other) && AsSplat(other)->real == 0;
     if (!other.Is(kBroadcast)) {
-      if (!op->Is(kAdd) || has.residual || other.type() != chain.product->type() ||
+      if (!op->Is(kAdd) || has.residual || !IsOfType(op->operand(step.operand), type) ||
           claimed_.contains(op))
         return false;
       chain.residual = step;
@@ -126,8 +194,16 @@ class ChainFinder {
           return d != other.shape.rank() - 1 && other.dims()[d] > 1;
         }))
       return false;
+    // The bias is rounded to the call's type. f16 might overflow, and f32 sums ask for better.
+    if ((type == Type::kF16 || Widens(*chain.product)) &&
+        (!chain.affine.empty() || !IsOfType(other.operand(0), type)))
+      return false;
     chain.affine.push_back(step);
-    if (op->Is(kMultiply)) return chain.scales = !has.residual && CanScaleWeights(*chain.product);
+    if (op->Is(kMultiply)) {
+      chain.scales_freely |= !IsModerateConstant(other.operand(0));
+      chain.normalizes |= IsInverseDeviation(other.operand(0));
+      return chain.scales = !has.residual && CanScaleWeights(*chain.product);
+    }
     return has.bias = op->Is(kAdd) || (op->Is(kSubtract) && step.operand == 1);
   }
 
@@ -157,9 +233,11 @@ double SavedUs(const Chain& chain, const DeviceDescription& device) {
   const auto kernel_us = [&](int64_t bytes) {
     return kLaunchUs + static_cast<double>(bytes) / device.bytes_per_us;
   };
+  const int64_t rounded_off = chain.product->shape.bytes() - chain.end->shape.bytes();
+  if (!chain.is_stored) return static_cast<double>(rounded_off) / device.bytes_per_us;
   const Instruction* weights = chain.product->operand(1);
   const bool needs_kernel = chain.scales && !Unmoved(weights)->Is(kConvert);
-  return kernel_us((chain.epilogue.residual ? 3 : 2) * chain.end->shape.bytes()) -
+  return kernel_us((chain.epilogue.residual ? 3 : 2) * chain.end->shape.bytes() + rounded_off) -
          (needs_kernel ? kernel_us(2 * weights->shape.bytes()) : 0);
 }
 
@@ -168,9 +246,11 @@ Instruction* EmitFused(const Chain& chain, Builder& b) {
   Instruction* scale = nullptr;
   Instruction* bias = nullptr;
   for (const auto& [op, operand] : chain.affine) {
-    Instruction* value = b.Convert(op->operand(operand)->operand(0), Type::kF32);
+    Instruction* value = Unwidened(op->operand(operand)->operand(0));
     value = value->shape.count() == columns ? b.Reshape(value, {columns})
                                             : b.Broadcast(b.Reshape(value, {}), {columns}, {});
+    // A lone bias is used as it is.
+    if (chain.affine.size() > 1 || chain.scales) value = b.Convert(value, Type::kF32);
     if (op->Is(kMultiply)) {
       scale = scale != nullptr ? b.Mul(scale, value) : value;
       if (bias != nullptr) bias = b.Mul(bias, value);
@@ -180,13 +260,13 @@ Instruction* EmitFused(const Chain& chain, Builder& b) {
     bias = bias != nullptr ? b.Add(bias, value) : value;
   }
   Instruction fused = *chain.product;
+  fused.shape = fused.shape.WithType(CallType(fused));
   (fused.Is(kCublasMatmul) ? std::get<Dot>(fused.attributes).epilogue
                            : std::get<CudnnConvolution>(fused.attributes).epilogue) =
       chain.epilogue;
   if (scale != nullptr) fused.operands[1] = ScaleWeights(fused, scale, b);
   if (bias != nullptr) fused.operands.push_back(b.Convert(bias, fused.type()));
-  if (const auto& [sum, operand] = chain.residual; sum != nullptr)
-    fused.operands.push_back(b.Reshape(sum->operand(operand), fused.dims()));
+  if (chain.epilogue.residual) fused.operands.push_back(b.Reshape(chain.Residual(), fused.dims()));
   return b.Emit(std::move(fused));
 }
 

@@ -3,6 +3,7 @@
 
 #include <random>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/substitute.h"
 #include "compiler/passes/cse.h"
@@ -147,7 +148,7 @@ TEST(LibraryRewritersTest, Tf32IsOnlyForLargeDotsOfDefaultPrecision) {
 }
 
 absl::Status CleanUp(Module& module) {
-  return Pipeline(module, "")
+  return Pipeline(module, {})
       .RunToFixedPoint(
           {{"simplify", Simplify}, {"cse", MergeCommonSubexpressions}, {"dce", RemoveDeadCode}});
 }
@@ -159,7 +160,7 @@ absl::StatusOr<std::string> TextAfter(const Pass& pass, const std::string& hlo) 
   RETURN_IF_ERROR(RewriteConvolutionsForCudnn(module, {}).status());
   RETURN_IF_ERROR(RewriteDotsForCublas(module, {}).status());
   RETURN_IF_ERROR(CleanUp(module));
-  RETURN_IF_ERROR(Pipeline(module, "").Run({pass}));
+  RETURN_IF_ERROR(Pipeline(module, {}).Run({pass}));
   RETURN_IF_ERROR(CleanUp(module));
   ASSIGN_OR_RETURN(const Leaves actual, EvaluateOnIntegers(module));
   if (actual != expected) return Internal("the results changed in\n", ToString(module));
@@ -221,11 +222,13 @@ TEST(LibraryRewritersTest, AnEpilogueIsTakenOnlyIfItIsFaster) {
       zeros = T[1,24,24,32] broadcast(zero), dimensions={}
       each = T[1,24,24,32] broadcast(s), dimensions={0,3}
       a = T[1,24,24,32] convolution(x, w), window={size=1x1}, dim_labels=b01f_o01i->b01f
+      four = T[] constant(4)
+      fours = T[1,24,24,32] broadcast(four), dimensions={}
       centered = T[1,24,24,32] subtract(a, each)
-      scaled = T[1,24,24,32] multiply(each, centered)
+      scaled = T[1,24,24,32] multiply(fours, centered)
       shifted = T[1,24,24,32] add(scaled, each)
       b = T[1,24,24,32] dot(shifted, v), lhs_contracting_dims={3}, rhs_contracting_dims={1}
-      doubled = T[1,24,24,32] multiply(b, each)
+      doubled = T[1,24,24,32] multiply(b, fours)
       sum = T[1,24,24,32] add(x, doubled)
       ROOT y = T[1,24,24,32] maximum(zeros, sum))");
   ASSERT_OK_AND_ASSIGN(const std::string fused, TextAfter(EpiloguesThatTake(9), hlo));
@@ -250,6 +253,57 @@ TEST(LibraryRewritersTest, WeightsThatAnEpilogueRoundsAreNotScaled) {
       ROOT y = T[64,64] multiply(b, twos))",
                                                                                           "bf16")));
   EXPECT_THAT(text, AllOf(HasSubstr("relu=true"), ContainsRegex("ROOT y.* multiply")));
+}
+
+TEST(LibraryRewritersTest, OnlyAConstantOrAnInnerBatchNormScalesTheWeights) {
+  const auto scales_weights = [](std::string_view scale, std::string_view root) {
+    const std::string hlo = ModuleWith(absl::Substitute(R"(
+        x = T[64,64] parameter(0)
+        v = T[64] parameter(1)
+        zero = T[] constant(0)
+        four = T[] constant(4)
+        zeros = T[64] broadcast(zero), dimensions={}
+        fours = T[64] broadcast(four), dimensions={}
+        variance = T[64] multiply(v, zeros)
+        shifted = T[64] add(variance, fours)
+        inverse = T[64] rsqrt(shifted)
+        s = T[64] $0
+        each = T[64,64] broadcast(s), dimensions={1}
+        a = T[64,64] dot(x, x), lhs_contracting_dims={1}, rhs_contracting_dims={0}
+        scaled = T[64,64] multiply(a, each)
+        biased = T[64,64] add(scaled, each)
+        ROOT y = T[64,64] $1)",
+                                                        scale, root));
+    const absl::StatusOr<std::string> text = TextAfter(EpiloguesThatTake(1), hlo);
+    EXPECT_OK(text.status());
+    return !absl::StrContains(text.value_or(""), "scaled =");
+  };
+  const std::string layer = "dot(biased, x), lhs_contracting_dims={1}, rhs_contracting_dims={0}";
+  EXPECT_TRUE(scales_weights("copy(fours)", layer));
+  EXPECT_TRUE(scales_weights("multiply(v, inverse)", layer));
+  EXPECT_FALSE(scales_weights("multiply(v, inverse)", "copy(biased)"));
+  EXPECT_FALSE(scales_weights("copy(v)", layer));
+  EXPECT_FALSE(scales_weights("copy(inverse)", "copy(biased)"));
+}
+
+TEST(LibraryRewritersTest, WideSumsAreRoundedInTheCallAfterAnExactBias) {
+  const auto text = [](std::string_view bias_type) {
+    return TextAfter(EpiloguesThatTake(1), ModuleWith(absl::Substitute(R"(
+        x = T[64,64] parameter(0)
+        bias = $0[64] parameter(1)
+        wide = f32[64] convert(bias)
+        each = f32[64,64] broadcast(wide), dimensions={1}
+        a = f32[64,64] dot(x, x), lhs_contracting_dims={1}, rhs_contracting_dims={0}
+        sum = f32[64,64] add(a, each)
+        rounded = T[64,64] convert(sum)
+        ROOT y = T[64,64] tanh(rounded))",
+                                                                       bias_type),
+                                                      "bf16"));
+  };
+  ASSERT_OK_AND_ASSIGN(const std::string exact, text("bf16"));
+  EXPECT_THAT(exact, ContainsRegex("bf16.1,64,64. cublas-matmul.*, bias\\).*bias=true"));
+  ASSERT_OK_AND_ASSIGN(const std::string wider, text("f32"));
+  EXPECT_THAT(wider, AllOf(HasSubstr("f32[1,64,64] cublas-matmul"), Not(HasSubstr("bias=true"))));
 }
 
 TEST(LibraryRewritersTest, AnEpilogueStopsWhereTheFormulaDiffers) {

@@ -39,9 +39,15 @@ absl::StatusOr<bool> RewriteAll(Module& module, Rule rule) {
   return Rewrite(module, module.computations(), rule);
 }
 
+bool IsNameOfADump(std::string_view name) {
+  const size_t digits = name.find_first_not_of("0123456789");
+  return name.ends_with(".hlo") && digits >= 3 && name[digits] == '.' && name.rfind('.') > digits;
+}
+
 absl::StatusOr<bool> Pipeline::RunOnce(std::initializer_list<Pass> passes) {
   bool any_changed = false;
   for (const Pass& pass : passes) {
+    RETURN_IF_ERROR(options_.CheckCancelled());
     ASSIGN_OR_RETURN(const bool changed, pass.run(module_));
     if (!changed) continue;
     any_changed = true;
@@ -63,12 +69,12 @@ absl::Status Pipeline::RunToFixedPoint(std::initializer_list<Pass> passes) {
 }
 
 absl::Status Pipeline::Dump(std::string_view label) {
-  if (dump_directory_.empty()) return absl::OkStatus();
+  if (options_.dump_directory.empty()) return absl::OkStatus();
   std::error_code reported_by_the_write;
-  std::filesystem::create_directories(dump_directory_, reported_by_the_write);
-  return WriteFile(
-      absl::StrCat(dump_directory_, "/", absl::Dec(dumps_++, absl::kZeroPad3), ".", label, ".hlo"),
-      ToString(module_));
+  std::filesystem::create_directories(options_.dump_directory, reported_by_the_write);
+  return WriteFile(absl::StrCat(options_.dump_directory, "/", absl::Dec(dumps_++, absl::kZeroPad3),
+                                ".", label, ".hlo"),
+                   ToString(module_));
 }
 
 }  // namespace fusor

@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include "compiler/options.h"
 #include "ir/builder.h"
 
 namespace fusor {
@@ -22,11 +23,13 @@ using Rule = absl::FunctionRef<Instruction*(Instruction&, Builder&)>;
 absl::StatusOr<bool> RewriteScheduled(Module& module, Rule rule);
 absl::StatusOr<bool> RewriteAll(Module& module, Rule rule);
 
+// Whether a pipeline might give this name to a file in its dump directory.
+bool IsNameOfADump(std::string_view name);
+
 class Pipeline {
  public:
-  // With a directory, the module is written there after each pass that changes it.
-  Pipeline(Module& module, std::string dump_directory)
-      : module_(module), dump_directory_(std::move(dump_directory)) {}
+  // With a dump directory, the module is written there after each pass that changes it.
+  Pipeline(Module& module, const CompileOptions& options) : module_(module), options_(options) {}
 
   absl::Status Run(std::initializer_list<Pass> passes) { return RunOnce(passes).status(); }
   absl::Status RunToFixedPoint(std::initializer_list<Pass> passes);
@@ -36,7 +39,7 @@ class Pipeline {
   absl::StatusOr<bool> RunOnce(std::initializer_list<Pass> passes);
 
   Module& module_;
-  std::string dump_directory_;
+  const CompileOptions& options_;
   int dumps_ = 0;
 };
 

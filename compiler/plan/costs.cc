@@ -18,6 +18,7 @@ double ElementwiseCost(const Instruction& op) {
     case kRsqrt: return 3 * wide;
     case kDivide: return (IsFloat(type) ? 5 : 20) * wide;
     case kExp:
+    case kExp2:
     case kSqrt: return 7 * wide;
     case kPower: return (type != Type::kF64 && AsSplat(*op.operand(1)) ? 10 : 60) * wide;
     case kAcos:
@@ -34,6 +35,8 @@ double ElementwiseCost(const Instruction& op) {
     case kExpm1:
     case kLog:
     case kLog1p:
+    case kLog2:
+    case kLog10:
     case kLogistic:
     case kRemainder:
     case kSin:

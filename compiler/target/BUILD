@@ -11,6 +11,10 @@ cc_library(
 cc_library(
     name = "target",
     srcs = [
+        "bfloat_emulation.cc",
+        "bfloat_emulation.h",
+        "early_loads.cc",
+        "early_loads.h",
         "llvm_backend.cc",
         "llvm_backend.h",
         "mlir_lowering.cc",

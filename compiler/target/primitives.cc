@@ -43,6 +43,19 @@ llvm::Value* ExpandMask(const PrimitiveCall& call) {
                          call.result);
 }
 
+// As the GPU does, by a reciprocal of 24 bits, so that 33 / 33 is not 1 here either. In f64, which
+// has the range for any reciprocal.
+llvm::Value* DivideApproximately(const PrimitiveCall& call) {
+  llvm::IRBuilder<>& b = call.builder;
+  llvm::Type* wide = b.getDoubleTy();
+  llvm::Value* exact =
+      b.CreateFDiv(llvm::ConstantFP::get(wide, 1), b.CreateFPExt(call.arguments[1], wide));
+  llvm::Value* bits = b.CreateAnd(b.CreateBitCast(exact, b.getInt64Ty()), ~uint64_t{0} << 29);
+  return b.CreateFPTrunc(
+      b.CreateFMul(b.CreateFPExt(call.arguments[0], wide), b.CreateBitCast(bits, wide)),
+      call.result);
+}
+
 llvm::Value* CallMath(const PrimitiveCall& call, const std::string& function) {
   const llvm::SmallVector<llvm::Type*> parameters(call.arguments.size(), call.result);
   llvm::Module& module = *call.builder.GetInsertBlock()->getModule();
@@ -85,7 +98,7 @@ llvm::Value* ExpandPortably(const PrimitiveCall& call, std::string_view math_pre
   if (name == "load" || name == "store") return ExpandAccess(call);
   if (name == "mask") return ExpandMask(call);
   if (name == "opaque") return call.arguments[0];
-  if (name == "divide") return b.CreateFDiv(call.arguments[0], call.arguments[1]);
+  if (name == "divide") return DivideApproximately(call);
   if (name == "sqrt" || name == "normal_sqrt") return root();
   if (name == "normal_rsqrt") return inverse(root());
   if (name == "normal_inverse") return inverse(call.arguments[0]);

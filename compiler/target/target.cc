@@ -2,6 +2,8 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/strip.h"
+#include "compiler/target/bfloat_emulation.h"
+#include "compiler/target/early_loads.h"
 #include "compiler/target/llvm_backend.h"
 #include "compiler/target/mlir_lowering.h"
 #include "compiler/target/ptx_assembler.h"
@@ -61,6 +63,7 @@ absl::StatusOr<Machine> PrepareForGpu(llvm::Module& module, llvm::Function& func
 absl::StatusOr<Machine> PrepareForHost(llvm::Module& module, llvm::Function& function) {
   ASSIGN_OR_RETURN(Machine machine, Retarget(module, llvm::sys::getProcessTriple(), "generic", ""));
   ExpandPrimitives(module, [](const PrimitiveCall& call) { return ExpandPortably(call, ""); });
+  EmulateBfloat(function);
 
   llvm::IRBuilder<> b(module.getContext());
   auto* entry =
@@ -89,6 +92,7 @@ absl::StatusOr<std::string> Lower(EmittedKernel& kernel, const std::string& name
   ASSIGN_OR_RETURN(const std::unique_ptr<llvm::Module> module,
                    LowerToLlvm(kernel.builder->module(), context));
   llvm::Function& function = *module->getFunction(name);
+  HoistLoadsOverDivisions(function);
   const bool is_host = arch == kHostArch;
   ASSIGN_OR_RETURN(const Machine machine, is_host ? PrepareForHost(*module, function)
                                                   : PrepareForGpu(*module, function, kernel, arch));

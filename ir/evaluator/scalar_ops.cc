@@ -59,14 +59,18 @@ double ApplyToFloats(const Instruction& op, double a, double b, double c) {
     case kDivide: return a / b;
     case kErf: return std::erf(a);
     case kExp: return std::exp(a);
+    case kExp2: return std::exp2(a);
     case kExpm1: return std::expm1(a);
     case kFloor: return std::floor(a);
     case kLog: return std::log(a);
     case kLog1p: return std::log1p(a);
+    case kLog2: return std::log2(a);
+    case kLog10: return std::log10(a);
     case kLogistic: return 1 / (1 + std::exp(-a));
     case kMaximum: return Maximum(a, b);
     case kMinimum: return Minimum(a, b);
     case kMultiply: return a * b;
+    case kMultiplyAdd: return std::fma(a, b, c);
     case kNegate: return -a;
     case kPower: return std::pow(a, b);
     case kReducePrecision: return ReducePrecision(a, op.type(), op.get<FloatFormat>());

@@ -81,8 +81,10 @@ struct AttributePrinter {
                   field(" rhs_dilate=", [](Dim dim) { return dim.dilation; }),
                   reversed.empty() ? "" : " rhs_reversal=" + absl::StrJoin(reversals, "x"), "}");
   }
+  std::string operator()(Approximate) const { return Flag("approximate", true); }
   std::string operator()(const BatchNorm& norm) const {
-    return StrCat(", epsilon=", FormatScalar(Type::kF32, Scalar::Real(norm.epsilon)),
+    const Type type = static_cast<float>(norm.epsilon) == norm.epsilon ? Type::kF32 : Type::kF64;
+    return StrCat(", epsilon=", FormatScalar(type, Scalar::Real(norm.epsilon)),
                   ", feature_index=", norm.feature_index);
   }
   std::string operator()(const FloatFormat& format) const {

@@ -17,7 +17,7 @@ absl::StatusOr<BatchNorm> ReadBatchNorm(OpCall& call, size_t first_vector) {
     RETURN_IF_ERROR(call.Expect(i, {AccumulatorType(x.array->type()), {x.array->dims()[feature]}}));
   }
   RETURN_IF_ERROR(call.status());
-  return BatchNorm{static_cast<float>(epsilon), feature};
+  return BatchNorm{Narrow(AccumulatorType(x.array->type()), Scalar::Real(epsilon)).real, feature};
 }
 
 absl::StatusOr<Arrays> Inference(OpCall& call) {

@@ -1,5 +1,6 @@
 // Max and average pooling, and their gradients.
 
+#include "ops/max_pool.h"
 #include "ops/op_call.h"
 
 namespace fusor {
@@ -35,14 +36,11 @@ class Pooling {
   Instruction* Backward(Instruction* dy) const {
     const Shape scalar(dy->type(), {});
     if (is_max_) {
-      Computation* keeps_first = b_.Function(
-          "keeps_first", {scalar, scalar},
-          [](Builder& b, const Arrays& x) { return b.Compare(Direction::kGe, x[0], x[1]); });
       return b_.Emit({kSelectAndScatter,
                       {},
                       {x_.array, dy, b_.Splat(scalar, 0)},
                       window_,
-                      {keeps_first, b_.Function(kAdd, dy->type())}});
+                      {MaxPoolSelect(b_, dy->type()), b_.Function(kAdd, dy->type())}});
     }
     // Spread back out to x's spacing, the windows that cover an element are themselves a window.
     Window back(window_.size());

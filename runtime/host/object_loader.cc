@@ -15,8 +15,6 @@ float __extendhfsf2(_Float16);
 double __extendhfdf2(_Float16);
 _Float16 __truncsfhf2(float);
 _Float16 __truncdfhf2(double);
-__bf16 __truncsfbf2(float);
-__bf16 __truncdfbf2(double);
 }
 // NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming)
 
@@ -40,8 +38,6 @@ llvm::orc::SymbolMap RuntimeSymbols(llvm::orc::LLJIT& jit) {
   add("__extendhfdf2", __extendhfdf2);
   add("__truncsfhf2", __truncsfhf2);
   add("__truncdfhf2", __truncdfhf2);
-  add("__truncsfbf2", __truncsfbf2);
-  add("__truncdfbf2", __truncdfbf2);
   return symbols;
 }
 

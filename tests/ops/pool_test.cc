@@ -113,7 +113,13 @@ TEST_P(PoolOpTest, NanAndMinusInfinityAreTheSameOnBothRoutes) {
   ExpectOp({"pool", {with_nan}, options}, {Array({1, 2, 1}, {NAN, 3})}, "cudnn max-pool\n");
   ExpectOp({"pool", {with_infinity}, options}, {Array({1, 2, 1}, {-INFINITY, 2})},
            "cudnn max-pool\n");
-  ExpectOp({"pool_grad", {with_nan, dy}, options}, {Array({1, 4, 1}, {0, 5, 7, 0})},
+  ExpectOp({"pool_grad", {with_nan, dy}, options}, {Array({1, 4, 1}, {5, 0, 7, 0})},
+           "cudnn max-pool-gradient");
+  const Array two_nans = Array::Of({1, 3, 8}, [](Point p) { return p[1] < 2 ? NAN : 9; });
+  ExpectOp({"pool_grad",
+            {two_nans, Array::Of({1, 1, 8}, [](Point) { return 5; })},
+            {{"mode", "max"}, {"window", 3}}},
+           {Array::Of({1, 3, 8}, [](Point p) { return p[1] == 1 ? 5 : 0; })},
            "cudnn max-pool-gradient");
   ExpectOp({"pool_grad", {with_infinity, dy}, options}, {Array({1, 4, 1}, {5, 0, 0, 7})},
            "cudnn max-pool-gradient");

@@ -10,6 +10,7 @@
 #include "support/testing.h"
 #include "tests/harness.h"
 #include "tests/random/graph_writer.h"
+#include "tools/reference.h"
 
 namespace fusor {
 namespace {
@@ -54,7 +55,7 @@ class RandomGraphTest : public DeviceTest {
     for (const Instruction* parameter : module.entry().Parameters())
       shapes.push_back(parameter->shape);
     const Leaves arguments = RandomArrays(shapes);
-    ASSIGN_OR_RETURN(const Leaves expected, Evaluate(module.entry(), arguments));
+    ASSIGN_OR_RETURN(const Leaves expected, EvaluateModule(module, arguments));
     const bool is_odd = seed % 2 != 0;
     dnn_ = is_odd && !device_->description().is_host() && !SumsWindows(module) ? DnnRoute::kCudnn
                                                                                : DnnRoute::kAuto;

@@ -1,0 +1,21 @@
+#include "tools/reference.h"
+
+#include "compiler/passes/inline_calls.h"
+#include "compiler/passes/mask_products.h"
+#include "ir/module_proto.h"
+#include "ops/named_ops.h"
+#include "support/status.h"
+
+namespace fusor {
+
+// Named ops and products with masks get their meaning from a rewrite, and the compiler wants to see
+// the module as it was.
+absl::StatusOr<Leaves> EvaluateModule(const Module& module, const Leaves& arguments) {
+  ASSIGN_OR_RETURN(Module copy, FromProto(ToProto(module)));
+  RETURN_IF_ERROR(ExpandNamedOps(copy).status());
+  RETURN_IF_ERROR(InlineCalls(copy).status());
+  RETURN_IF_ERROR(RewriteMaskProducts(copy).status());
+  return Evaluate(copy.entry(), arguments);
+}
+
+}  // namespace fusor
