@@ -44,6 +44,7 @@ cc_library(
     deps = [
         ":device_arrays",
         "//runtime/cuda:cublas",
+        "//runtime/cuda:cuda_device",
         "//runtime/cuda:cudnn",
     ],
 )
@@ -89,7 +90,6 @@ cc_test(
     srcs = ["replayer_test.cc"],
     deps = [
         ":executable",
-        "//runtime/host:host_device",
         "//support:testing",
     ],
 )

@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
@@ -22,6 +23,7 @@ inline constexpr int64_t kArrayAlignment = 16;
 class Event {
  public:
   virtual ~Event() = default;
+  virtual absl::Status Synchronize() const = 0;
   // Blocks until this event has happened. `start` came earlier, on the same device.
   virtual absl::StatusOr<double> MicrosecondsSince(const Event& start) const = 0;
 };
@@ -55,8 +57,13 @@ class Stream {
   // Records what `work` enqueues, without running it. The work must not wait for the device.
   virtual absl::StatusOr<std::unique_ptr<Recording>> Capture(
       std::function<absl::Status(Stream&)> work) = 0;
-  // Whether this stream's work is being recorded, so that no recording can be replayed on it.
-  virtual bool IsCapturing() const = 0;
+  // While this stream's work is being recorded, no recording can be replayed on it.
+  bool IsCapturing() const { return CaptureId().has_value(); }
+  virtual std::optional<uint64_t> CaptureId() const { return std::nullopt; }
+  // Makes the recording in progress hold `resource` for as long as it can be replayed.
+  virtual absl::Status HoldForCapture(const std::shared_ptr<void>& /*resource*/) {
+    return absl::OkStatus();
+  }
   // The CUstream, or null on the host.
   virtual void* native_handle() const = 0;
   // Unlike a handle, it is never reused, and tells two threads' default streams apart.
@@ -90,15 +97,14 @@ class Device {
 
   // For a process that has a framework in it, or several threads or devices.
 
-  // Makes this the thread's current device during `work`, and then puts the caller's back.
+  // Makes this the thread's current device during `work`, and then puts the caller's back. What
+  // `work` allocates, loads or frees does not spoil a capture of the caller's.
   virtual absl::Status Enter(absl::FunctionRef<absl::Status()> work) = 0;
   // A stream that someone else owns, by its native handle.
   virtual std::unique_ptr<Stream> Borrow(void* handle) = 0;
   // Memory for the stream's later work, which costs no wait. The pool keeps what is freed.
   virtual absl::StatusOr<void*> AllocateInOrder(Stream& stream, int64_t bytes) = 0;
   virtual absl::Status FreeInOrder(Stream& stream, void* memory) = 0;
-  // Waits for every stream.
-  virtual absl::Status Synchronize() = 0;
 };
 
 }  // namespace fusor

@@ -1,6 +1,7 @@
 #include "runtime/executable.h"
 
 #include "ir/shape_proto.h"
+#include "support/arithmetic.h"
 #include "support/status.h"
 
 namespace fusor {
@@ -18,10 +19,19 @@ absl::Status CheckArrays(std::string_view what, absl::Span<void* const> arrays, 
   return absl::OkStatus();
 }
 
+absl::StatusOr<DeviceBuffer> Upload(Device& device, std::string_view bytes) {
+  ASSIGN_OR_RETURN(DeviceBuffer buffer, device.Allocate(std::ssize(bytes)));
+  if (bytes.empty()) return buffer;
+  ASSIGN_OR_RETURN(const std::unique_ptr<Stream> stream, device.CreateStream());
+  RETURN_IF_ERROR(stream->Copy(buffer.get(), bytes.data(), std::ssize(bytes)));
+  RETURN_IF_ERROR(stream->Synchronize());
+  return buffer;
+}
+
 }  // namespace
 
 absl::StatusOr<Executable> Executable::Load(Device& device, const proto::Executable& program,
-                                            std::ostream* log, Arena arena) {
+                                            std::ostream* log, Scratch scratch) {
   if (program.arch() != device.description().arch) {
     return InvalidArgument("the executable was compiled for ", program.arch(),
                            ", but the device is ", device.description().arch);
@@ -34,46 +44,81 @@ absl::StatusOr<Executable> Executable::Load(Device& device, const proto::Executa
     ASSIGN_OR_RETURN(executable.result_shapes_.emplace_back(), FromProto(shape));
   }
   executable.donations_.assign(program.donations().begin(), program.donations().end());
-  RETURN_IF_ERROR(executable.AllocateOwnMemory(program));
   Loaded& loaded = *executable.loaded_;
-  if (arena == Arena::kOwn) {
-    ASSIGN_OR_RETURN(loaded.arena, executable.Allocate(program.arena_bytes()));
-  }
-  ASSIGN_OR_RETURN(loaded.thunks, LoadThunks(device, program, loaded.memory, log));
-  for (auto& [stream, workspace] : loaded.memory.workspaces) {
-    ASSIGN_OR_RETURN(workspace.memory, executable.Allocate(workspace.bytes));
+  ASSIGN_OR_RETURN(loaded.constants, Upload(device, program.constants()));
+  loaded.context.constants = loaded.constants.get();
+  ASSIGN_OR_RETURN(loaded.thunks, LoadThunks(device, program, loaded.context, log));
+
+  executable.barrier_bytes_ = program.barrier_bytes();
+  executable.scratch_bytes_ = executable.arena_bytes_ =
+      RoundUp(program.arena_bytes(), kBufferAlignment);
+  for (const auto& [stream, workspace] : loaded.context.workspaces)
+    executable.scratch_bytes_ += RoundUp(workspace.bytes, kBufferAlignment);
+  executable.own_bytes_ = std::ssize(program.constants()) + program.barrier_bytes();
+  ASSIGN_OR_RETURN(executable.state_, executable.NewState());
+  if (scratch == Scratch::kOwn) {
+    RETURN_IF_ERROR(executable.Bind(*executable.state_, nullptr).status());
+    executable.own_bytes_ += executable.scratch_bytes_;
   }
   return executable;
 }
 
-absl::StatusOr<DeviceBuffer> Executable::Allocate(int64_t bytes) {
-  own_bytes_ += bytes;
-  return device_->Allocate(bytes);
+absl::StatusOr<std::shared_ptr<Executable::RunState>> Executable::NewState() const {
+  auto state = std::make_shared<RunState>(loaded_);
+  ASSIGN_OR_RETURN(state->barriers, Upload(*device_, std::string(barrier_bytes_, '\0')));
+  while (std::ssize(state->side_streams) < thunks().side_streams()) {
+    ASSIGN_OR_RETURN(state->side_streams.emplace_back(), device_->CreateStream());
+  }
+  return state;
 }
 
-absl::Status Executable::AllocateOwnMemory(const proto::Executable& program) {
-  const std::string& constants = program.constants();
-  FixedMemory& memory = loaded_->memory;
-  ASSIGN_OR_RETURN(memory.constants, Allocate(std::ssize(constants)));
-  ASSIGN_OR_RETURN(memory.barriers, Allocate(program.barrier_bytes()));
-  ASSIGN_OR_RETURN(const std::unique_ptr<Stream> stream, device_->CreateStream());
-  RETURN_IF_ERROR(stream->Copy(memory.constants.get(), constants.data(), std::ssize(constants)));
-  RETURN_IF_ERROR(stream->Zero(memory.barriers.get(), program.barrier_bytes()));
-  return stream->Synchronize();
+absl::StatusOr<std::shared_ptr<Executable::RunState>> Executable::StateForCapture(
+    Stream& stream, uint64_t capture) {
+  std::erase_if(captured_, [](const auto& entry) { return entry.second.expired(); });
+  std::weak_ptr<RunState>& known = captured_[{capture, stream.native_handle()}];
+  if (std::shared_ptr<RunState> state = known.lock()) return state;
+  ASSIGN_OR_RETURN(std::shared_ptr<RunState> state, NewState());
+  RETURN_IF_ERROR(stream.HoldForCapture(state));
+  known = state;
+  return state;
+}
+
+absl::StatusOr<void*> Executable::Bind(RunState& state, void* scratch) {
+  if (scratch == nullptr && state.scratch == nullptr) {
+    ASSIGN_OR_RETURN(state.scratch, device_->Allocate(scratch_bytes_));
+  }
+  if (scratch == nullptr) scratch = state.scratch.get();
+  RunContext& context = loaded_->context;
+  context.barriers = state.barriers.get();
+  context.side_streams = state.side_streams;
+  char* next = static_cast<char*>(scratch) + arena_bytes_;
+  for (auto& [stream, workspace] : context.workspaces)
+    workspace.memory = std::exchange(next, next + RoundUp(workspace.bytes, kBufferAlignment));
+  return scratch;
 }
 
 absl::Status Executable::Enqueue(Stream& stream, absl::Span<void* const> arguments,
-                                 absl::Span<void* const> results, void* arena) {
+                                 absl::Span<void* const> results, void* scratch) {
   RETURN_IF_ERROR(CheckArrays("argument", arguments, argument_shapes_.size()));
   RETURN_IF_ERROR(CheckArrays("result", results, result_shapes_.size()));
-  if (arena == nullptr) arena = loaded_->arena.get();
+  if (const std::optional<uint64_t> capture = stream.CaptureId()) {
+    if (thunks().waits()) {
+      return InvalidArgument("this executable cannot be captured, because the host decides its ",
+                             "loops or conditionals");
+    }
+    ASSIGN_OR_RETURN(const std::shared_ptr<RunState> state, StateForCapture(stream, *capture));
+    ASSIGN_OR_RETURN(void* arena, Bind(*state, scratch));
+    return loaded_->thunks.Enqueue(stream, {arguments, results, arena});
+  }
+  ASSIGN_OR_RETURN(void* arena, Bind(*state_, scratch));
   return loaded_->replayer.Enqueue(stream, {arguments, results, arena});
 }
 
 absl::StatusOr<std::vector<double>> Executable::TimeThunks(Stream& stream,
                                                            absl::Span<void* const> arguments,
                                                            absl::Span<void* const> results) {
-  return loaded_->thunks.Time(stream, {arguments, results, loaded_->arena.get()});
+  ASSIGN_OR_RETURN(void* arena, Bind(*state_, nullptr));
+  return loaded_->thunks.Time(stream, {arguments, results, arena});
 }
 
 absl::StatusOr<std::vector<Literal>> Executable::Run(absl::Span<const Literal> arguments) {

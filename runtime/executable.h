@@ -10,15 +10,18 @@
 
 namespace fusor {
 
-// A compiled module, loaded on a device. It has memory of its own, so its runs must not overlap;
-// load it again for each stream that runs it at the same time.
+// A compiled module, loaded on a device. It has memory of its own, so its runs must not overlap.
+// A run that the caller captures in a graph is free of that: the graph gets memory to itself, and
+// keeps the executable's code alive.
 class Executable {
  public:
-  enum class Arena : uint8_t { kOwn, kFromCaller };
+  // With kOnDemand, it allocates none until a run brings none.
+  enum class Scratch : uint8_t { kOwn, kOnDemand };
 
   // `log`, if not null, hears of anything that is timed as it loads.
   static absl::StatusOr<Executable> Load(Device& device, const proto::Executable& program,
-                                         std::ostream* log = nullptr, Arena arena = Arena::kOwn);
+                                         std::ostream* log = nullptr,
+                                         Scratch scratch = Scratch::kOwn);
 
   Device& device() const { return *device_; }
   const std::vector<Shape>& argument_shapes() const { return argument_shapes_; }
@@ -31,12 +34,18 @@ class Executable {
   void StopRationingRecordings() { loaded_->replayer.StopRationing(); }
   // The device memory that it holds, which leaves out its arguments and results.
   int64_t own_bytes() const { return own_bytes_; }
+  // The arena, and then the libraries' workspaces.
+  int64_t scratch_bytes() const { return scratch_bytes_; }
+  // Whether a run with that scratch writes memory that the executable holds.
+  bool WritesOwnMemory(const void* scratch) const {
+    return barrier_bytes_ > 0 || (scratch == nullptr && scratch_bytes_ > 0);
+  }
 
-  // Enqueues one run. It allocates no device memory, and waits only where control flow needs a
+  // Enqueues one run. It waits only where control flow needs a
   // value. The arrays are in device memory, aligned to 16 bytes. No result overlaps another array,
-  // except that it may be the argument that is donated to it. `arena` is for Arena::kFromCaller.
+  // except that it may be the argument that is donated to it.
   absl::Status Enqueue(Stream& stream, absl::Span<void* const> arguments,
-                       absl::Span<void* const> results, void* arena = nullptr);
+                       absl::Span<void* const> results, void* scratch = nullptr);
   // Runs once with no two thunks at a time, and returns the microseconds that each took.
   absl::StatusOr<std::vector<double>> TimeThunks(Stream& stream, absl::Span<void* const> arguments,
                                                  absl::Span<void* const> results);
@@ -47,22 +56,39 @@ class Executable {
  private:
   // These refer to one another, so they stay put when the executable moves.
   struct Loaded {
-    FixedMemory memory;
-    DeviceBuffer arena;
-    ThunkSequence thunks;
+    DeviceBuffer constants;
+    RunContext context;
+    ThunkSequence thunks{context};
     Replayer replayer{thunks};
   };
 
+  // What runs cannot share, unless one ends before the next starts.
+  struct RunState {
+    // A graph holds only the state.
+    std::shared_ptr<Loaded> loaded;
+    DeviceBuffer barriers;
+    DeviceBuffer scratch;
+    std::vector<std::unique_ptr<Stream>> side_streams;
+  };
+
   explicit Executable(Device& device) : device_(&device) {}
-  absl::StatusOr<DeviceBuffer> Allocate(int64_t bytes);
-  absl::Status AllocateOwnMemory(const proto::Executable& program);
+  absl::StatusOr<std::shared_ptr<RunState>> NewState() const;
+  absl::StatusOr<std::shared_ptr<RunState>> StateForCapture(Stream& stream, uint64_t capture);
+  // Points the context at the state, and returns the arena.
+  absl::StatusOr<void*> Bind(RunState& state, void* scratch);
 
   Device* device_;
   std::vector<Shape> argument_shapes_;
   std::vector<Shape> result_shapes_;
   std::vector<proto::DonatedArgument> donations_;
   int64_t own_bytes_ = 0;
-  std::unique_ptr<Loaded> loaded_ = std::make_unique<Loaded>();
+  int64_t arena_bytes_ = 0;
+  int64_t scratch_bytes_ = 0;
+  int64_t barrier_bytes_ = 0;
+  std::shared_ptr<Loaded> loaded_ = std::make_shared<Loaded>();
+  std::shared_ptr<RunState> state_;
+  // By capture and stream.
+  std::map<std::pair<uint64_t, void*>, std::weak_ptr<RunState>> captured_;
 };
 
 }  // namespace fusor

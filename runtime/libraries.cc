@@ -1,16 +1,40 @@
 #include "runtime/libraries.h"
 
+#include <map>
+#include <mutex>
+
 #include "runtime/cuda/cublas_matmul.h"
+#include "runtime/cuda/cuda_device.h"
 #include "runtime/cuda/cudnn_convolution.h"
 #include "support/status.h"
 
 namespace fusor {
 namespace {
 
+// Destroying a handle waits for the whole device, which spoils any capture in progress. So one that
+// is dropped waits for its next user.
+template <typename Library>
+absl::StatusOr<std::shared_ptr<Library>> Lease() {
+  static auto* const kIdle = new std::multimap<const void*, std::shared_ptr<Library>>;
+  static auto* const kMutex = new std::mutex;
+  const void* context = CurrentCudaContext();
+  const std::lock_guard lock(*kMutex);
+  std::shared_ptr<Library> library;
+  if (auto idle = kIdle->extract(context)) {
+    library = std::move(idle.mapped());
+  } else {
+    ASSIGN_OR_RETURN(library, Library::Create());
+  }
+  return std::shared_ptr<Library>(library.get(), [context, library](Library*) {
+    const std::lock_guard returning(*kMutex);
+    kIdle->emplace(context, library);
+  });
+}
+
 template <typename Library>
 absl::StatusOr<std::shared_ptr<Library>> OpenOnce(std::shared_ptr<Library>& library) {
   if (library == nullptr) {
-    ASSIGN_OR_RETURN(library, Library::Create());
+    ASSIGN_OR_RETURN(library, Lease<Library>());
   }
   return library;
 }

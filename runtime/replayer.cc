@@ -17,8 +17,7 @@ absl::Status Replayer::Enqueue(Stream& stream, const ThunkSequence::Frame& frame
   constexpr size_t kMaxBindings = 32;
   constexpr int64_t kRunsPerRecording = 8;
   const bool has_run = !bindings_.empty();
-  if (has_run && (!is_worth_recording() || stream.IsCapturing()))
-    return thunks_.Enqueue(stream, frame);
+  if (has_run && !is_worth_recording()) return thunks_.Enqueue(stream, frame);
 
   debt_ = std::max<int64_t>(debt_ - CeilDiv(thunks_.launches(), kRunsPerRecording), 0);
   const auto known = std::ranges::find_if(bindings_, [&](const Binding& binding) {

@@ -2,7 +2,6 @@
 
 #include <array>
 
-#include "runtime/host/host_device.h"
 #include "support/testing.h"
 
 namespace fusor {
@@ -31,7 +30,6 @@ struct CountingStream : Stream {
   absl::Status RecordAgain(Event&) override { return absl::OkStatus(); }
   absl::Status WaitFor(const Event&) override { return absl::OkStatus(); }
   absl::Status Synchronize() override { return absl::OkStatus(); }
-  bool IsCapturing() const override { return false; }
   void* native_handle() const override { return nullptr; }
   absl::StatusOr<uint64_t> Id() const override { return 0; }
 
@@ -42,9 +40,7 @@ struct CountingStream : Stream {
 class ReplayerTest : public testing::Test {
  protected:
   void Append(int count) {
-    const std::unique_ptr<Device> device = OpenHostDevice();
-    for (int i = 0; i < count; ++i)
-      ASSERT_OK(thunks_.Append(*device, {}, std::make_unique<Idle>()));
+    for (int i = 0; i < count; ++i) thunks_.Append({}, std::make_unique<Idle>());
   }
 
   // Goes round that many frames, and counts afresh.
@@ -55,7 +51,8 @@ class ReplayerTest : public testing::Test {
   }
 
   std::array<char, 32> arenas_ = {};
-  ThunkSequence thunks_;
+  RunContext context_;
+  ThunkSequence thunks_{context_};
   Replayer replayer_{thunks_};
   CountingStream stream_;
 };

@@ -20,10 +20,10 @@ class Thunk {
 };
 
 // The scratch memory of one stream's library calls, which run one at a time. Each raises `bytes`
-// as it is set up, and the memory comes once they all have.
+// as it is set up, and each run brings the memory.
 struct Workspace {
   int64_t bytes = 0;
-  DeviceBuffer memory;
+  char* memory = nullptr;
 };
 
 }  // namespace fusor

@@ -44,7 +44,7 @@ class ProductThunk : public Thunk {
   }
 
   absl::Status Enqueue(Stream& stream, absl::Span<void* const> buffers) override {
-    return kernel_.enqueue(stream, buffers, workspace_.memory.get());
+    return kernel_.enqueue(stream, buffers, workspace_.memory);
   }
 
  private:
@@ -54,8 +54,8 @@ class ProductThunk : public Thunk {
 
 class Loader {
  public:
-  Loader(Device& device, FixedMemory& memory, std::ostream* log)
-      : device_(device), memory_(memory), log_(log) {}
+  Loader(Device& device, RunContext& context, std::ostream* log)
+      : device_(device), context_(context), log_(log) {}
 
   absl::StatusOr<ThunkSequence> Load(const proto::Executable& program) {
     for (const proto::Kernel& kernel : program.kernels()) {
@@ -67,11 +67,11 @@ class Loader {
  private:
   absl::StatusOr<ThunkSequence> LoadSequence(
       const google::protobuf::RepeatedPtrField<proto::Thunk>& thunks) {
-    ThunkSequence sequence(memory_.constants.get(), memory_.barriers.get());
+    ThunkSequence sequence(context_);
     for (const proto::Thunk& description : thunks) {
       ASSIGN_OR_RETURN(std::unique_ptr<Thunk> thunk,
                        At(description.name(), LoadThunk(description)));
-      RETURN_IF_ERROR(sequence.Append(device_, description, std::move(thunk)));
+      sequence.Append(description, std::move(thunk));
     }
     return sequence;
   }
@@ -94,7 +94,7 @@ class Loader {
       case proto::Thunk::kConditional: {
         std::vector<ThunkSequence> branches;
         for (const proto::ConditionalThunk::Branch& branch : thunk.conditional().branches()) {
-          ASSIGN_OR_RETURN(branches.emplace_back(), LoadSequence(branch.thunks()));
+          ASSIGN_OR_RETURN(branches.emplace_back(context_), LoadSequence(branch.thunks()));
         }
         return MakeConditionalThunk(thunk, std::move(branches));
       }
@@ -107,7 +107,8 @@ class Loader {
     ASSIGN_OR_RETURN(const std::shared_ptr<Cudnn> cudnn, libraries_.OpenCudnn());
     if (thunk.has_cudnn_pool()) return MakeCudnnPoolThunk(cudnn, thunk.cudnn_pool());
     if (thunk.has_cudnn_lrn()) return MakeCudnnLrnThunk(cudnn, thunk.cudnn_lrn());
-    return MakeCudnnBatchNormThunk(device_, cudnn, thunk.cudnn_batch_norm());
+    return MakeCudnnBatchNormThunk(cudnn, thunk.cudnn_batch_norm(),
+                                   context_.workspaces[thunk.stream()]);
   }
 
   absl::StatusOr<std::unique_ptr<Thunk>> LoadProduct(const proto::Thunk& thunk) {
@@ -121,11 +122,11 @@ class Loader {
                        by_timing ? RaceKernels(device_, thunk, kernels, log_) : RaceWinner());
       known->second = kernels[winner.index];
     }
-    return std::make_unique<ProductThunk>(known->second, memory_.workspaces[thunk.stream()]);
+    return std::make_unique<ProductThunk>(known->second, context_.workspaces[thunk.stream()]);
   }
 
   Device& device_;
-  FixedMemory& memory_;
+  RunContext& context_;
   std::ostream* log_;
   std::vector<std::shared_ptr<LoadedKernel>> kernels_;
   Libraries libraries_;
@@ -135,8 +136,8 @@ class Loader {
 }  // namespace
 
 absl::StatusOr<ThunkSequence> LoadThunks(Device& device, const proto::Executable& program,
-                                         FixedMemory& memory, std::ostream* log) {
-  return Loader(device, memory, log).Load(program);
+                                         RunContext& context, std::ostream* log) {
+  return Loader(device, context, log).Load(program);
 }
 
 }  // namespace fusor

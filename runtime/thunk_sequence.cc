@@ -14,8 +14,7 @@ absl::Status Follow(Stream& follower, Stream& leader) {
 
 }  // namespace
 
-absl::Status ThunkSequence::Append(Device& device, const proto::Thunk& description,
-                                   std::unique_ptr<Thunk> thunk) {
+void ThunkSequence::Append(const proto::Thunk& description, std::unique_ptr<Thunk> thunk) {
   Step& step =
       steps_.emplace_back(Step{description.name(), std::move(thunk), description.stream()});
   for (const int earlier : description.waits_for())
@@ -26,18 +25,15 @@ absl::Status ThunkSequence::Append(Device& device, const proto::Thunk& descripti
   }
   step.addresses.resize(step.slices.size());
   waits_ |= step.thunk->waits();
-  while (std::ssize(side_streams_) < step.stream) {
-    ASSIGN_OR_RETURN(side_streams_.emplace_back(), device.CreateStream());
-  }
-  return absl::OkStatus();
+  side_streams_ = std::max(side_streams_, step.stream);
 }
 
 void* ThunkSequence::BaseOf(const proto::BufferSlice& slice, const Frame& frame) const {
   switch (slice.space()) {
     case proto::BufferSlice::ARGUMENT: return frame.arguments[slice.index()];
     case proto::BufferSlice::RESULT: return frame.results[slice.index()];
-    case proto::BufferSlice::CONSTANTS: return constants_;
-    case proto::BufferSlice::BARRIERS: return barriers_;
+    case proto::BufferSlice::CONSTANTS: return context_->constants;
+    case proto::BufferSlice::BARRIERS: return context_->barriers;
     default: return frame.arena;
   }
 }
@@ -54,7 +50,7 @@ absl::Status ThunkSequence::EnqueueStep(Step& step, Stream& stream, const Frame&
 absl::Status ThunkSequence::EnqueueSteps(Stream& main, const Frame& frame) {
   launches_ = 0;
   for (Step& step : steps_) {
-    Stream& stream = step.stream == 0 ? main : *side_streams_[step.stream - 1];
+    Stream& stream = step.stream == 0 ? main : *context_->side_streams[step.stream - 1];
     for (const int earlier : step.waits_for) RETURN_IF_ERROR(stream.WaitFor(*steps_[earlier].done));
     RETURN_IF_ERROR(EnqueueStep(step, stream, frame));
     launches_ += step.thunk->launches();
@@ -65,10 +61,11 @@ absl::Status ThunkSequence::EnqueueSteps(Stream& main, const Frame& frame) {
 }
 
 absl::Status ThunkSequence::Enqueue(Stream& stream, const Frame& frame) {
-  for (const auto& side : side_streams_) RETURN_IF_ERROR(Follow(*side, stream));
+  const auto sides = context_->side_streams.first(side_streams_);
+  for (const auto& side : sides) RETURN_IF_ERROR(Follow(*side, stream));
   absl::Status status = EnqueueSteps(stream, frame);
   // After a failure too, so that waiting for `stream` waits for everything.
-  for (const auto& side : side_streams_) status.Update(Follow(stream, *side));
+  for (const auto& side : sides) status.Update(Follow(stream, *side));
   return status;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -7,21 +8,28 @@
 
 namespace fusor {
 
+// What the thunks of every computation share. The executable fills it in before each run.
+struct RunContext {
+  char* constants = nullptr;
+  char* barriers = nullptr;
+  // By stream.
+  std::map<int, Workspace> workspaces;
+  absl::Span<const std::unique_ptr<Stream>> side_streams;
+};
+
 // The thunks of one computation.
 class ThunkSequence {
  public:
-  // What a sequence's slices are relative to, apart from what the executable fixes as it loads.
+  // What a sequence's slices are relative to, apart from the context.
   struct Frame {
     absl::Span<void* const> arguments;
     absl::Span<void* const> results;
     void* arena;
   };
 
-  ThunkSequence() = default;
-  ThunkSequence(char* constants, char* barriers) : constants_(constants), barriers_(barriers) {}
+  explicit ThunkSequence(const RunContext& context) : context_(&context) {}
 
-  absl::Status Append(Device& device, const proto::Thunk& description,
-                      std::unique_ptr<Thunk> thunk);
+  void Append(const proto::Thunk& description, std::unique_ptr<Thunk> thunk);
   // Side streams start after the work that `stream` already has, and end before what it gets next.
   absl::Status Enqueue(Stream& stream, const Frame& frame);
   // Runs every thunk on `stream`, waits, and returns the microseconds that each took.
@@ -31,6 +39,7 @@ class ThunkSequence {
   const Thunk& operator[](size_t i) const { return *steps_[i].thunk; }
   // Of the last Enqueue.
   int64_t launches() const { return launches_; }
+  int side_streams() const { return side_streams_; }
   bool waits() const { return waits_; }
 
  private:
@@ -50,10 +59,9 @@ class ThunkSequence {
   absl::Status EnqueueStep(Step& step, Stream& stream, const Frame& frame);
   absl::Status EnqueueSteps(Stream& main, const Frame& frame);
 
-  char* constants_ = nullptr;
-  char* barriers_ = nullptr;
+  const RunContext* context_;
   std::vector<Step> steps_;
-  std::vector<std::unique_ptr<Stream>> side_streams_;
+  int side_streams_ = 0;
   int64_t launches_ = 0;
   bool waits_ = false;
 };

@@ -6,6 +6,8 @@ cc_library(
         "builder.cc",
         "device.cc",
         "executable.cc",
+        "fork_barrier.cc",
+        "fork_barrier.h",
         "op_stream.cc",
         "shared_executable.cc",
         "shared_executable.h",

@@ -52,6 +52,7 @@ absl::Status Set(UserOptions& options, std::string_view name, const OpOption& op
 }  // namespace
 
 fusor_error* Guard(absl::FunctionRef<absl::Status()> body) noexcept {
+  const ForkBarrier barrier;
   try {
     absl::Status status;
     try {
@@ -72,6 +73,10 @@ fusor_error* Guard(absl::FunctionRef<absl::Status()> body) noexcept {
 fusor_error* GuardOn(const fusor_device* device, absl::FunctionRef<absl::Status()> body) noexcept {
   return Guard([&] {
     if (device == nullptr) return InvalidArgument("the first argument is null");
+    if (device->ordinal >= 0 && device->fork_generation != ForkBarrier::generation()) {
+      return absl::FailedPreconditionError(
+          "CUDA does not work in the child of a fork; start the process by spawning it");
+    }
     return device->device->Enter(body);
   });
 }

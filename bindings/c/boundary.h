@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 
+#include "bindings/c/fork_barrier.h"
 #include "compiler/jit.h"
 #include "fusor/fusor.h"
 #include "support/status.h"
@@ -12,6 +13,7 @@
 struct fusor_device {
   std::unique_ptr<fusor::Device> device;
   int ordinal;
+  int fork_generation = fusor::ForkBarrier::generation();
 };
 
 namespace fusor {

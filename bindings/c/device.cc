@@ -1,3 +1,5 @@
+#include <atomic>
+#include <iostream>
 #include <map>
 #include <mutex>
 
@@ -37,8 +39,14 @@ absl::StatusOr<fusor_device*> Find(std::string_view name) {
   absl::StatusOr<fusor_device*> gpu = OpenOnce(ordinal);
   // A GPU that is there but full should not quietly become a thousand times slower.
   if (gpu.ok() || absl::IsResourceExhausted(gpu.status())) return gpu;
-  if (name == "auto") return OpenOnce(kHost);
-  return absl::FailedPreconditionError(absl::StrCat(name, ": ", gpu.status().message()));
+  if (name != "auto")
+    return absl::FailedPreconditionError(absl::StrCat(name, ": ", gpu.status().message()));
+  static std::atomic_flag has_said;
+  if (!absl::IsNotFound(gpu.status()) && !has_said.test_and_set()) {
+    std::cerr << "fusor: running on the CPU, which is slow, because the GPU cannot be used: "
+              << gpu.status().message() << "\n";
+  }
+  return OpenOnce(kHost);
 }
 
 absl::StatusOr<int64_t> ByteCount(size_t bytes) {

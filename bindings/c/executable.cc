@@ -7,9 +7,8 @@
 using namespace fusor;
 
 struct fusor_executable {
-  fusor_executable(fusor_device* owner, Executable loaded, const proto::Executable& program,
-                   proto::StoredExecutable stored)
-      : device(owner), shared(std::move(loaded), program, std::move(stored)) {
+  fusor_executable(fusor_device* owner, Executable loaded, proto::StoredExecutable stored)
+      : device(owner), shared(std::move(loaded), std::move(stored)) {
     const Executable& source = shared.loaded();
     std::ranges::transform(source.argument_shapes(), std::back_inserter(arguments), ToC);
     std::ranges::transform(source.result_shapes(), std::back_inserter(results), ToC);
@@ -20,7 +19,7 @@ struct fusor_executable {
                  results.size(),
                  results.data(),
                  donors.data(),
-                 static_cast<size_t>(shared.arena_bytes()),
+                 static_cast<size_t>(source.scratch_bytes()),
                  static_cast<size_t>(source.own_bytes())};
   }
 
@@ -48,14 +47,23 @@ absl::StatusOr<absl::Span<void* const>> ArraysAt(std::string_view what, void* co
 
 fusor_error* fusor_compile(fusor_device* device, const void* bytes, size_t size,
                            const char* options, fusor_executable** executable) {
+  const int never = 0;
+  return fusor_compile_cancellable(device, bytes, size, options, &never, executable);
+}
+
+fusor_error* fusor_compile_cancellable(fusor_device* device, const void* bytes, size_t size,
+                                       const char* options, const int* cancelled,
+                                       fusor_executable** executable) {
   return GuardOn(device, [&] {
     REQUIRE_NOT_NULL(bytes);
+    REQUIRE_NOT_NULL(cancelled);
     REQUIRE_NOT_NULL(executable);
     ASSIGN_OR_RETURN(const UserOptions user, UserOptions::Parse(options));
     ASSIGN_OR_RETURN(Source source,
                      At("the module", Source::Parse({static_cast<const char*>(bytes), size})));
-    const CompileOptions target =
+    CompileOptions target =
         source.Options(device->device->description(), user.dnn, user.allow_tf32);
+    target.is_cancelled = [=] { return __atomic_load_n(cancelled, __ATOMIC_RELAXED) != 0; };
     proto::HloModuleProto module = ToProto(source.file.module);
 
     absl::StatusOr<proto::Executable> program;
@@ -67,8 +75,8 @@ fusor_error* fusor_compile(fusor_device* device, const void* bytes, size_t size,
     proto::StoredExecutable stored = Store(*program, target);
     *stored.mutable_module() = std::move(module);
     ASSIGN_OR_RETURN(Executable loaded, Executable::Load(*device->device, *program, nullptr,
-                                                         Executable::Arena::kFromCaller));
-    *executable = new fusor_executable(device, std::move(loaded), *program, std::move(stored));
+                                                         Executable::Scratch::kOnDemand));
+    *executable = new fusor_executable(device, std::move(loaded), std::move(stored));
     return absl::OkStatus();
   });
 }

@@ -2,6 +2,7 @@
 
 #include <mutex>
 
+#include "absl/container/flat_hash_map.h"
 #include "compiler/jit.h"
 #include "proto/stored.pb.h"
 #include "runtime/executable.h"
@@ -11,32 +12,23 @@ namespace fusor {
 // An executable that any thread may run on any stream. The device must be current.
 class SharedExecutable {
  public:
-  // `stored` holds `program` and its module.
-  SharedExecutable(Executable loaded, const proto::Executable& program,
-                   proto::StoredExecutable stored);
-  // Waits for the device.
+  SharedExecutable(Executable loaded, proto::StoredExecutable stored)
+      : loaded_(std::move(loaded)), stored_(std::move(stored)) {}
+  // Waits for its own runs. A wait for the whole device would spoil any capture in progress.
   ~SharedExecutable();
 
   const Executable& loaded() const { return loaded_; }
-  int64_t arena_bytes() const { return arena_bytes_; }
 
-  // Without an `arena` it allocates one the first time, and keeps it.
+  // Without `scratch` it allocates some the first time, and keeps it.
   absl::Status Enqueue(Stream& stream, absl::Span<void* const> arguments,
-                       absl::Span<void* const> results, void* arena);
+                       absl::Span<void* const> results, void* scratch);
   absl::StatusOr<std::string_view> Serialize();
 
  private:
-  absl::Status AwaitTurn(Stream& stream);
-
   std::mutex mutex_;
   Executable loaded_;
-  int64_t arena_bytes_;
-  // Whether a run writes memory that the executable holds, apart from `own_arena_`.
-  bool writes_own_memory_;
-  DeviceBuffer own_arena_;
-  // The end of the last run that wrote such memory, and the id of its stream.
-  std::unique_ptr<Event> last_run_;
-  uint64_t last_stream_ = 0;
+  // The end of the last run on each stream, by the stream's id.
+  absl::flat_hash_map<uint64_t, std::unique_ptr<Event>> last_runs_;
   // One of these is empty.
   proto::StoredExecutable stored_;
   std::string packed_;

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <numeric>
 #include <span>
 
 #include "bindings/jax/pjrt_objects.h"
@@ -9,6 +10,8 @@ namespace fusor::pjrt {
 namespace {
 
 using Strides = std::vector<int64_t>;
+
+constexpr size_t kMaxRank = 32;
 
 // In the order of fusor_type.
 constexpr std::array kTypes = {PJRT_Buffer_Type_PRED, PJRT_Buffer_Type_S8,   PJRT_Buffer_Type_S16,
@@ -64,6 +67,11 @@ PJRT_Error* FromHost(PJRT_Client_BufferFromHostBuffer_Args& args) {
   PJRT_Client& client = *args.client;
   auto buffer = std::make_unique<PJRT_Buffer>(&client, static_cast<fusor_type>(type),
                                               std::vector(args.dims, args.dims + args.num_dims));
+  if (StridesOf(*buffer, args.device_layout) != StridesOf(*buffer))
+    return new PJRT_Error{PJRT_Error_Code_UNIMPLEMENTED, "fusor: arrays can only be row-major"};
+  if (args.num_dims > kMaxRank)
+    return new PJRT_Error{PJRT_Error_Code_UNIMPLEMENTED,
+                          "fusor: an array has at most 32 dimensions"};
   const size_t bytes = buffer->bytes();
   if (PJRT_Error* error = Allocate(client.fusor, bytes, buffer->memory)) return error;
 
@@ -122,6 +130,19 @@ PJRT_Error* Duplicate(const PJRT_Buffer& source, PJRT_Buffer*& result) {
   return kOk;
 }
 
+void DescribeLayout(PJRT_Buffer_GetMemoryLayout_Args& args) {
+  // Its end is the row-major order of any rank.
+  static constexpr auto kDescending = [] {
+    std::array<int64_t, kMaxRank> order;
+    std::iota(order.rbegin(), order.rend(), 0);
+    return order;
+  }();
+  args.layout.type = PJRT_Buffer_MemoryLayout_Type_Tiled;
+  args.layout.tiled = {PJRT_Buffer_MemoryLayout_Tiled_STRUCT_SIZE};
+  Show(std::span(kDescending).last(args.buffer->dims.size()), args.layout.tiled.minor_to_major,
+       args.layout.tiled.minor_to_major_size);
+}
+
 }  // namespace
 
 PJRT_Buffer_Type ToPjrt(fusor_type type) { return kTypes[type]; }
@@ -149,6 +170,7 @@ void DefineBuffers(PJRT_Api& api) {
   Define(api.PJRT_Buffer_DynamicDimensionIndices, [](auto& a) { a.num_dynamic_dims = 0; });
   Define(api.PJRT_Buffer_OnDeviceSizeInBytes,
          [](auto& a) { a.on_device_size_in_bytes = a.buffer->bytes(); });
+  Define(api.PJRT_Buffer_GetMemoryLayout, [](auto& a) { DescribeLayout(a); });
   Define(api.PJRT_Buffer_IsOnCpu, [](auto& a) { a.is_on_cpu = false; });
   Define(api.PJRT_Buffer_Device, [](auto& a) { a.device = &a.buffer->client->device; });
   Define(api.PJRT_Buffer_Memory, [](auto& a) { a.memory = &a.buffer->client->memory; });

@@ -70,7 +70,8 @@ PJRT_Api MakeApi() {
   PJRT_Api api = {PJRT_Api_STRUCT_SIZE,
                   nullptr,
                   {PJRT_Api_Version_STRUCT_SIZE, nullptr, PJRT_API_MAJOR, PJRT_API_MINOR}};
-  // JAX calls an entry without looking, so none may be null.
+  // JAX calls an entry without looking, so none may be null. It aborts if a plain getter is
+  // refused, so every object that the plugin makes has all of those.
   PJRT_Error* (*const refuse)(void*) = [](void*) {
     return new PJRT_Error{PJRT_Error_Code_UNIMPLEMENTED, "the fusor platform does not offer this"};
   };

@@ -32,7 +32,12 @@ PJRT_Error* Completion::Wait() {
   return CopyOfError();
 }
 
+Watcher::Watcher(fusor_device* device) : device_(device) {
+  if (fusor_device_ordinal(device) >= 0) thread_ = std::thread(&Watcher::Watch, this);
+}
+
 Watcher::~Watcher() {
+  if (!thread_.joinable()) return;
   {
     const std::lock_guard lock(mutex_);
     is_closing_ = true;
@@ -43,6 +48,11 @@ Watcher::~Watcher() {
 
 std::shared_ptr<Completion> Watcher::Mark() {
   auto completion = std::make_shared<Completion>();
+  // The host device has finished already, and the child of a fork would have no thread to say so.
+  if (!thread_.joinable()) {
+    completion->Finish(kOk);
+    return completion;
+  }
   const std::lock_guard lock(mutex_);
   pending_.push_back(completion);
   changed_.notify_one();

@@ -72,6 +72,25 @@ PJRT_Error* HoldArguments(std::span<PJRT_Buffer* const> buffers, const fusor_sig
   return kOk;
 }
 
+// For each result, the argument that the caller gives up to it, or -1.
+PJRT_Error* FindDonors(const PJRT_LoadedExecutable_Execute_Args& args,
+                       const fusor_signature& signature, std::vector<int64_t>& donors) {
+  const std::span kept(args.options->non_donatable_input_indices,
+                       args.options->num_non_donatable_input_indices);
+  PJRT_Buffer* const* buffers = args.argument_lists[0];
+  std::vector<PJRT_Buffer*> sorted(buffers, buffers + args.num_args);
+  std::ranges::sort(sorted);
+  donors.assign(signature.donors, signature.donors + signature.result_count);
+  for (int64_t& donor : donors) {
+    if (std::ranges::count(kept, donor) > 0) donor = -1;
+    if (donor < 0 || std::ranges::equal_range(sorted, buffers[donor]).size() == 1) continue;
+    return new PJRT_Error{PJRT_Error_Code_INVALID_ARGUMENT,
+                          "fusor: argument " + std::to_string(donor) +
+                              " is donated, and the same array is also another argument"};
+  }
+  return kOk;
+}
+
 std::vector<void*> Addresses(const std::vector<Memory>& memories) {
   std::vector<void*> addresses(memories.size());
   std::ranges::transform(memories, addresses.begin(), &Memory::get);
@@ -86,16 +105,13 @@ PJRT_Error* Execute(PJRT_LoadedExecutable_Execute_Args& args) {
   std::vector<Memory> arguments;
   if (PJRT_Error* error = HoldArguments(buffers, signature, arguments)) return error;
 
-  const std::span kept(args.options->non_donatable_input_indices,
-                       args.options->num_non_donatable_input_indices);
-  std::vector<int64_t> donated;
+  std::vector<int64_t> donors;
+  if (PJRT_Error* error = FindDonors(args, signature, donors)) return error;
   std::vector<Memory> results(signature.result_count);
   for (size_t i = 0; i < results.size(); ++i) {
-    const int64_t donor = signature.donors[i];
-    const bool is_donated = donor >= 0 && std::ranges::count(kept, donor) == 0;
-    if (is_donated) donated.push_back(donor);
+    const int64_t donor = donors[i];
     // Any holder beyond the buffer and `arguments` is still going to read it.
-    if (is_donated && arguments[donor].use_count() == 2) {
+    if (donor >= 0 && arguments[donor].use_count() == 2) {
       results[i] = arguments[donor];
     } else if (PJRT_Error* error =
                    Allocate(client.fusor, fusor_shape_bytes(&signature.results[i]), results[i])) {
@@ -109,7 +125,9 @@ PJRT_Error* Execute(PJRT_LoadedExecutable_Execute_Args& args) {
   PJRT_TRY(fusor_execute(executable.fusor.get(), nullptr, Addresses(arguments).data(),
                          Addresses(results).data(), scratch.get()));
 
-  for (const int64_t donor : donated) buffers[donor]->Take();
+  for (const int64_t donor : donors) {
+    if (donor >= 0) buffers[donor]->Take();
+  }
   const std::shared_ptr<Completion> done = client.watcher.Mark();
   for (size_t i = 0; i < results.size(); ++i) {
     const fusor_shape& shape = signature.results[i];
@@ -138,6 +156,8 @@ void DefineExecutables(PJRT_Api& api) {
   Define(api.PJRT_Executable_Name, [](auto& a) {
     Show(std::string_view("fusor"), a.executable_name, a.executable_name_size);
   });
+  // PJRT's word for a size that is not known.
+  Define(api.PJRT_Executable_SizeOfGeneratedCodeInBytes, [](auto& a) { a.size_in_bytes = -1; });
   Define(api.PJRT_Executable_NumReplicas, [](auto& a) { a.num_replicas = 1; });
   Define(api.PJRT_Executable_NumPartitions, [](auto& a) { a.num_partitions = 1; });
   Define(api.PJRT_Executable_NumOutputs,

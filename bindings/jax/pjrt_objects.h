@@ -78,7 +78,7 @@ class Completion {
 // Waits for the stream on a thread of its own, so that JAX can run ahead of the device.
 class Watcher {
  public:
-  explicit Watcher(fusor_device* device) : device_(device) {}
+  explicit Watcher(fusor_device* device);
   ~Watcher();
 
   // Of all that has been enqueued.
@@ -92,7 +92,7 @@ class Watcher {
   std::condition_variable changed_;
   std::vector<std::shared_ptr<Completion>> pending_;
   bool is_closing_ = false;
-  std::thread thread_{&Watcher::Watch, this};
+  std::thread thread_;
 };
 
 // Freed in the stream's order, so it may be dropped while work still uses it.

@@ -7,6 +7,8 @@ cc_library(
         "cuda_stream.cc",
         "driver.cc",
         "driver.h",
+        "graph_resources.cc",
+        "graph_resources.h",
     ],
     hdrs = [
         "cuda_device.h",

@@ -1,10 +1,12 @@
 #include "runtime/cuda/cuda_device.h"
 
 #include <array>
+#include <bit>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/container/inlined_vector.h"
 #include "runtime/cuda/driver.h"
+#include "runtime/cuda/graph_resources.h"
 #include "support/status.h"
 
 namespace fusor {
@@ -62,6 +64,35 @@ class CudaKernel : public LoadedKernel {
   CUlaunchConfig config_ = {};
 };
 
+constexpr int kPortableClusterBlocks = 8;
+
+// It depends on the chip and on how that is partitioned, and the driver tells only for a kernel.
+absl::StatusOr<int> LargestCluster(const DeviceDescription& device) {
+  constexpr const char* kEmptyKernel =
+      ".version 8.1\n.target sm_90\n.address_size 64\n.entry empty() { ret; }";
+  CUmodule loaded = nullptr;
+  RETURN_IF_ERROR(CUDA_CALL(cuModuleLoadData, &loaded, kEmptyKernel));
+  const Owned<CUmodule, &CudaDriver::cuModuleUnload> module(loaded);
+  CUfunction function = nullptr;
+  RETURN_IF_ERROR(CUDA_CALL(cuModuleGetFunction, &function, loaded, "empty"));
+  // Each block takes a whole multiprocessor.
+  const int shared_bytes = device.multiprocessor_shared_bytes - device.reserved_block_shared_bytes;
+  for (const auto& [attribute, value] :
+       {std::pair(CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1),
+        {CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, shared_bytes}})
+    RETURN_IF_ERROR(CUDA_CALL(cuFuncSetAttribute, function, attribute, value));
+  const CUlaunchConfig config = {16,
+                                 1,
+                                 1,
+                                 static_cast<unsigned>(device.max_block_threads),
+                                 1,
+                                 1,
+                                 static_cast<unsigned>(shared_bytes)};
+  int blocks = 0;
+  RETURN_IF_ERROR(CUDA_CALL(cuOccupancyMaxPotentialClusterSize, &blocks, function, &config));
+  return static_cast<int>(std::bit_floor(static_cast<unsigned>(std::max(blocks, 1))));
+}
+
 absl::StatusOr<DeviceDescription> Describe(CUdevice device) {
   absl::Status status;
   const auto get = [&](CUdevice_attribute attribute) {
@@ -86,10 +117,7 @@ absl::StatusOr<DeviceDescription> Describe(CUdevice device) {
       .multiprocessor_registers = get(CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_MULTIPROCESSOR),
       .multiprocessor_shared_bytes = get(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR),
       .reserved_block_shared_bytes = get(CU_DEVICE_ATTRIBUTE_RESERVED_SHARED_MEMORY_PER_BLOCK),
-      // Past the portable 8, each architecture has its own limit.
-      .max_cluster_blocks = !has_clusters      ? 1
-                            : capability == 90 ? 16
-                                               : 8,
+      .max_cluster_blocks = has_clusters ? kPortableClusterBlocks : 1,
       .l2_bytes = get(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE),
       .bytes_per_us = 0.9 * peak_bytes_per_us};
   RETURN_IF_ERROR(status);
@@ -137,6 +165,10 @@ class CudaDevice : public Device {
     ASSIGN_OR_RETURN(description_, Describe(device));
     RETURN_IF_ERROR(CUDA_CALL(cuDevicePrimaryCtxRetain, &context_, device));
     return Enter([&] {
+      // A driver may come without its compiler for PTX.
+      if (description_.max_cluster_blocks > 1)
+        description_.max_cluster_blocks =
+            LargestCluster(description_).value_or(kPortableClusterBlocks);
       ASSIGN_OR_RETURN(pool_stream_, CreateStream());
       ASSIGN_OR_RETURN(pool_, CreatePool(ordinal, /*kept_for_reuse=*/uint64_t{2} << 30));
       ASSIGN_OR_RETURN(ordered_pool_, CreatePool(ordinal, UINT64_MAX));
@@ -182,9 +214,14 @@ class CudaDevice : public Device {
   absl::Status Enter(absl::FunctionRef<absl::Status()> work) override {
     CUcontext callers = nullptr;
     RETURN_IF_ERROR(CUDA_CALL(cuCtxGetCurrent, &callers));
-    if (callers == context_) return work();
-    RETURN_IF_ERROR(MakeCurrent());
-    const absl::Cleanup put_back = [&] { Cuda().cuCtxSetCurrent(callers); };
+    if (callers != context_) RETURN_IF_ERROR(MakeCurrent());
+    CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+    Cuda().cuThreadExchangeStreamCaptureMode(&mode);
+    const absl::Cleanup put_back = [&] {
+      Cuda().cuThreadExchangeStreamCaptureMode(&mode);
+      if (callers != context_) Cuda().cuCtxSetCurrent(callers);
+    };
+    FreeReleasedResources(context_);
     return work();
   }
 
@@ -199,8 +236,6 @@ class CudaDevice : public Device {
                      static_cast<CUstream>(stream.native_handle()));
   }
 
-  absl::Status Synchronize() override { return CUDA_CALL(cuCtxSynchronize); }
-
  private:
   DeviceDescription description_;
   // Never released: others in the process may hold memory in it.
@@ -211,6 +246,12 @@ class CudaDevice : public Device {
 };
 
 }  // namespace
+
+const void* CurrentCudaContext() {
+  CUcontext context = nullptr;
+  if (LoadCudaDriver().ok()) Cuda().cuCtxGetCurrent(&context);
+  return context;
+}
 
 absl::StatusOr<std::unique_ptr<Device>> OpenCudaDevice(int ordinal, bool makes_current) {
   RETURN_IF_ERROR(LoadCudaDriver());

@@ -1,6 +1,7 @@
 #include "runtime/cuda/cuda_stream.h"
 
 #include "runtime/cuda/driver.h"
+#include "runtime/cuda/graph_resources.h"
 #include "support/status.h"
 
 namespace fusor {
@@ -11,9 +12,10 @@ class CudaEvent : public Event {
   explicit CudaEvent(CUevent event) : event_(event) {}
   CUevent get() const { return event_.get(); }
 
+  absl::Status Synchronize() const override { return CUDA_CALL(cuEventSynchronize, get()); }
   absl::StatusOr<double> MicrosecondsSince(const Event& start) const override {
     float milliseconds = 0;
-    RETURN_IF_ERROR(CUDA_CALL(cuEventSynchronize, get()));
+    RETURN_IF_ERROR(Synchronize());
     RETURN_IF_ERROR(CUDA_CALL(cuEventElapsedTime, &milliseconds,
                               static_cast<const CudaEvent&>(start).get(), get()));
     return 1e3 * milliseconds;
@@ -83,10 +85,21 @@ class CudaStream : public Stream {
     return std::make_unique<CudaGraph>(runnable);
   }
 
-  bool IsCapturing() const override {
+  std::optional<uint64_t> CaptureId() const override {
     CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
-    return Cuda().cuStreamIsCapturing(stream_, &status) != CUDA_SUCCESS ||
-           status != CU_STREAM_CAPTURE_STATUS_NONE;
+    cuuint64_t id = 0;
+    Cuda().cuStreamGetCaptureInfo(stream_, &status, &id, nullptr, nullptr, nullptr, nullptr);
+    return status != CU_STREAM_CAPTURE_STATUS_NONE ? std::optional(id) : std::nullopt;
+  }
+
+  absl::Status HoldForCapture(const std::shared_ptr<void>& resource) override {
+    CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+    CUgraph graph = nullptr;
+    RETURN_IF_ERROR(CUDA_CALL(cuStreamGetCaptureInfo, stream_, &status, nullptr, &graph, nullptr,
+                              nullptr, nullptr));
+    if (status != CU_STREAM_CAPTURE_STATUS_ACTIVE)
+      return InvalidArgument("the stream's capture has failed");
+    return HoldInGraph(graph, resource);
   }
 
   void* native_handle() const override { return stream_; }

@@ -1,6 +1,7 @@
 #include "runtime/cuda/cudnn_batch_norm.h"
 
 #include "runtime/cuda/blend_factor.h"
+#include "support/arithmetic.h"
 #include "support/status.h"
 
 namespace fusor {
@@ -13,10 +14,10 @@ constexpr cudnnBatchNormOps_t kNoFusedOps = CUDNN_BATCHNORM_OPS_BN;
 
 class CudnnBatchNormThunk : public Thunk {
  public:
-  CudnnBatchNormThunk(std::shared_ptr<Cudnn> cudnn, const Config& config)
-      : cudnn_(std::move(cudnn)), config_(config) {}
+  CudnnBatchNormThunk(std::shared_ptr<Cudnn> cudnn, const Config& config, Workspace& workspace)
+      : cudnn_(std::move(cudnn)), config_(config), workspace_(workspace) {}
 
-  absl::Status Initialize(Device& device) {
+  absl::Status Initialize() {
     ASSIGN_OR_RETURN(
         data_, cudnn_->DescribeTensor(config_.type(), config_.channels_last(),
                                       {config_.batch(), config_.channels(), config_.pixels(), 1}));
@@ -26,14 +27,13 @@ class CudnnBatchNormThunk : public Thunk {
       RETURN_IF_ERROR(CUDNN_CALL(*cudnn_, cudnnGetBatchNormalizationForwardTrainingExWorkspaceSize,
                                  cudnn_->handle(), mode(), kNoFusedOps, data_.get(), nullptr,
                                  data_.get(), channels_.get(), nullptr, &workspace_bytes_));
-      ASSIGN_OR_RETURN(running_mean_, device.Allocate(channel_bytes()));
     } else if (config_.mode() == Config::GRADIENT) {
       RETURN_IF_ERROR(CUDNN_CALL(*cudnn_, cudnnGetBatchNormalizationBackwardExWorkspaceSize,
                                  cudnn_->handle(), mode(), kNoFusedOps, data_.get(), nullptr,
                                  data_.get(), nullptr, data_.get(), channels_.get(), nullptr,
                                  &workspace_bytes_));
     }
-    ASSIGN_OR_RETURN(workspace_, device.Allocate(static_cast<int64_t>(workspace_bytes_)));
+    workspace_.bytes = std::max(workspace_.bytes, running_mean_offset() + channel_bytes());
     return absl::OkStatus();
   }
 
@@ -56,14 +56,14 @@ class CudnnBatchNormThunk : public Thunk {
   // The variance comes from the running statistics, given all the weight: recovering it from the
   // inverse deviation would cancel when it is far below epsilon.
   absl::Status Train(Stream& stream, Buffers in, Buffers out) const {
-    RETURN_IF_ERROR(stream.Zero(running_mean_.get(), channel_bytes()));
+    char* running_mean = workspace_.memory + running_mean_offset();
+    RETURN_IF_ERROR(stream.Zero(running_mean, channel_bytes()));
     RETURN_IF_ERROR(stream.Zero(out[3], channel_bytes()));
     return CUDNN_CALL(*cudnn_, cudnnBatchNormalizationForwardTrainingEx, cudnn_->handle(), mode(),
                       kNoFusedOps, Factor<1>(), Factor<0>(), data_.get(), in[0], nullptr, nullptr,
                       data_.get(), out[0], channels_.get(), in[1], in[2],
-                      /*exponentialAverageFactor=*/1.0, running_mean_.get(), out[3],
-                      config_.epsilon(), out[1], out[2], nullptr, workspace_.get(),
-                      workspace_bytes_, nullptr, 0);
+                      /*exponentialAverageFactor=*/1.0, running_mean, out[3], config_.epsilon(),
+                      out[1], out[2], nullptr, workspace_.memory, workspace_bytes_, nullptr, 0);
   }
 
   absl::Status Differentiate(Buffers in, Buffers out) const {
@@ -71,7 +71,7 @@ class CudnnBatchNormThunk : public Thunk {
                       kNoFusedOps, Factor<1>(), Factor<0>(), Factor<1>(), Factor<0>(), data_.get(),
                       in[0], nullptr, nullptr, data_.get(), in[4], nullptr, nullptr, data_.get(),
                       out[0], channels_.get(), in[1], nullptr, out[1], out[2], config_.epsilon(),
-                      in[2], in[3], nullptr, workspace_.get(), workspace_bytes_, nullptr, 0);
+                      in[2], in[3], nullptr, workspace_.memory, workspace_bytes_, nullptr, 0);
   }
 
   // The persistent mode is cuDNN's fast path for channels last; for NCHW it can overflow.
@@ -86,24 +86,26 @@ class CudnnBatchNormThunk : public Thunk {
   }
 
   bool is_double() const { return config_.type() == proto::F64; }
+  int64_t running_mean_offset() const {
+    return RoundUp(static_cast<int64_t>(workspace_bytes_), kBufferAlignment);
+  }
   int64_t channel_bytes() const { return config_.channels() * (is_double() ? 8 : 4); }
 
   std::shared_ptr<Cudnn> cudnn_;
   Config config_;
+  Workspace& workspace_;
   Cudnn::Tensor data_;
   Cudnn::Tensor channels_;
-  DeviceBuffer running_mean_;
-  DeviceBuffer workspace_;
   size_t workspace_bytes_ = 0;
 };
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Thunk>> MakeCudnnBatchNormThunk(Device& device,
-                                                               std::shared_ptr<Cudnn> cudnn,
-                                                               const Config& config) {
-  auto thunk = std::make_unique<CudnnBatchNormThunk>(std::move(cudnn), config);
-  RETURN_IF_ERROR(thunk->Initialize(device));
+absl::StatusOr<std::unique_ptr<Thunk>> MakeCudnnBatchNormThunk(std::shared_ptr<Cudnn> cudnn,
+                                                               const Config& config,
+                                                               Workspace& workspace) {
+  auto thunk = std::make_unique<CudnnBatchNormThunk>(std::move(cudnn), config, workspace);
+  RETURN_IF_ERROR(thunk->Initialize());
   return thunk;
 }
 

@@ -8,6 +8,6 @@
 namespace fusor {
 
 absl::StatusOr<std::unique_ptr<Thunk>> MakeCudnnBatchNormThunk(
-    Device& device, std::shared_ptr<Cudnn> cudnn, const proto::CudnnBatchNormThunk& config);
+    std::shared_ptr<Cudnn> cudnn, const proto::CudnnBatchNormThunk& config, Workspace& workspace);
 
 }  // namespace fusor

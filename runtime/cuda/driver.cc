@@ -1,5 +1,7 @@
 #include "runtime/cuda/driver.h"
 
+#include <unistd.h>
+
 #include "support/status.h"
 
 namespace fusor {
@@ -8,8 +10,12 @@ namespace {
 CudaDriver api;
 
 absl::Status Load() {
-  ASSIGN_OR_RETURN(const DynamicLibrary library,
-                   DynamicLibrary::Open("NVIDIA's driver", "libcuda.so.1"));
+  const absl::StatusOr<DynamicLibrary> opened =
+      DynamicLibrary::Open("NVIDIA's driver", "libcuda.so.1");
+  // The kernel's half of the driver tells a broken installation from none.
+  if (!opened.ok() && access("/dev/nvidiactl", F_OK) != 0)
+    return absl::NotFoundError(opened.status().message());
+  ASSIGN_OR_RETURN(const DynamicLibrary library, opened);
   // First, since an old driver lacks some of the others.
   FUSOR_BIND_FUNCTION(cuDriverGetVersion)
   if (int version = 0; api.cuDriverGetVersion(&version) == CUDA_SUCCESS && version < 13000) {
@@ -37,7 +43,9 @@ absl::Status ToStatus(CUresult result, std::string_view call) {
   api.cuGetErrorName(result, &name);
   api.cuGetErrorString(result, &meaning);
   return {result == CUDA_ERROR_OUT_OF_MEMORY ? absl::StatusCode::kResourceExhausted
-                                             : absl::StatusCode::kInternal,
+          : result == CUDA_ERROR_NO_DEVICE || result == CUDA_ERROR_STUB_LIBRARY
+              ? absl::StatusCode::kNotFound
+              : absl::StatusCode::kInternal,
           absl::StrCat(call, " failed: ", absl::NullSafeStringView(meaning), " (",
                        absl::NullSafeStringView(name), ")")};
 }

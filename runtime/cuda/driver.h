@@ -11,57 +11,61 @@
 
 namespace fusor {
 
-#define FUSOR_DRIVER_FUNCTIONS(X) \
-  X(cuCtxGetCurrent)              \
-  X(cuCtxSetCurrent)              \
-  X(cuCtxSynchronize)             \
-  X(cuDeviceGet)                  \
-  X(cuDeviceGetAttribute)         \
-  X(cuDeviceGetName)              \
-  X(cuDevicePrimaryCtxRetain)     \
-  X(cuDriverGetVersion)           \
-  X(cuEventCreate)                \
-  X(cuEventDestroy)               \
-  X(cuEventElapsedTime)           \
-  X(cuEventRecord)                \
-  X(cuEventSynchronize)           \
-  X(cuFuncGetAttribute)           \
-  X(cuFuncSetAttribute)           \
-  X(cuGetErrorName)               \
-  X(cuGetErrorString)             \
-  X(cuGraphDestroy)               \
-  X(cuGraphExecDestroy)           \
-  X(cuGraphInstantiateWithFlags)  \
-  X(cuGraphLaunch)                \
-  X(cuInit)                       \
-  X(cuLaunchKernelEx)             \
-  X(cuMemAllocFromPoolAsync)      \
-  X(cuMemAllocHost)               \
-  X(cuMemFreeHost)                \
-  X(cuMemFreeAsync)               \
-  X(cuMemGetInfo)                 \
-  X(cuMemPoolCreate)              \
-  X(cuMemPoolDestroy)             \
-  X(cuMemPoolSetAttribute)        \
-  X(cuMemcpyAsync)                \
-  X(cuMemsetD8Async)              \
-  X(cuModuleGetFunction)          \
-  X(cuModuleLoadData)             \
-  X(cuModuleUnload)               \
-  X(cuStreamBeginCapture)         \
-  X(cuStreamCreate)               \
-  X(cuStreamDestroy)              \
-  X(cuStreamEndCapture)           \
-  X(cuStreamGetId)                \
-  X(cuStreamIsCapturing)          \
-  X(cuStreamSynchronize)          \
-  X(cuStreamWaitEvent)
+#define FUSOR_DRIVER_FUNCTIONS(X)       \
+  X(cuCtxGetCurrent)                    \
+  X(cuCtxSetCurrent)                    \
+  X(cuDeviceGet)                        \
+  X(cuDeviceGetAttribute)               \
+  X(cuDeviceGetName)                    \
+  X(cuDevicePrimaryCtxRetain)           \
+  X(cuDriverGetVersion)                 \
+  X(cuEventCreate)                      \
+  X(cuEventDestroy)                     \
+  X(cuEventElapsedTime)                 \
+  X(cuEventRecord)                      \
+  X(cuEventSynchronize)                 \
+  X(cuFuncGetAttribute)                 \
+  X(cuFuncSetAttribute)                 \
+  X(cuGetErrorName)                     \
+  X(cuGetErrorString)                   \
+  X(cuGraphDestroy)                     \
+  X(cuGraphExecDestroy)                 \
+  X(cuGraphInstantiateWithFlags)        \
+  X(cuGraphLaunch)                      \
+  X(cuGraphRetainUserObject)            \
+  X(cuInit)                             \
+  X(cuLaunchKernelEx)                   \
+  X(cuMemAllocFromPoolAsync)            \
+  X(cuMemAllocHost)                     \
+  X(cuMemFreeHost)                      \
+  X(cuMemFreeAsync)                     \
+  X(cuMemGetInfo)                       \
+  X(cuMemPoolCreate)                    \
+  X(cuMemPoolDestroy)                   \
+  X(cuMemPoolSetAttribute)              \
+  X(cuMemcpyAsync)                      \
+  X(cuMemsetD8Async)                    \
+  X(cuModuleGetFunction)                \
+  X(cuModuleLoadData)                   \
+  X(cuModuleUnload)                     \
+  X(cuOccupancyMaxPotentialClusterSize) \
+  X(cuStreamBeginCapture)               \
+  X(cuStreamCreate)                     \
+  X(cuStreamDestroy)                    \
+  X(cuStreamEndCapture)                 \
+  X(cuStreamGetCaptureInfo)             \
+  X(cuStreamGetId)                      \
+  X(cuStreamSynchronize)                \
+  X(cuStreamWaitEvent)                  \
+  X(cuThreadExchangeStreamCaptureMode)  \
+  X(cuUserObjectCreate)                 \
+  X(cuUserObjectRelease)
 
 struct CudaDriver {
   FUSOR_DRIVER_FUNCTIONS(FUSOR_DECLARE_FUNCTION)
 };
 
-// Loads and initializes the driver on the first call.
+// Loads and initializes the driver on the first call. NotFound means a machine with no GPU.
 absl::Status LoadCudaDriver();
 // Valid once LoadCudaDriver has succeeded.
 const CudaDriver& Cuda();

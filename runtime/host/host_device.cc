@@ -11,6 +11,7 @@ namespace fusor {
 namespace {
 
 struct HostEvent : Event {
+  absl::Status Synchronize() const override { return absl::OkStatus(); }
   absl::StatusOr<double> MicrosecondsSince(const Event& start) const override {
     return std::chrono::duration<double, std::micro>(time -
                                                      static_cast<const HostEvent&>(start).time)
@@ -47,7 +48,6 @@ class HostStream : public Stream {
       std::function<absl::Status(Stream&)> work) override {
     return std::make_unique<HostRecording>(std::move(work));
   }
-  bool IsCapturing() const override { return false; }
   void* native_handle() const override { return nullptr; }
   absl::StatusOr<uint64_t> Id() const override { return 0; }
 };
@@ -104,8 +104,6 @@ class HostDevice : public Device {
     FreeHostMemory()(static_cast<char*>(memory));
     return absl::OkStatus();
   }
-
-  absl::Status Synchronize() override { return absl::OkStatus(); }
 
  private:
   DeviceDescription description_;

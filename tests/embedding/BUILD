@@ -31,6 +31,7 @@
     )
     for name, data in {
         "jax_test": [],
+        "process_test": ["//tests:libold_nvidia.so"],
         "python_test": [
             "//docs",
             "//tests:cases",
@@ -39,6 +40,7 @@
             "//:README.md",
             "//release:archive",
         ],
+        "streams_test": [],
         "stress_test": [],
         "torch_models_test": [],
         "torch_ops_test": [],

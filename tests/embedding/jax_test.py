@@ -156,3 +156,43 @@ print(float(y.sum()))
 
 def test_the_plugins_buffers_and_errors(on_plugin):
     assert on_plugin("-c", BUFFERS) == "300.0\n"
+
+
+def test_the_decorator_frees_what_jax_has_dropped(python):
+    script = """if True:
+        import gc, pathlib, fusor.jax, jax, numpy
+        def megabytes_after(rows):
+            for n in rows:
+                loop = lambda x: jax.lax.fori_loop(0, 1, lambda _, a: a[::-1] + 1, x).max()
+                fusor.jax.jit(loop, cache_dir="")(numpy.ones((n, 1000), "f")).block_until_ready()
+                jax.clear_caches()
+                gc.collect()
+            return int(pathlib.Path("/proc/self/statm").read_text().split()[1]) / 256
+        before = megabytes_after(range(1000, 1005))
+        print(megabytes_after(range(1005, 1020)) - before)
+    """
+    assert float(python("-c", script, JAX_PLATFORMS="cpu")) < 40
+
+
+def test_the_plugin_keeps_the_meanings_that_xla_gives(python):
+    script = """if True:
+        import jax, jax.numpy as jnp, numpy
+        x = numpy.float32([1, numpy.nan, numpy.inf, numpy.nan])
+        print(jax.jit(lambda x: (x * jnp.isfinite(x)).sum())(x), jnp.argmax(x), jnp.log2(8192.0))
+    """
+    assert python("-c", script, JAX_PLATFORMS="fusor") == "1.0 1 13.0\n"
+
+
+def test_the_plugin_answers_or_refuses_and_never_aborts(python):
+    script = """if True:
+        import jax, jax.numpy as jnp, pytest
+        from jax.experimental.layout import Format, Layout
+        x, add = jnp.ones((2, 3)), jax.jit(lambda a, b: (a + 1, b * 2), donate_argnums=0)
+        with pytest.raises(RuntimeError, match="argument 0 is donated, and the same array"):
+            add(x, x)
+        with pytest.raises(RuntimeError, match="arrays are row-major"):
+            jax.device_put(x, Format(Layout((1, 0)), x.sharding))
+        y = jax.jit(jnp.sin, out_shardings=Format(Layout((0, 1)), x.sharding))(x)
+        print(y.format.layout.major_to_minor, x.sum(), bool(jax.profiler.device_memory_profile()))
+    """
+    assert python("-c", script, JAX_PLATFORMS="fusor") == "(0, 1) 6.0 True\n"

@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 import fusor
+import jax
 import ml_dtypes
 import numpy
 import pytest
@@ -180,3 +181,36 @@ def test_the_guides_snippets_run():
     names = {"fusor": fusor, "numpy": numpy}
     exec("\n".join(snippets), names)
     assert names["again"].results == names["executable"].results
+
+
+def test_the_builder_refuses_an_unknown_attribute():
+    b = fusor.Builder()
+    with pytest.raises(fusor.Error, match="no attribute smallest"):
+        b.hlo("topk", b.parameter("f32", [4]), k=1, smallest=True)
+
+
+def test_out_tells_autograd_of_the_write(device):
+    axpy, x = compile_on(device, AXPY), torch.tensor(X, device=device)
+    weight, saved = torch.ones_like(x, requires_grad=True), torch.ones_like(x)
+    loss = (weight * saved).sum()
+    axpy(2, x, out=saved)
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        loss.backward()
+    with pytest.raises(ValueError, match="result 0 requires a gradient"):
+        axpy(2, x, out=weight)
+
+
+def test_out_refuses_an_immutable_array():
+    axpy, frozen = compile_on("cpu", AXPY), numpy.zeros((2, 3), "float32")
+    frozen.flags.writeable = False
+    for out in (OnlyDlpack(frozen), jax.device_put(frozen, jax.devices("cpu")[0])):
+        with pytest.raises(ValueError, match="result 0 must be writable"):
+            axpy(2, X, out=out)
+        assert not numpy.from_dlpack(out).any()
+
+
+def test_a_tensor_that_is_known_to_be_zero(device):
+    zeros = torch._efficientzerotensor((2, 3), device=device)
+    b = fusor.Builder()
+    increment = compile_on(device, b.build(b.parameter("f32", [2, 3]) + 1))
+    assert increment(zeros).tolist() == [[1, 1, 1]] * 2

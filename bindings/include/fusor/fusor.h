@@ -2,7 +2,8 @@
  *
  * Later releases only add to this header. A function that can fail returns null, or an error that
  * the caller frees, and leaves its outputs alone if it fails. Any thread may call any function;
- * a builder or an op stream serves one thread at a time. */
+ * a builder or an op stream serves one thread at a time. A fork waits for the calls that other
+ * threads are in, and its child may use only the host device. */
 #ifndef FUSOR_FUSOR_H_
 #define FUSOR_FUSOR_H_
 
@@ -14,7 +15,7 @@ extern "C" {
 #endif
 
 /* Grows when functions are added. A library runs programs built for its own version or lower. */
-#define FUSOR_API_VERSION 1
+#define FUSOR_API_VERSION 2
 int fusor_api_version(void);
 
 /* Errors. */
@@ -65,7 +66,8 @@ size_t fusor_shape_bytes(const fusor_shape* shape);
 
 typedef struct fusor_device fusor_device;
 
-/* `name` is "cuda", "cuda:N", "host", or "auto" for the first GPU if there is one. */
+/* `name` is "cuda", "cuda:N", "host", or "auto" for the first GPU if there is one. If there is
+ * one that Fusor cannot use, "auto" says why on standard error, once, and gives the host. */
 fusor_error* fusor_device_get(const char* name, fusor_device** device);
 const char* fusor_device_name(const fusor_device* device);
 /* CUDA's number for it, or -1 for the host. */
@@ -100,12 +102,16 @@ typedef struct {
  * object with any of "dnn", "tf32", "autotune" and "cache_dir". */
 fusor_error* fusor_compile(fusor_device* device, const void* bytes, size_t size,
                            const char* options, fusor_executable** executable);
+/* The same, but it fails soon after another thread sets `*cancelled` to anything but 0. */
+fusor_error* fusor_compile_cancellable(fusor_device* device, const void* bytes, size_t size,
+                                       const char* options, const int* cancelled,
+                                       fusor_executable** executable);
 /* It lasts as long as the executable. */
 const fusor_signature* fusor_executable_signature(const fusor_executable* executable);
 /* What `fusor compile -o` writes. The bytes last as long as the executable. */
 fusor_error* fusor_executable_serialize(fusor_executable* executable, const void** bytes,
                                         size_t* size);
-/* Waits for the device. */
+/* Waits for its runs. A CUDA graph that has captured one goes on working. */
 void fusor_executable_free(fusor_executable* executable);
 
 /* Enqueues one run. No result may overlap another array, except that it may be its donor;

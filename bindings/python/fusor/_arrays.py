@@ -7,6 +7,7 @@ import functools
 import math
 import sys
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import numpy
@@ -75,6 +76,16 @@ class NumpyArrays:
     def current_stream(self, ordinal: int) -> int:
         return 0
 
+    def working_on(self, stream: int, ordinal: int) -> AbstractContextManager[Any]:
+        """Inside it, the library copies and allocates in that stream's order."""
+        return nullcontext()
+
+    def check_mutable(self, array: Any) -> None:
+        """For an array of the user's that is about to be overwritten."""
+
+    def note_write(self, array: Any) -> None:
+        """Tells the library that it has been."""
+
 
 @functools.cache
 def type_named_of(dtype: numpy.dtype[Any]) -> str:
@@ -108,7 +119,9 @@ class TorchTensors(NumpyArrays):
         if not (array.is_cuda or array.is_cpu):
             raise ValueError(f"must be on the CPU or a CUDA GPU; got {array.device}")
         address = array.data_ptr()
-        if address % ALIGNMENT or not array.is_contiguous() or array.is_neg():
+        # A tensor that is known to be zero has no memory.
+        is_lazy = array.is_neg() or array._is_zerotensor()
+        if address % ALIGNMENT or not array.is_contiguous() or is_lazy:
             if is_result:
                 raise _unwritable()
             array = array.detach().clone(memory_format=self.torch.contiguous_format)
@@ -130,6 +143,7 @@ class TorchTensors(NumpyArrays):
                     and not tensor.is_neg()
                 )
                 or (address := tensor.data_ptr()) % ALIGNMENT
+                or not address
             ):
                 return None
             addresses.append(address)
@@ -148,6 +162,22 @@ class TorchTensors(NumpyArrays):
         stream: int = self.torch._C._cuda_getCurrentRawStream(ordinal)
         return stream
 
+    def working_on(self, stream: int, ordinal: int) -> AbstractContextManager[Any]:
+        cuda = self.torch.cuda
+        if not cuda.is_initialized():
+            return nullcontext()
+        wrapped = cuda.ExternalStream(stream, ordinal) if stream else cuda.default_stream(ordinal)
+        context: AbstractContextManager[Any] = cuda.stream(wrapped)
+        return context
+
+    def check_mutable(self, array: Any) -> None:
+        if array.requires_grad and self.torch.is_grad_enabled():
+            raise ValueError("requires a gradient, and autograd would not see the write")
+
+    def note_write(self, array: Any) -> None:
+        # A backward pass that has saved the old values then raises.
+        self.torch.autograd.graph.increment_version(array)
+
 
 @functools.cache
 def _row_major_strides(dims: tuple[int, ...]) -> tuple[int, ...]:
@@ -164,6 +194,13 @@ class DlpackTensors(NumpyArrays):
         if is_result or ordinal != HOST:
             raise ValueError(f"must be row-major and aligned to {ALIGNMENT} bytes")
         return super().locate(numpy.from_dlpack(array), shape, stream, is_result)
+
+    def check_mutable(self, array: Any) -> None:
+        is_jax = "jax" in sys.modules and isinstance(array, sys.modules["jax"].Array)
+        # As TensorFlow's tensors are.
+        is_frozen = hasattr(array, "__getitem__") and not hasattr(array, "__setitem__")
+        if is_jax or is_frozen or _dlpack.is_read_only(array):
+            raise ValueError(f"must be writable, and this {type(array).__name__} is not")
 
     def empty(self, shape: Shape, like: Any) -> Any:
         if hasattr(like, "__array_namespace__"):

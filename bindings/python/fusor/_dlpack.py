@@ -11,9 +11,13 @@ _LEGACY_DEFAULT_STREAM = 1
 _CPU, _CUDA, _PINNED, _MANAGED = 1, 2, 3, 13
 _TYPE_PREFIXES = {0: "s", 1: "u", 2: "f", 4: "bf", 5: "c"}
 _BOOL = 6
+_VERSIONED, _READ_ONLY = b"dltensor_versioned", 1
 
 _pointer_in = ctypes.PYFUNCTYPE(c_void_p, ctypes.py_object, ctypes.c_char_p)(
     ("PyCapsule_GetPointer", ctypes.pythonapi)
+)
+_is_named = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.py_object, ctypes.c_char_p)(
+    ("PyCapsule_IsValid", ctypes.pythonapi)
 )
 
 
@@ -32,6 +36,15 @@ class _Tensor(ctypes.Structure):
     ]
 
 
+class _Versioned(ctypes.Structure):
+    _fields_ = [
+        ("version", c_uint64),
+        ("manager", c_void_p),
+        ("deleter", c_void_p),
+        ("flags", c_uint64),
+    ]
+
+
 class View(NamedTuple):
     # The memory lasts as long as this.
     capsule: object
@@ -47,6 +60,16 @@ def ordinal_of(array: Any) -> int:
     if kind in (_CUDA, _MANAGED):
         return int(number)
     raise ValueError(f"DLPack device type {int(kind)} is neither the CPU nor a CUDA GPU")
+
+
+def is_read_only(array: Any) -> bool:
+    try:
+        capsule = array.__dlpack__(max_version=(1, 0))
+    except TypeError:  # Before version 1, a producer could not say.
+        return False
+    if not _is_named(capsule, _VERSIONED):
+        return False
+    return bool(_Versioned.from_address(_pointer_in(capsule, _VERSIONED)).flags & _READ_ONLY)
 
 
 def view(array: Any, stream: int) -> View:

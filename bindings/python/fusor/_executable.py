@@ -4,9 +4,11 @@ import contextlib
 import ctypes
 import os
 import struct
+import threading
 import weakref
-from collections.abc import Sequence
-from ctypes import byref, c_size_t, c_void_p
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from ctypes import byref, c_int, c_size_t, c_void_p
 from pathlib import Path
 from typing import Any, Literal
 
@@ -16,18 +18,37 @@ from fusor._library import Error, library, to_json
 from fusor._shape import Shape
 
 
+def _call_interruptibly(work: Callable[[], None], cancelled: c_int) -> None:
+    """Python sees Ctrl-C only on its main thread, and not while that is in C."""
+    main = threading.main_thread()
+    if threading.current_thread() is not main or not main.is_alive():
+        return work()
+    helper = ThreadPoolExecutor(1, "fusor")
+    try:
+        helper.submit(work).result()
+    except BaseException:
+        cancelled.value = 1
+        helper.shutdown(wait=False)
+        raise
+    helper.shutdown()
+
+
 class Executable:
     """A compiled module on one device. `compile` and `load` make it. Any thread may call it."""
 
     def __init__(self, module: bytes, device: str, options: dict[str, Any]) -> None:
         self._api, self._device, self._handle = library(), c_void_p(), c_void_p()
         self._api.fusor_device_get(device.encode(), byref(self._device))
-        self._api.fusor_compile(
-            self._device, module, len(module), to_json(options), byref(self._handle)
-        )
         # At exit the driver may be gone already.
         finalizer: Any = weakref.finalize(self, self._api.fusor_executable_free, self._handle)
         finalizer.atexit = False
+        json, cancelled = to_json(options), c_int()
+        _call_interruptibly(
+            lambda: self._api.fusor_compile_cancellable(
+                self._device, module, len(module), json, byref(cancelled), byref(self._handle)
+            ),
+            cancelled,
+        )
         signature = self._api.fusor_executable_signature(self._handle).contents
         self._ordinal: int = self._api.fusor_device_ordinal(self._device)
         self._scratch_bytes: int = signature.scratch_bytes
@@ -61,27 +82,35 @@ class Executable:
         return self._call_with_care(arguments, out, stream)
 
     def _call_with_care(self, arguments: Sequence[Any], out: Any, stream: int | None) -> Any:
-        count = len(arguments)
-        like: Any = arguments[0] if count else 0
-        if isinstance(like, int | float):
-            like = next((each for each in arguments if not isinstance(each, int | float)), 0)
-        lead = library_of(like.__class__)
-        if out is None:
-            results = [lead.empty(shape, like) for shape in self.results]
-        else:
-            results = list(out) if isinstance(out, tuple | list) else [out]
-            if len(results) != len(self.results):
-                raise TypeError(f"`out` must have {len(self.results)} array(s); got {len(results)}")
+        given = None if out is None else list(out) if isinstance(out, tuple | list) else [out]
+        if given is not None and len(given) != len(self.results):
+            raise TypeError(f"`out` must have {len(self.results)} array(s); got {len(given)}")
+        libraries = {library_of(array.__class__) for array in (*arguments, *(given or ()))}
+        with contextlib.ExitStack() as context:
+            for arrays in libraries if stream is not None and self._ordinal != HOST else ():
+                context.enter_context(arrays.working_on(stream, self._ordinal))
+            results = self._run(arguments, given, stream)
+        for array in given or ():
+            library_of(array.__class__).note_write(array)
+        return results[0] if len(results) == 1 else tuple(results)
 
+    def _run(
+        self, arguments: Sequence[Any], out: list[Any] | None, stream: int | None
+    ) -> list[Any]:
+        like: Any = next((each for each in arguments if not isinstance(each, int | float)), 0)
+        lead = library_of(like.__class__)
+        results = [lead.empty(shape, like) for shape in self.results] if out is None else out
         on_gpu = self._ordinal != HOST
         queue = (
             stream if stream is not None else lead.current_stream(self._ordinal) if on_gpu else 0
         )
         places, is_staged, waits = [], False, False
         for i, array in enumerate((*arguments, *results)):
-            arrays = library_of(array.__class__)
+            arrays, is_result = library_of(array.__class__), i >= len(arguments)
             try:
-                place = arrays.locate(array, self._shapes[i], queue, i >= count)
+                if is_result and out is not None:
+                    arrays.check_mutable(array)
+                place = arrays.locate(array, self._shapes[i], queue, is_result)
             except ValueError as error:
                 raise ValueError(f"{self._name(i)} {error}") from None
             places.append(place)
@@ -96,7 +125,7 @@ class Executable:
             self._enqueue([place[1] for place in places], queue)
             if waits and on_gpu:
                 self._api.fusor_synchronize(self._device, queue)
-        return results[0] if len(results) == 1 else tuple(results)
+        return results
 
     def serialize(self) -> bytes:
         """What `fusor compile -o` writes. `compile` and `load` take it without compiling."""

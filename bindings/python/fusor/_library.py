@@ -43,7 +43,7 @@ _FALLIBLE = {
     "free": "ppp",
     "copy": "ppppn",
     "synchronize": "pp",
-    "compile": "ppnpp",
+    "compile_cancellable": "ppnppp",
     "executable_serialize": "ppp",
     "execute": "ppppp",
     "builder_create": "pp",

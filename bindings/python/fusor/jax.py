@@ -105,6 +105,8 @@ def _custom_call(flat: _Flat, arguments: Sequence[Any], options: bytes) -> list[
     # Our own platform gets JAX's general rules, where "cuda" would get calls into its libraries.
     lowered = traced.lower(lowering_platforms=(PLATFORM,))
     module = lowered.compiler_ir("hlo").as_serialized_hlo_module_proto()
+    if (device := jax.local_devices()[0]).platform == "gpu":
+        jax_library().FusorSetDefaultGpu(device.local_hardware_id)
     call = jax.ffi.ffi_call(_TARGET, traced.out_info, vmap_method="sequential")
     attributes = {
         "key": hashlib.sha256(options + module).hexdigest(),
@@ -119,9 +121,13 @@ def _custom_call(flat: _Flat, arguments: Sequence[Any], options: bytes) -> list[
 
 
 def _register_target() -> None:
-    handlers = {"cpu": jax_library().FusorHostHandler, "CUDA": jax_library().FusorCudaHandler}
-    for platform, handler in handlers.items():
-        jax.ffi.register_ffi_target(_TARGET, jax.ffi.pycapsule(handler), platform=platform)
+    library = jax_library()
+    for platform, suffix in {"cpu": "Host", "CUDA": "Cuda"}.items():
+        stages = {
+            stage.lower(): jax.ffi.pycapsule(library[f"Fusor{stage}{suffix}"])
+            for stage in ("Instantiate", "Execute")
+        }
+        jax.ffi.register_ffi_target(_TARGET, stages, platform=platform)
 
 
 _register_target()
