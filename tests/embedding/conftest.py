@@ -6,6 +6,7 @@ import sys
 import warnings
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 import pytest
 
@@ -46,3 +47,18 @@ def device(request: pytest.FixtureRequest) -> Iterator[str]:
     with warnings.catch_warnings():
         warnings.simplefilter("error", FallbackWarning)
         yield request.param
+
+
+@pytest.fixture
+def segments(monkeypatch: pytest.MonkeyPatch) -> list[Any]:
+    """Every segment that the PyTorch backend has compiled."""
+    from fusor.torch._segment import Segment
+
+    made, original = [], Segment.__init__
+
+    def record(self: Any, *arguments: Any) -> None:
+        made.append(self)
+        original(self, *arguments)
+
+    monkeypatch.setattr(Segment, "__init__", record)
+    return made

@@ -6,7 +6,7 @@ import warnings
 import pytest
 import torch
 import torch.nn.functional as F
-from fusor.torch import FallbackWarning, _segment
+from fusor.torch import FallbackWarning
 from torch import nn
 from torch.testing import assert_close
 
@@ -32,16 +32,6 @@ class Net(nn.Module):
 
 def fuse(function, **options):
     return torch.compile(function, backend="fusor", **options)
-
-
-@pytest.fixture
-def segments(monkeypatch):
-    """Every segment that has been compiled."""
-    made, original = [], _segment.Segment.__init__
-    monkeypatch.setattr(
-        _segment.Segment, "__init__", lambda self, *a: made.append(self) or original(self, *a)
-    )
-    return made
 
 
 def train(
@@ -143,11 +133,6 @@ def test_values_and_gradients_are_right_across_fallbacks(device, case):
     assert_close(*results)
 
 
-def test_a_narrow_product_is_scaled_before_it_is_rounded(device):
-    x = torch.full((8, 8), 100, dtype=torch.float16, device=device)
-    assert_close(fuse(lambda x: x.addmm(x, x, alpha=1e-3))(x), torch.full_like(x, 180))
-
-
 def test_results_share_memory_and_strides_as_in_pytorch(device):
     def function(x, state):
         state.mul_(2).add_(x.sum())
@@ -216,6 +201,7 @@ def ddp_worker(rank, store, device):
         model.head.insert(2, nn.Sequential(*wide).to(device))
         parallel = nn.parallel.DistributedDataParallel(model, bucket_cap_mb=1)
         states.append(train(model, wrap(parallel), device, seed=rank))
+    del parallel  # If it outlives the group, it waits for gloo's threads while it holds the GIL.
     assert_close(*states)
     mine = states[0]["head.3.weight"].cpu()
     torch.distributed.broadcast(first := mine.clone(), 0)

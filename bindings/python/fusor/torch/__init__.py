@@ -1,15 +1,22 @@
 """`torch.compile(model, backend="fusor")`."""
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
 import torch
 from torch._dynamo.backends.common import aot_autograd
+from torch._functorch._aot_autograd.descriptors import PlainAOTInput
 
 from fusor._executable import check_options
-from fusor.torch._autograd import decompositions, partition
+from fusor.torch._aliasing import Assumptions, traced_apart
+from fusor.torch._corrections import corrected
+from fusor.torch._decompositions import decompositions
+from fusor.torch._nodes import mutated_inputs
+from fusor.torch._partition import partition
 from fusor.torch._planner import FallbackWarning
 from fusor.torch._specializer import Specializer
+from fusor.torch._whole_graph import refusal, run_in_pytorch
 
 __all__ = ["FallbackWarning", "backend"]
 
@@ -23,13 +30,39 @@ def backend(
 ) -> Any:
     """`options` are those of `fusor.compile`. Every `mode` tunes and replays CUDA graphs."""
     check_options(options or {})
+    if why := refusal(graph):
+        return functools.partial(run_in_pytorch, graph, why)
+    compiled, mutated = _trace(graph, example_inputs, options or {})
+    assumptions = Assumptions(graph, example_inputs, mutated)
 
-    def compiler(aten_graph: torch.fx.GraphModule, _: Sequence[Any]) -> Specializer:
-        return Specializer(aten_graph, options or {})
+    def guarded(*arguments: Any) -> Any:
+        if why := assumptions.violation(arguments):
+            return run_in_pytorch(graph, why, *arguments)
+        return compiled(*arguments)
 
-    return aot_autograd(
-        fw_compiler=compiler,
+    return guarded if assumptions else compiled
+
+
+def _trace(
+    graph: torch.fx.GraphModule, example_inputs: Sequence[Any], options: dict[str, Any]
+) -> tuple[Any, set[int]]:
+    """The compiled function, and the positions of the arguments that it mutates."""
+    mutated: set[int] = set()
+
+    def compile_backward(aten_graph: torch.fx.GraphModule, _: Sequence[Any]) -> Specializer:
+        return Specializer(aten_graph, options)
+
+    def compile_forward(aten_graph: torch.fx.GraphModule, _: Sequence[Any]) -> Specializer:
+        sources = (node.meta.get("desc") for node in mutated_inputs(aten_graph.graph))
+        mutated.update(source.idx for source in sources if type(source) is PlainAOTInput)
+        return Specializer(aten_graph, options)
+
+    tracer = aot_autograd(
+        fw_compiler=compile_forward,
+        bw_compiler=compile_backward,
         partition_fn=partition,
         decompositions=decompositions(),
         keep_inference_input_mutations=True,
-    )(graph, example_inputs)
+    )
+    with corrected(graph), traced_apart():
+        return tracer(graph, example_inputs), mutated

@@ -19,6 +19,16 @@ def dense_strides(dims: Sequence[int], order: Sequence[int]) -> tuple[int, ...]:
     return tuple(strides)
 
 
+def extent(dims: Sequence[int], strides: Sequence[int]) -> int:
+    """How many elements of memory lie from the first element to the last."""
+    steps = ((size - 1) * stride for size, stride in zip(dims, strides, strict=True))
+    return 0 if 0 in dims else 1 + sum(steps)
+
+
+def _is_one_number(tensor: Any) -> bool:
+    return extent(tensor.shape, tensor.stride()) == 1
+
+
 @dataclass(frozen=True)
 class Layout:
     dtype: torch.dtype
@@ -47,6 +57,14 @@ class Layout:
     def is_dense(self) -> bool:
         return self.agrees_with(dense_strides(self.dims, self.order))
 
+    @property
+    def is_row_major(self) -> bool:
+        return self.strides == dense_strides(self.dims, range(len(self.dims)))
+
+    @property
+    def is_channels_last(self) -> bool:
+        return len(self.dims) in (4, 5) and self.order == [0, *range(2, len(self.dims)), 1]
+
     def dense(self) -> "Layout":
         """Itself, or else the layout of a copy."""
         if self.is_dense:
@@ -56,11 +74,20 @@ class Layout:
     def empty(self) -> Any:
         return torch.empty_strided(self.dims, self.strides, dtype=self.dtype, device=self.device)
 
+    def zeros(self) -> Any:
+        memory = torch.zeros(extent(self.dims, self.strides), dtype=self.dtype, device=self.device)
+        return memory.as_strided(self.dims, self.strides)
+
     def holding(self, tensor: Any) -> Any:
         """The tensor, or a copy that has this layout."""
-        if tensor.device == self.device and self.agrees_with(tensor.stride()):
-            return tensor
+        fits = tensor.device == self.device and self.agrees_with(tensor.stride())
+        return tensor if fits else self.copy_of(tensor)
+
+    def copy_of(self, tensor: Any) -> Any:
         result = self.empty()
+        if tensor.device != self.device and tensor.is_cpu and _is_one_number(tensor):
+            # By value, as eager passes it: a copy would wait, and cannot be captured.
+            return result.fill_(tensor[(0,) * tensor.dim()].item())
         once = tuple(slice(1 if stride == 0 else None) for stride in self.strides)
         result[once].copy_(tensor[once])
         return result

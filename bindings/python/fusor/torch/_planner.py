@@ -1,7 +1,7 @@
 """Splits a graph into segments that Fusor runs and single ops that PyTorch runs.
 
 A view belongs to neither. Each segment that reads one lowers it, and PyTorch makes a real one where
-a tensor is needed, so a result that should share memory does.
+a tensor is needed, so a result that should share memory does. Small constants are treated alike.
 """
 
 import operator
@@ -15,21 +15,19 @@ from torch.fx import Graph, GraphModule, Node
 from torch.fx.node import map_arg
 
 from fusor import Value
-from fusor.torch._autograd import SAVED
 from fusor.torch._layout import Layout
-from fusor.torch._lowerings import HloGraph, aten
+from fusor.torch._lowerings import HloGraph
+from fusor.torch._nodes import aten, base_of, has_effects, is_view
+from fusor.torch._saved import SAVED
 from fusor.torch._segment import Segment
 from fusor.torch._traced import Traced
+from fusor.torch._verdicts import Verdicts
 
 _warned: set[Any] = set()
 
 
 class FallbackWarning(UserWarning):
-    """An op runs in PyTorch. Each op is named once."""
-
-
-def _is_view(node: Node) -> bool:
-    return bool(getattr(node.target, "is_view", False)) or node.target is aten._unsafe_view.default
+    """An op, or a whole graph, runs in PyTorch. Each op is named once."""
 
 
 @dataclass
@@ -46,7 +44,7 @@ class Planner:
         self, module: GraphModule, symbols: dict[Any, Any], options: dict[str, Any]
     ) -> None:
         self._module, self._options = module, options
-        self._traced = Traced(module.graph, symbols)
+        self._traced = Traced(module, symbols)
         self._plan, self._open = Graph(), _OpenSegment()
         # The plan's node for each of the graph's that exists as a tensor, and how that lies.
         self._made: dict[Node, Any] = {}
@@ -88,7 +86,7 @@ class Planner:
             self._fall_back(node)
 
     def _is_lazy(self, node: Node) -> bool:
-        return _is_view(node) and self._traced.can_lower(node)
+        return node in self._traced.constants or (is_view(node) and self._traced.can_lower(node))
 
     def _can_mutate(self, node: Node) -> bool:
         target = node.args[0]
@@ -121,7 +119,9 @@ class Planner:
         """The node inside the open segment."""
         segment = self._open
         if node not in segment.values:
-            if self._is_lazy(node):
+            if node in self._traced.constants:
+                segment.values[node] = segment.graph.literal(self._traced.constants[node])
+            elif self._is_lazy(node):
                 segment.values[node] = self._lower(node)
             else:
                 layout = self._input_layout(node)
@@ -161,6 +161,8 @@ class Planner:
             return
         inputs = {node: self._input_layout(node) for node in segment.parameters}
         results = [segment.graph.transpose(segment.values[n], outputs[n].order) for n in outputs]
+        verdicts = Verdicts(segment.graph, self._traced.device)
+        results += verdicts.values
         donors = {}
         for node, value in segment.mutations.items():
             donors[len(results)] = segment.parameters[node]
@@ -170,14 +172,22 @@ class Planner:
             segment.graph.build(*results, donors=donors),
             list(inputs.values()),
             list(outputs.values()),
+            verdicts,
             [positions[node] for node in segment.mutations],
             self._traced.device,
             self._options,
         )
-        call = self._plan.call_function(run, tuple(self._made[node] for node in inputs))
+        arguments = tuple(self._argument(node, segment) for node in inputs)
+        call = self._plan.call_function(run, arguments)
         for i, node in enumerate(outputs):
             self._made[node] = self._plan.call_function(operator.getitem, (call, i))
         self._layouts |= outputs
+
+    def _argument(self, node: Node, segment: _OpenSegment) -> Any:
+        """A view that PyTorch made is copied if the segment overwrites its base."""
+        if node not in segment.mutations and base_of(node) in segment.mutations:
+            return self._plan.call_method("clone", (self._made[node],))
+        return self._made[node]
 
     def _result(self, node: Node) -> Any:
         return self._made[node] if SAVED in node.meta and node in self._made else self._tensor(node)
@@ -194,12 +204,12 @@ class Planner:
         return self._plan.call_function(_restrider(traced), (self._made[node],))
 
     def _fall_back(self, node: Node) -> None:
-        is_op = isinstance(node.target, torch._ops.OperatorBase) and not _is_view(node)
+        is_op = isinstance(node.target, torch._ops.OperatorBase) and not is_view(node)
         if is_op and self._traced.is_on_device(node) and node.target not in _warned:
             _warned.add(node.target)
             why = self._traced.refusal(node) or "it writes to a tensor that is read again"
             warnings.warn(f"{node.target} runs in PyTorch: {why}", FallbackWarning, stacklevel=1)
-        if getattr(getattr(node.target, "_schema", None), "is_mutable", False):
+        if has_effects(node):
             self._close()
         self._made[node] = self._plan.node_copy(node, self._tensor)
 

@@ -1,4 +1,4 @@
-"""Plans a graph anew for each set of sizes that it is called with."""
+"""Plans a graph anew for each set of sizes and settings that it is called with."""
 
 import functools
 from collections.abc import Callable, Sequence
@@ -8,6 +8,8 @@ import sympy
 import torch
 from torch.fx import GraphModule
 
+from fusor.torch._compile import current_flags
+from fusor.torch._nodes import hoist_mutations
 from fusor.torch._planner import Planner
 
 
@@ -15,6 +17,7 @@ class Specializer:
     def __init__(self, module: GraphModule, options: dict[str, Any]) -> None:
         self._boxed_call = True  # Tells PyTorch to pass the arguments as one list.
         self._module, self._options = module, options
+        hoist_mutations(module.graph)
         self._plans: dict[tuple[int, ...], Callable[..., Any]] = {}
         self._readers: dict[sympy.Symbol, Callable[[Sequence[Any]], int]] = {}
         traced = [node.meta.get("val") for node in module.graph.find_nodes(op="placeholder")]
@@ -33,11 +36,12 @@ class Specializer:
             self._readers.setdefault(number.node.expr, reader)
 
     def __call__(self, arguments: list[Any]) -> Any:
-        sizes = tuple(read(arguments) for read in self._readers.values())
-        if sizes not in self._plans:
+        sizes = [read(arguments) for read in self._readers.values()]
+        key = (*sizes, *current_flags())
+        if key not in self._plans:
             symbols = dict(zip(self._readers, map(sympy.Integer, sizes), strict=True))
-            self._plans[sizes] = Planner(self._module, symbols, self._options).plan(arguments)
-        return self._plans[sizes](arguments)
+            self._plans[key] = Planner(self._module, symbols, self._options).plan(arguments)
+        return self._plans[key](arguments)
 
 
 def _ask(i: int, method: str, dimension: tuple[int, ...], arguments: Sequence[Any]) -> int:

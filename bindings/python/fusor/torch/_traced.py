@@ -1,29 +1,35 @@
 """What tracing found out about a graph's nodes, with numbers in place of its symbols."""
 
 import functools
+import operator
+from dataclasses import replace
 from typing import Any
 
+import numpy
 import sympy
 import torch
-from torch.fx import Graph, Node
+from torch.fx import GraphModule, Node
 from torch.fx.node import map_arg
 
 from fusor import Error, Value
+from fusor._shape import DTYPES
+from fusor.torch._eager import check_scalars
 from fusor.torch._layout import TYPES, Layout
-from fusor.torch._lowerings import RULES, HloGraph, Unsupported, aten
+from fusor.torch._lowerings import RULES, HloGraph, Unsupported
+from fusor.torch._nodes import aten
+
+_LARGEST_CONSTANT = 1024
 
 
 class Traced:
-    def __init__(self, graph: Graph, symbols: dict[sympy.Symbol, sympy.Integer]) -> None:
-        self._symbols = symbols
+    def __init__(self, module: GraphModule, symbols: dict[sympy.Symbol, sympy.Integer]) -> None:
+        graph, self._symbols = module.graph, symbols
+        self.constants = _small_constants(module)
         self._missized: set[Node] = set()
         for node in graph.nodes:
-            if node.target is aten._unique.default or self._missized.intersection(
-                node.all_input_nodes
-            ):
-                self._missized.add(
-                    node
-                )  # PyTorch traces its result as one element, whatever it is.
+            # PyTorch traces its result as one element, whatever it is.
+            if node.target is aten._unique.default or self._missized & set(node.all_input_nodes):
+                self._missized.add(node)
         self.meta = functools.cache(self._meta)
         self.can_lower = functools.cache(self._can_lower)
         tensors = torch.utils._pytree.tree_leaves([node.meta.get("val") for node in graph.nodes])
@@ -34,7 +40,8 @@ class Traced:
         """A layout or a number, or a tuple of them. Unsupported if it is none, or not known."""
         if node in self._missized:
             raise Unsupported("its sizes depend on the data")
-        return self._concrete(node.meta.get("val", node))
+        meta = self._concrete(node.meta.get("val", node))
+        return replace(meta, device=self.device) if node in self.constants else meta
 
     def _concrete(self, value: Any) -> Any:
         if isinstance(value, tuple | list):
@@ -90,6 +97,10 @@ class Traced:
             self.lower(node, trial, lambda source: trial.parameter(*self.meta(source).shape))
         except (Error, Unsupported) as error:
             return str(error)
+        # A decomposition's scalars were judged with the op that it came from, unless they vary.
+        is_own = str(node.meta.get("original_aten", node.target)) == str(node.target)
+        if is_own or any(isinstance(self.meta(x), int | float) for x in node.all_input_nodes):
+            check_scalars(node.target, *map_arg((node.args, node.kwargs), self.meta))
         return ""
 
     def is_on_device(self, node: Node) -> bool:
@@ -98,6 +109,19 @@ class Traced:
 
     def _can_lower(self, node: Node) -> bool:
         return node.op == "call_function" and self.is_on_device(node) and not self.refusal(node)
+
+
+def _small_constants(module: GraphModule) -> dict[Node, Any]:
+    """The arrays that `torch.tensor` makes. In a module, they need no copy from the host."""
+    arrays = {}
+    for node in module.graph.find_nodes(op="call_function", target=aten.lift_fresh_copy.default):
+        if node.args[0].op != "get_attr":
+            continue
+        tensor = operator.attrgetter(node.args[0].target)(module)
+        is_plain = tensor.__class__ is torch.Tensor and tensor.is_cpu and tensor.dtype in TYPES
+        if is_plain and 0 < tensor.numel() <= _LARGEST_CONSTANT:
+            arrays[node] = numpy.array(tensor.tolist(), DTYPES[TYPES[tensor.dtype]])
+    return arrays
 
 
 def _fitted(graph: HloGraph, value: Value, layout: Layout) -> Value:

@@ -17,7 +17,14 @@ def _promoted(g: HloGraph, *operands: Operand, is_exact: bool = False) -> list[V
     """In the result's shape. Narrow floats are widened, unless that would change no result."""
     type, dims = g.result.shape
     as_they_are = is_exact and all(isinstance(x, Value) and x.shape.type == type for x in operands)
-    return [g.like(x, Shape(type if as_they_are else wide(type), dims)) for x in operands]
+    # Eager converts arrays to the result's type first, and keeps the digits of scalars.
+    rounded = [g.convert(x, type) if isinstance(x, Value) and x.shape.dims else x for x in operands]
+    return [g.like(x, Shape(type if as_they_are else wide(type), dims)) for x in rounded]
+
+
+def _rounded_and_promoted(g: HloGraph, *operands: Operand) -> list[Value]:
+    """For the ops whose scalars eager rounds too."""
+    return _promoted(g, *(g.convert(x, g.result.shape.type) for x in operands))
 
 
 def _pointwise(names: str, compute: Callable[..., Value], is_exact: bool = False) -> None:
@@ -39,7 +46,6 @@ _opcode("bitwise_not logical_not", "not")
 _opcode("cos", "cosine")
 _opcode("exp", "exponential")
 _opcode("expm1", "exponential-minus-one")
-_opcode("fmod.Tensor fmod.Scalar", "remainder")
 _opcode("log1p", "log-plus-one")
 _opcode("maximum", "maximum", "or", is_exact=True)
 _opcode("minimum", "minimum", "and", is_exact=True)
@@ -54,7 +60,13 @@ _pointwise("exp2", lambda g, x: g.apply("power", g.like(2, x.shape), x))
 _pointwise("log2", lambda g, x: g.apply("log", x) / math.log(2))
 _pointwise("log10", lambda g, x: g.apply("log", x) / math.log(10))
 _pointwise("relu", lambda g, x: g.apply("maximum", x, g.like(0, x.shape)), is_exact=True)
-_pointwise("sign", lambda g, x: g.select(g.compare("EQ", x, x), g.apply("sign", x), 0))
+
+
+@lowers("sign")
+def sign(g: HloGraph, x: Value) -> Value:
+    """Of a NaN or of -0, it is +0."""
+    below = g.select(g.compare("LT", x, 0), g.like(-1, x.shape), 0)
+    return g.select(g.compare("GT", x, 0), g.like(1, x.shape), below)
 
 
 def _rounded(g: HloGraph, opcode: str, x: Value) -> Value:
@@ -91,26 +103,39 @@ def _remainder_and_wrap(g: HloGraph, x: Value, y: Value) -> tuple[Value, Value]:
     return rest, g.apply("and", differs, g.compare("NE", rest, 0))
 
 
+@lowers("fmod.Tensor fmod.Scalar")
+def truncated_remainder(g: HloGraph, x: Operand, y: Operand) -> Value:
+    return g.apply("remainder", *_rounded_and_promoted(g, x, y))
+
+
 @lowers("remainder.Tensor remainder.Scalar remainder.Scalar_Tensor")
 def remainder(g: HloGraph, x: Operand, y: Operand) -> Value:
-    x, y = _promoted(g, x, y)
+    x, y = _rounded_and_promoted(g, x, y)
     rest, wraps = _remainder_and_wrap(g, x, y)
     return g.select(wraps, rest + y, rest)
 
 
 @lowers("div.Tensor_mode div.Scalar_mode")
 def divide(g: HloGraph, x: Operand, y: Operand, *, rounding_mode: str | None) -> Value:
+    by_array = isinstance(y, Value) and bool(y.shape.dims)
     x, y = _promoted(g, x, y)
-    if rounding_mode != "floor":
-        return _truncated(g, x / y) if rounding_mode else x / y
+    if rounding_mode is None:
+        return x / y
+    if rounding_mode == "trunc":  # Eager rounds a quotient of 16-bit arrays first.
+        return _truncated(g, g.convert(x / y, g.result.shape.type) if by_array else x / y)
     rest, wraps = _remainder_and_wrap(g, x, y)
     whole = _rounded(g, "round-nearest-afz", (x - rest) / y)
-    return g.select(g.compare("EQ", y, 0), x / y, g.select(wraps, whole - 1, whole))
+    floor = g.select(wraps, whole - 1, whole)
+    if is_float(x.shape.type):  # A zero has the sign of the quotient.
+        floor = g.select(g.compare("EQ", floor, 0), x / y * 0, floor)
+    return g.select(g.compare("EQ", y, 0), x / y, floor)
 
 
 @lowers("pow.Tensor_Scalar pow.Tensor_Tensor pow.Scalar")
 def power(g: HloGraph, base: Operand, exponent: Operand) -> Value:
-    x, y = _promoted(g, base, exponent)
+    if not isinstance(exponent, Value) and exponent < 0 and not is_float(g.result.shape.type):
+        raise Unsupported("it raises an integer to a negative power")
+    x, y = _rounded_and_promoted(g, base, exponent)
     if not isinstance(exponent, Value) and exponent in (1, 2, 3):
         return math.prod([x] * (int(exponent) - 1), start=x)
     if not isinstance(exponent, Value) and exponent in (0.5, -0.5):
@@ -164,8 +189,12 @@ def is_infinite(g: HloGraph, x: Value) -> Value:
 
 
 @lowers("_to_copy clone alias detach lift_fresh_copy prims::convert_element_type")
-def same(g: HloGraph, x: Value, *_: Any, **__: Any) -> Value:
-    if g.layouts[0].device != g.result.device:
+def same(g: HloGraph, x: Value, *_: Any, **options: Any) -> Value:
+    source = g.layouts[0]
+    is_by_value = (
+        source.device.type == "cpu" and not source.dims and not options.get("non_blocking")
+    )
+    if source.device != g.result.device and not is_by_value:
         raise Unsupported("it moves a tensor between devices")
     return x
 
@@ -189,7 +218,11 @@ def empty(g: HloGraph, *_: Any, **__: Any) -> Value:
 def arange(g: HloGraph, start: float, end: float, step: float = 1, **_: Any) -> Value:
     type = "f64" if is_float(g.result.shape.type) else "s64"
     counts = g.iota(g.result.dims, 0, type)
-    return counts * g.like(step, counts.shape) + g.like(start, counts.shape)
+    numbers = counts * g.like(step, counts.shape) + g.like(start, counts.shape)
+    if g.result.shape.type == "s64":
+        ends = int(start), int(start) + int(step) * (g.result.dims[0] - 1)
+        g.limits[numbers] = min(ends), max(ends)
+    return numbers
 
 
 @lowers("prims::iota")

@@ -12,10 +12,13 @@ import torch
 
 from fusor import Builder, Shape, Value
 from fusor._shape import DTYPES
+from fusor.torch._bounds import Bounds
 
-aten = torch.ops.aten
 Rule = TypeVar("Rule", bound=Callable[..., Any])
 RULES: dict[Any, Callable[..., Any]] = {}
+_REARRANGING = ("broadcast", "reshape", "reverse", "slice", "transpose")
+# PyTorch converts a float to these through a wider integer, so the result wraps.
+_WRAPS_THROUGH = {"u8": "s64", "s8": "s32", "s16": "s32", "u16": "s32"}
 
 
 class Unsupported(Exception):
@@ -58,17 +61,44 @@ class HloGraph(Builder):
     layouts: Sequence[Any]
     used: set[int]
 
+    def __init__(self) -> None:
+        super().__init__()
+        self.checks: list[tuple[Value, Bounds]] = []
+        # The least and the greatest element that some arrays of integers may have.
+        self.limits: dict[Value, tuple[int, int]] = {}
+
     def apply(self, opcode: str, *operands: Value, **attributes: Any) -> Value:
         value: Value = self.hlo(opcode, *operands, **attributes)
+        if opcode in _REARRANGING and operands[0] in self.limits:
+            self.limits[value] = self.limits[operands[0]]
         return value
+
+    def literal(self, array: Any) -> Value:
+        value = self.constant(array)
+        if array.dtype.kind == "i":
+            self.limits[value] = int(array.min()), int(array.max())
+        return value
+
+    def check(self, index: Value, bounds: Bounds) -> None:
+        """Makes the segment fail if an element is out of bounds."""
+        is_proven = index in self.limits and all(end in bounds.valid for end in self.limits[index])
+        if not is_proven and 0 not in index.shape.dims:
+            self.checks.append((self.convert(index, "s64"), bounds))
+            self.limits[index] = bounds.valid.start, bounds.valid.stop - 1
 
     def convert(self, x: Value | float, type: str) -> Value:
         if not isinstance(x, Value):
             with numpy.errstate(all="ignore"):
                 return self.constant(numpy.array(x).astype(DTYPES[type]))
-        return (
-            x if x.shape.type == type else self.apply("convert", x, shape=Shape(type, x.shape.dims))
-        )
+        shape = Shape(type, x.shape.dims)
+        if x.shape == shape:
+            return x
+        if x.shape.type == "pred" and is_float(type):
+            # In HLO a product with a converted pred is a select, which would hide a NaN.
+            return self.select(x, self.like(1, shape), 0)
+        if is_float(x.shape.type) and type in _WRAPS_THROUGH:
+            x = self.convert(x, _WRAPS_THROUGH[type])
+        return self.apply("convert", x, shape=shape)
 
     def spread(self, x: Value, dims: Sequence[int], places: Sequence[int]) -> Value:
         """Dimension i of `x` becomes dimension `places[i]`."""

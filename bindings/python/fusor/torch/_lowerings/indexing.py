@@ -1,11 +1,13 @@
-"""Reading and writing at positions that tensors give. One out of range is clamped or skipped."""
+"""Reading and writing at positions that tensors give."""
 
+import itertools
 from collections.abc import Sequence
 from typing import Any
 
 import numpy
 
 from fusor import Shape, Value
+from fusor.torch._bounds import Bounds
 from fusor.torch._lowerings.graph import HloGraph, Unsupported, axes, lowers
 
 
@@ -65,14 +67,34 @@ def _listed(g: HloGraph, x: Value, indices: Sequence[Value | None]) -> _Position
     return _Positions(g, x, {d: index for d, index in enumerate(indices) if index is not None})
 
 
-@lowers("index.Tensor _unsafe_index.Tensor")
-def index(g: HloGraph, x: Value, indices: Sequence[Value | None]) -> Value:
+def _check_each(g: HloGraph, op: str, x: Value, indices: Sequence[Value | None]) -> None:
+    pairs = list(itertools.zip_longest(x.shape.dims, indices))
+    if (0, None) not in pairs:  # Eager does not look at the indices of an empty selection.
+        for size, index in pairs:
+            if index is not None:
+                g.check(index, Bounds(op, size, wraps=True))
+
+
+@lowers("fusor::checked_index")
+def checked_index(g: HloGraph, index: Value, op: str, size: int, wraps: bool) -> Value:
+    g.check(index, Bounds(op, size, wraps))
+    return index
+
+
+@lowers("_unsafe_index.Tensor")
+def unchecked_index(g: HloGraph, x: Value, indices: Sequence[Value | None]) -> Value:
     positions = _listed(g, x, indices)
     return g.transpose(positions.read(), positions.order())
 
 
-@lowers("index_put _unsafe_index_put")
-def index_put(
+@lowers("index.Tensor")
+def index(g: HloGraph, x: Value, indices: Sequence[Value | None]) -> Value:
+    _check_each(g, "index", x, indices)
+    return unchecked_index(g, x, indices)
+
+
+@lowers("_unsafe_index_put")
+def unchecked_index_put(
     g: HloGraph, x: Value, indices: Sequence[Value | None], values: Value, accumulate: bool = False
 ) -> Value:
     positions = _listed(g, x, indices)
@@ -83,21 +105,34 @@ def index_put(
     )
 
 
+@lowers("index_put")
+def index_put(g: HloGraph, x: Value, indices: Sequence[Value | None], *rest: Any) -> Value:
+    _check_each(g, "index_put", x, indices)
+    return unchecked_index_put(g, x, indices, *rest)
+
+
+def _check_along(g: HloGraph, op: str, x: Value, dim: int, chosen: Value) -> None:
+    g.check(chosen, Bounds(op, x.shape.dims[dim] if x.shape.dims else 1))
+
+
 @lowers("index_select")
 def index_select(g: HloGraph, x: Value, dim: int, chosen: Value) -> Value:
+    _check_along(g, "index_select", x, dim, chosen)
     indices = [chosen if d in axes(x, dim) else None for d in range(len(x.shape.dims))]
-    return g.reshape(index(g, x, indices), g.result.dims)
+    return g.reshape(unchecked_index(g, x, indices), g.result.dims)
 
 
 @lowers("embedding")
 def embedding(g: HloGraph, table: Value, rows: Value, *_: Any) -> Value:
-    return index(g, table, [rows])
+    _check_along(g, "embedding", table, 0, rows)
+    return unchecked_index(g, table, [rows])
 
 
-def _along(g: HloGraph, x: Value, dim: int, chosen: Value) -> _Positions:
+def _along(g: HloGraph, op: str, x: Value, dim: int, chosen: Value) -> _Positions:
     dims, along = chosen.shape.dims, axes(x, dim)
     if len(dims) != len(x.shape.dims):
         raise Unsupported("its index has another rank")
+    _check_along(g, op, x, dim, chosen)
     return _Positions(
         g, x, {d: chosen if d in along else g.iota(dims, d) for d in range(len(dims))}
     )
@@ -105,7 +140,7 @@ def _along(g: HloGraph, x: Value, dim: int, chosen: Value) -> _Positions:
 
 @lowers("gather")
 def gather(g: HloGraph, x: Value, dim: int, chosen: Value, **_: Any) -> Value:
-    return _along(g, x, dim, chosen).read()
+    return _along(g, "gather", x, dim, chosen).read()
 
 
 @lowers("scatter.value")
@@ -113,6 +148,7 @@ def scatter_number(g: HloGraph, x: Value, dim: int, chosen: Value, number: float
     dims = list(x.shape.dims)
     if dims and chosen.shape.dims == (*dims[: axes(x, dim)[0]], 1, *dims[axes(x, dim)[0] + 1 :]):
         # One in each row, as in a loss's gradient, is a comparison and fuses.
+        _check_along(g, "scatter", x, dim, chosen)
         is_chosen = g.compare("EQ", g.iota(dims, axes(x, dim)[0]), chosen)
         return g.select(is_chosen, g.like(number, x.shape), x)
     return scatter(g, x, dim, chosen, g.like(number, Shape(x.shape.type, chosen.shape.dims)))
@@ -122,7 +158,7 @@ def scatter_number(g: HloGraph, x: Value, dim: int, chosen: Value, number: float
 def scatter(
     g: HloGraph, x: Value, dim: int, chosen: Value, source: Value, adds: bool = False
 ) -> Value:
-    positions = _along(g, x, dim, chosen)
+    positions = _along(g, "scatter_add" if adds else "scatter", x, dim, chosen)
     for d, size in enumerate(chosen.shape.dims):
         source = g.slice(source, d, 0, size)
     return positions.write(source, adds)

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
-import torch
-
 from fusor import Shape, Value
+from fusor.torch._compile import settings
+from fusor.torch._layout import Layout
 from fusor.torch._lowerings.graph import HloGraph, Unsupported, lowers, wide
 
 Sizes = Sequence[int]
@@ -25,7 +25,6 @@ def _each(sizes: Sizes, count: int) -> list[int]:
 
 @lowers("mm bmm")
 def matmul(g: HloGraph, a: Value, b: Value, type: str = "") -> Value:
-    is_exact = torch.backends.cuda.matmul.fp32_precision != "tf32"
     batch = range(len(a.shape.dims) - 2)
     return g.apply(
         "dot",
@@ -36,18 +35,22 @@ def matmul(g: HloGraph, a: Value, b: Value, type: str = "") -> Value:
         rhs_batch_dims=batch,
         lhs_contracting_dims=[len(batch) + 1],
         rhs_contracting_dims=[len(batch)],
-        operand_precision=["highest" if is_exact else "default"] * 2,
+        operand_precision=["default" if settings().matmul_tf32 else "highest"] * 2,
     )
 
 
-@lowers("addmm")
+@lowers("addmm baddbmm")
 def add_matmul(
     g: HloGraph, bias: Value, a: Value, b: Value, *, beta: float = 1, alpha: float = 1
 ) -> Value:
-    is_plain = alpha == beta == 1  # Otherwise a sum that is scaled down might overflow first.
-    product = matmul(g, a, b) if is_plain else matmul(g, a, b, wide(a.shape.type)) * alpha
-    bias = g.like(bias, product.shape)
-    return product if beta == 0 else product + (bias if beta == 1 else bias * beta)
+    """Only the sum is rounded. A term with a factor of 0 is not read, so its NaNs do not show."""
+
+    def scaled(x: Value, factor: float) -> Value:
+        return x if factor == 1 else x * g.like(factor, x.shape)
+
+    product = matmul(g, a, b, wide(a.shape.type))
+    product = g.like(0, product.shape) if alpha == 0 else scaled(product, alpha)
+    return product if beta == 0 else product + scaled(g.like(bias, product.shape), beta)
 
 
 def _convolver(
@@ -60,10 +63,17 @@ def _convolver(
         "padding": _each(padding, count),
         "dilation": _each(dilation, count),
         "groups": groups,
-        "full_precision": x.shape.type == "f32"
-        and torch.backends.cudnn.conv.fp32_precision != "tf32",
+        "full_precision": g.layouts[0].shape.type == "f32" and not settings().convolution_tf32,
     }
     return lambda name, *operands, **more: g.op(name, *operands, **options, **more)
+
+
+def _rounds_before_bias(x: Layout, weight: Layout, transposed: bool, groups: int) -> bool:
+    """Eager does after cuDNN, but not on the CPU or in its own depthwise kernel."""
+    is_depthwise = not transposed and 1 < groups == x.dims[1]
+    return x.device.type == "cuda" and (
+        not is_depthwise or x.is_channels_last or weight.is_channels_last
+    )
 
 
 @lowers("convolution")
@@ -79,6 +89,8 @@ def convolution(
     output_padding: Sizes,
     groups: int,
 ) -> Value:
+    if bias is not None and not _rounds_before_bias(g.layouts[0], g.layouts[1], transposed, groups):
+        x, weight = (g.convert(each, wide(each.shape.type)) for each in (x, weight))
     call = _convolver(g, x, stride, padding, dilation, groups)
     y: Value = (
         call("convolution_data_grad", x, weight, input_size=g.result.dims[2:])

@@ -22,8 +22,14 @@ def _fold(opcode: str) -> Callable[..., Value]:
 
 lowers("sum sum.dim_IntList prims::sum")(_fold("add"))
 lowers("prod prod.dim_int")(_fold("multiply"))
-lowers("amax max any any.dim any.dims")(_fold("maximum"))
+lowers("amax max")(_fold("maximum"))
 lowers("amin min")(_fold("minimum"))
+
+
+@lowers("any any.dim any.dims")
+def any_(g: HloGraph, x: Value, dim: Dims = None, *_: Any) -> Value:
+    dims = [] if dim in ([], ()) else axes(x, dim)  # Here an empty list means none.
+    return g.reshape(g.reduce("or", g.convert(x, "pred"), dims), g.result.dims)
 
 
 def _count(x: Value, dims: Sequence[int]) -> int:
@@ -73,7 +79,9 @@ def _extreme(
         "or", g.compare("EQ", x, _spread_back(g, best, x, along)), g.compare("NE", x, x)
     )
     positions = g.select(is_best, g.iota(x.shape.dims, along[0]), x.shape.dims[dim])
-    return [g.reshape(each, dims) for each in (best, g.reduce("minimum", positions, along))]
+    first = g.reduce("minimum", positions, along)
+    g.limits[first] = 0, x.shape.dims[dim] - 1
+    return [g.reshape(each, dims) for each in (best, first)]
 
 
 for _name, _opcode in (("max", "maximum"), ("min", "minimum")):

@@ -1,0 +1,139 @@
+"""Calls in Dynamo's graph that PyTorch traces unlike eager, before any decomposition sees them."""
+
+import contextlib
+import functools
+import operator
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import torch
+from torch._subclasses.functional_tensor import FunctionalTensor
+from torch.fx import GraphModule, Node
+from torch.fx.experimental.symbolic_shapes import free_unbacked_symbols
+from torch.utils._pytree import tree_leaves
+
+from fusor.torch._bounds import checked_index
+from fusor.torch._calls import graphs_in, name_of, nodes_in
+from fusor.torch._eager import example, run_on_zeros
+from fusor.torch._layout import Layout
+from fusor.torch._resize import interpolate
+
+Function = Callable[..., Any]
+
+
+def _is_ordinary(x: Any) -> bool:
+    """Not a subclass, not under a transform such as vmap, and of a known size."""
+    return (
+        type(x) is FunctionalTensor and x.layout == torch.strided and not free_unbacked_symbols(x)
+    )
+
+
+def _example_layout(x: Any) -> Layout:
+    return Layout(x.dtype, tuple(map(example, x.shape)), tuple(map(example, x.stride())), x.device)
+
+
+def _with_eager_strides(function: Function, *args: Any, **kwargs: Any) -> Any:
+    y = function(*args, **kwargs)
+    tensors = [x for x in (y, *tree_leaves((args, kwargs))) if isinstance(x, torch.Tensor)]
+    if not isinstance(y, torch.Tensor) or not all(map(_is_ordinary, tensors)):
+        return y
+    if all(_example_layout(x).is_row_major for x in tensors):
+        return y
+    try:
+        wanted = _example_layout(run_on_zeros(function, args, kwargs))
+    except RuntimeError:
+        return y  # There is no room to try, or it divides integers.
+    if wanted.agrees_with(_example_layout(y).strides):
+        return y
+    return torch.empty_permuted(y.shape, wanted.order, dtype=y.dtype, device=y.device).copy_(y)
+
+
+def _keeping_strides(function: Function, x: Any, *args: Any, **kwargs: Any) -> Any:
+    """Tracing would give `x` the strides of the op's functional form."""
+    if not _is_ordinary(x) or _example_layout(x).is_row_major:
+        return function(x, *args, **kwargs)
+    return x.copy_(function(x.clone(), *args, **kwargs))
+
+
+def _one_hot(function: Function, tensor: Any, num_classes: int = -1) -> Any:
+    if type(tensor) is FunctionalTensor and num_classes != -1:
+        tensor = checked_index(tensor, "one_hot", num_classes, False)
+    return function(tensor, num_classes)
+
+
+def _fill_diagonal(_: Function, x: Any, fill_value: Any, wrap: bool = False) -> Any:
+    """PyTorch's would keep the storage offset that it was traced with."""
+    counts = [torch.arange(size, device=x.device) for size in x.shape]
+    rows, *others = torch.meshgrid(counts, indexing="ij")
+    rows = rows % (x.shape[1] + 1) if wrap else rows
+    on_diagonal = functools.reduce(operator.and_, [rows == other for other in others])
+    return x.copy_(x.masked_fill(on_diagonal, fill_value))
+
+
+def _resizing(**implied: Any) -> Function:
+    def resize(function: Function, *args: Any, **kwargs: Any) -> Any:
+        if _is_ordinary(args[0] if args else kwargs["input"]):
+            return interpolate(*args, **kwargs | implied)
+        return function(*args, **kwargs)
+
+    return resize
+
+
+# Each takes the function and then its arguments. A name may have several, the first innermost.
+_CORRECTIONS: list[tuple[Function, str]] = [
+    (_fill_diagonal, "fill_diagonal_"),
+    (_one_hot, "one_hot"),
+    (_resizing(), "interpolate upsample upsample_nearest"),
+    (_resizing(mode="bilinear", align_corners=True), "upsample_bilinear"),
+    (
+        _keeping_strides,
+        """
+        addbmm_ addmm_ addr_ baddbmm_ cumprod_ cumsum_ div_ floor_divide_ ifloordiv index_add_
+        index_copy_ index_reduce_ masked_fill_ masked_scatter_ mvlgamma_ put_ renorm_ scatter_
+        scatter_add_ scatter_reduce_ tril_ triu_ xlogy_
+        """,
+    ),
+    (
+        _with_eager_strides,
+        """
+        baddbmm batch_norm channel_shuffle cross_entropy div floor_divide floordiv group_norm
+        instance_norm interpolate log_sigmoid max_pool1d max_unpool1d max_unpool2d max_unpool3d
+        native_batch_norm nll_loss one_hot pad pixel_shuffle pixel_unshuffle roll special_xlog1py
+        upsample upsample_bilinear upsample_nearest xlogy
+        """,
+    ),
+]
+
+
+def _call_method(name: str, owner: Any, *args: Any, **kwargs: Any) -> Any:
+    return getattr(owner, name)(*args, **kwargs)
+
+
+def _corrected_target(node: Node) -> Function | None:
+    name = name_of(node)
+    corrections = [correction for correction, names in _CORRECTIONS if name in names.split()]
+    if not corrections or "out" in node.kwargs:
+        return None
+    function = functools.partial(_call_method, name) if node.op == "call_method" else node.target
+    for correction in corrections:
+        function = functools.partial(correction, function)
+    return lambda *args, **kwargs: function(*args, **kwargs)  # torch.fx needs a name.
+
+
+@contextlib.contextmanager
+def corrected(module: GraphModule) -> Iterator[None]:
+    """For as long as it is traced."""
+
+    def retarget(calls: dict[Node, tuple[str, Any]]) -> None:
+        for node, (op, target) in calls.items():
+            node.op, node.target = op, target
+        for each in graphs_in(module) if calls else ():
+            each.recompile()
+
+    targets = {node: target for node in nodes_in(module) if (target := _corrected_target(node))}
+    originals = {node: (node.op, node.target) for node in targets}
+    retarget({node: ("call_function", target) for node, target in targets.items()})
+    try:
+        yield
+    finally:
+        retarget(originals)

@@ -1,0 +1,126 @@
+"""What PyTorch traces a model into: its own decompositions, mended where they differ from eager."""
+
+import functools
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch._decomp import core_aten_decompositions, get_decompositions
+
+from fusor.torch._bounds import checked_index
+from fusor.torch._eager import check_scalars
+from fusor.torch._lowerings import RULES
+from fusor.torch._nodes import aten
+
+Decomposition = Callable[..., Any]
+_NO_REDUCTION, _MEAN = 0, 1
+
+
+def _size(x: Any, dim: int) -> Any:
+    return x.shape[dim] if x.dim() else 1
+
+
+def _at(x: Any, dim: int, index: Any) -> list[Any]:
+    return [None] * (dim % x.dim()) + [index]
+
+
+def _split(x: Any, sizes: Sequence[int], dim: int = 0) -> list[Any]:
+    return [x.narrow(dim, sum(sizes[:i]), size) for i, size in enumerate(sizes)]
+
+
+def _roll(x: Any, shifts: Sequence[int], dims: Sequence[int] = ()) -> Any:
+    """With indices that need no check."""
+    if not dims:
+        return _roll(x.reshape(-1), shifts, [0]).view(x.shape)
+    for shift, dim in zip(shifts, dims, strict=True):
+        size = torch.sym_max(x.shape[dim], 1)
+        sources = (torch.arange(x.shape[dim], device=x.device) + (-shift) % size).fmod(size)
+        x = aten._unsafe_index(x, _at(x, dim, sources))
+    return x.contiguous()
+
+
+def _index_fill(x: Any, dim: int, index: Any, value: Any) -> Any:
+    index = checked_index(index.reshape(-1), "index_fill", _size(x, dim), True)
+    value = value.to(x) if isinstance(value, torch.Tensor) else x.new_full((), value)
+    whole = torch.atleast_1d(x)
+    filled = aten._unsafe_index_put(whole, _at(whole, dim, index), value)
+    return filled if x.dim() else filled.squeeze(0)
+
+
+def _checking_along(op: str, stock: Decomposition) -> Decomposition:
+    def decompose(x: Any, dim: int, index: Any, *rest: Any, **options: Any) -> Any:
+        return stock(x, dim, checked_index(index, op, _size(x, dim), False), *rest, **options)
+
+    return decompose
+
+
+def _checking_take(op: str, stock: Decomposition) -> Decomposition:
+    return lambda x, index: stock(x, checked_index(index, op, x.numel(), True))
+
+
+def _checking_unpool(op: str, stock: Decomposition) -> Decomposition:
+    def decompose(x: Any, index: Any, size: Sequence[int], *rest: Any) -> Any:
+        return stock(x, checked_index(index, op, math.prod(size), False), size, *rest)
+
+    return decompose
+
+
+def _checking_scalars(op: Any, stock: Decomposition) -> Decomposition:
+    def decompose(*args: Any, **kwargs: Any) -> Any:
+        check_scalars(op, args, kwargs)
+        return stock(*args, **kwargs)
+
+    return decompose
+
+
+def _loss(x: Any, labels: Any, weight: Any, reduction: int, ignored: int) -> tuple[Any, Any]:
+    """nll_loss, and the sum of its weights. Neither is rounded to 16 bits before the division."""
+    dim, wide = min(x.dim() - 1, 1), torch.promote_types(x.dtype, torch.float32)
+    counts = labels != ignored
+    labels = checked_index(labels.where(counts, 0), "nll_loss", x.shape[dim], False)
+    losses = -x.gather(dim, labels.unsqueeze(dim)).squeeze(dim).to(wide)
+    weights = counts if weight is None else aten._unsafe_index(weight, [labels]).where(counts, 0)
+    losses, total = (losses * weights.to(wide)).where(counts, 0), weights.to(wide).sum()
+    if reduction != _NO_REDUCTION:
+        losses = losses.sum() / total if reduction == _MEAN else losses.sum()
+    return losses.to(x.dtype), total.to(x.dtype)
+
+
+_BEYOND_CORE = """
+    _log_softmax _softmax elu gelu hardtanh leaky_relu linalg_vector_norm
+    native_group_norm native_group_norm_backward
+    native_layer_norm native_layer_norm_backward reflection_pad2d replication_pad2d
+    upsample_bilinear2d upsample_nearest2d
+"""
+_OWN: dict[Any, Decomposition] = {
+    aten.frac.default: lambda x: x - x.trunc(),
+    aten.index_fill.int_Scalar: _index_fill,
+    aten.index_fill.int_Tensor: _index_fill,
+    aten.nll_loss_forward.default: _loss,
+    aten.nll_loss2d_forward.default: _loss,
+    aten.roll.default: _roll,
+    aten.split_with_sizes.default: _split,
+}
+# PyTorch's decompositions of these take indices that the ops refuse.
+_CHECKS = {
+    "index_add": _checking_along,
+    "index_copy": _checking_along,
+    "max_unpool2d": _checking_unpool,
+    "max_unpool3d": _checking_unpool,
+    "take": _checking_take,
+}
+
+
+@functools.cache
+def decompositions() -> dict[Any, Decomposition]:
+    table = dict(core_aten_decompositions())
+    table |= get_decompositions([getattr(aten, name) for name in _BEYOND_CORE.split()])
+    table |= _OWN
+    for name, checking in _CHECKS.items():
+        op = getattr(aten, name).default
+        table[op] = checking(name, table[op])
+    # Autograd has run by now, and this one would hand its gradient the wrong saved tensor.
+    table.pop(aten._scaled_dot_product_flash_attention_for_cpu.default, None)
+    table.pop(aten.bernoulli.default, None)  # It would draw other numbers than eager.
+    return {op: _checking_scalars(op, rule) for op, rule in table.items() if op not in RULES}

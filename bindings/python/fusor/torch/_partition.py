@@ -1,0 +1,67 @@
+"""Splits the joint graph into a forward and a backward one."""
+
+from typing import Any
+
+from torch._functorch import config
+from torch._functorch.compile_utils import fx_graph_cse
+from torch._functorch.partitioners import min_cut_rematerialization_partition
+from torch.fx import GraphModule, Node
+
+from fusor.torch._nodes import aten, has_effects, is_forward, is_random
+from fusor.torch._saved import mend_saved_tensors
+
+_SERIAL_NUMBER = "fusor_serial_number"
+
+
+def _drop_needless_operands(joint: GraphModule) -> None:
+    for node in list(joint.graph.nodes):
+        if node.target is aten.max_pool2d_with_indices_backward.default:
+            # Finding each maximum again costs less than storing an int64 for it.
+            if set(node.args[5]) == {1}:
+                node.update_arg(7, None)
+        elif node.target is aten.native_batch_norm_backward.default and node.args[7]:
+            node.update_arg(3, None)  # Training does not read the running statistics.
+            node.update_arg(4, None)
+        elif node.target in (aten.alias.default, aten.detach.default):
+            node.replace_all_uses_with(node.args[0], lambda user: user.op != "output")
+    joint.graph.eliminate_dead_code()
+
+
+def _is_only_an_effect(node: Node) -> bool:
+    return has_effects(node) and not node.users and node.meta.get("val") is None
+
+
+def _pin_to_their_sides(joint: GraphModule) -> None:
+    """An event's record would run in both graphs, and `_unique` be saved with a wrong size."""
+    for node in joint.graph.nodes:
+        if _is_only_an_effect(node) or node.target is aten._unique.default:
+            side = "forward" if is_forward(node) else "backward"
+            node.meta["partitioner_tag"] = f"must_be_in_{side}"
+
+
+def _merge_common_work(joint: GraphModule) -> None:
+    """PyTorch's pass would also merge two draws of `randn_like`, or two records of an event."""
+    for i, node in enumerate(joint.graph.nodes):
+        if is_random(node) or _is_only_an_effect(node):
+            node.update_kwarg(_SERIAL_NUMBER, i)
+    joint.graph = fx_graph_cse(joint.graph)
+    for node in joint.graph.nodes:
+        if _SERIAL_NUMBER in node.kwargs:
+            node.kwargs = {name: x for name, x in node.kwargs.items() if name != _SERIAL_NUMBER}
+
+
+def partition(
+    joint: GraphModule, inputs: Any, *, num_fwd_outputs: int, **options: Any
+) -> tuple[GraphModule, GraphModule]:
+    _drop_needless_operands(joint)
+    _pin_to_their_sides(joint)
+    if config.cse:
+        _merge_common_work(joint)
+    with config.patch(cse=False):
+        forward, backward = min_cut_rematerialization_partition(
+            joint, inputs, num_fwd_outputs=num_fwd_outputs, **options
+        )
+    mend_saved_tensors(forward.graph, backward.graph, num_fwd_outputs)
+    forward.recompile()
+    backward.recompile()
+    return forward, backward

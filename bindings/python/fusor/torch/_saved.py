@@ -1,0 +1,117 @@
+"""Mends PyTorch's choice of saved tensors, so that backward sees what forward saw."""
+
+import torch
+from torch._functorch._aot_autograd.descriptors import GradAOTOutput
+from torch.fx import Graph, Node
+
+from fusor.torch._eager import example
+from fusor.torch._nodes import aten, base_of, is_forward, is_random, is_view, mutated_inputs
+
+# In the meta of a forward result that only the backward graph sees.
+SAVED = "fusor_saved"
+_LARGEST_PRECAUTION_BYTES = 1 << 20
+
+
+def _is_tensor(node: Node) -> bool:
+    return isinstance(node.meta.get("val"), torch.Tensor)
+
+
+def _is_unrepeatable(node: Node) -> bool:
+    """Whether a node of the backward graph repeats forward work, and may get another result."""
+    if node.target is aten.clone.default:  # One clones an input in order to change it later.
+        is_checkpointed = "recompute" in node.meta
+        return (
+            is_forward(node) and base_of(node.args[0]).op == "placeholder" and not is_checkpointed
+        )
+    return node.op == "call_function" and is_forward(node) and is_random(node)
+
+
+def _only_feeds_recomputation(node: Node) -> bool:
+    """If so, eager would not have saved it."""
+    return all(
+        _only_feeds_recomputation(user) if is_view(user) else is_forward(user)
+        for user in node.users
+    )
+
+
+class _SavedTensors:
+    def __init__(self, forward: Graph, backward: Graph, result_count: int) -> None:
+        self._forward, self._backward = forward, backward
+        named = {node.name: node for node in forward.nodes}
+        # The forward graph's node for each of the backward graph's that it has too.
+        self._twins = {node: named[node.name] for node in backward.nodes if node.name in named}
+        readers = {self._twins.get(node): node for node in backward.find_nodes(op="placeholder")}
+        results = forward.output_node().args[0]
+        self._results = results[:result_count]
+        # Each with its input of the backward graph. A checkpoint's RNG state has another name.
+        self._saved = [(node, readers.get(node)) for node in results[result_count:]]
+
+    def _earliest_place(self, sources: list[Node]) -> Node:
+        """After this node, and so before any mutation."""
+        return max([*self._forward.find_nodes(op="placeholder"), *sources])
+
+    def _in_forward(self, node: Node) -> Node:
+        if node not in self._twins:
+            sources = [self._in_forward(source) for source in node.all_input_nodes]
+            with self._forward.inserting_after(self._earliest_place(sources)):
+                self._twins[node] = self._forward.node_copy(node, self._in_forward)
+        return self._twins[node]
+
+    def save(self, recomputed: Node) -> None:
+        if not _is_tensor(recomputed):
+            for element in list(recomputed.users):
+                self.save(element)
+        else:
+            node = self._in_forward(recomputed)
+            first = next(filter(_is_tensor, self._backward.find_nodes(op="placeholder")))
+            with self._backward.inserting_before(first):
+                reader = self._backward.placeholder(f"saved_{recomputed.name}")
+            reader.meta["val"], self._twins[reader] = node.meta["val"], node
+            recomputed.replace_all_uses_with(reader)
+            self._saved.insert(0, (node, reader))
+        self._backward.erase_node(recomputed)
+
+    def drop_unread(self) -> None:
+        self._backward.eliminate_dead_code()
+        for node, reader in list(self._saved):
+            if reader and _is_tensor(node) and not reader.users:
+                self._backward.erase_node(reader)
+                self._saved.remove((node, reader))
+
+    def copy_changing_inputs(self) -> None:
+        """Those that forward mutates, and small buffers that may change after a graph break."""
+        mutated, written = mutated_inputs(self._forward), mutated_inputs(self._backward)
+        gradients = self._backward.output_node().meta.get("desc") or ()
+        trained = [each.grad_of for each in gradients if type(each) is GradAOTOutput]
+        for i, (node, reader) in enumerate(self._saved):
+            base, tensor = base_of(node), node.meta.get("val")
+            if not reader or base.op != "placeholder" or not _is_tensor(node) or reader in written:
+                continue
+            if base in mutated or (
+                base.meta.get("desc") not in trained
+                and _only_feeds_recomputation(reader)
+                and 0
+                < (example(tensor.numel()) or 0) * tensor.itemsize
+                <= _LARGEST_PRECAUTION_BYTES
+            ):
+                with self._forward.inserting_after(self._earliest_place([node])):
+                    copy = self._forward.call_function(aten.clone.default, (node,))
+                with tensor.fake_mode:
+                    copy.meta["val"] = tensor.clone()
+                self._saved[i] = copy, reader
+
+    def commit(self) -> None:
+        saved = [node for node, _ in self._saved]
+        self._forward.output_node().args = ((*self._results, *saved),)
+        for node in set(saved) - set(self._results):
+            node.meta = node.meta | {SAVED: True}
+
+
+def mend_saved_tensors(forward: Graph, backward: Graph, result_count: int) -> None:
+    """The forward graph returns `result_count` results, and then what it saves."""
+    saved = _SavedTensors(forward, backward, result_count)
+    for node in list(filter(_is_unrepeatable, backward.nodes)):
+        saved.save(node)
+    saved.drop_unread()
+    saved.copy_changing_inputs()
+    saved.commit()

@@ -1,0 +1,62 @@
+"""Runs Dynamo's graph in PyTorch, where tracing it would change its meaning."""
+
+import warnings
+from typing import Any
+
+import torch
+from torch._dynamo.graph_bytecode_inputs import get_external_object_by_index
+from torch.fx import GraphModule, Interpreter, Node
+
+from fusor.torch._calls import name_of, nodes_in, views_behind, written_by
+from fusor.torch._eager import example
+from fusor.torch._planner import FallbackWarning
+
+_STREAM_METHODS = ("query", "record_event", "synchronize", "wait_event", "wait_stream")
+
+
+def _stream_of(node: Node) -> int | None:
+    """Dynamo only notes the `with` block of a stream on each node."""
+    index: int | None = node.meta.get("custom", {}).get("stream")
+    return index
+
+
+def _unwritable_view(target: Node) -> str:
+    """Tracing turns a write through a view into a new base, and gets it wrong for these."""
+    tensor = target.meta["example_value"]
+    if example(tensor.numel()) != 0 and any(
+        example(s) == 0 and example(n) not in (0, 1)
+        for n, s in zip(tensor.shape, tensor.stride(), strict=True)
+    ):
+        return "expand"
+    names = map(name_of, views_behind(target))
+    return next((name for name in names if name in ("as_strided", "unfold")), "")
+
+
+def refusal(module: GraphModule) -> str:
+    """Why it must not be traced, or nothing."""
+    for node in nodes_in(module):
+        if _stream_of(node) is not None:
+            return "it switches streams"
+        if node.op == "call_method" and node.target in _STREAM_METHODS:
+            return f"tracing would drop its call of {node.target}"
+        if name_of(node) == "multilabel_margin_loss":
+            return "tracing would count the padding of multilabel_margin_loss"
+        for view in filter(None, map(_unwritable_view, written_by(node))):
+            return f"it writes through a view that {view} made"
+    return ""
+
+
+class _OnItsStreams(Interpreter):
+    def run_node(self, node: Node) -> Any:
+        if (index := _stream_of(node)) is None:
+            return super().run_node(node)
+        with get_external_object_by_index(index):
+            return super().run_node(node)
+
+
+def run_in_pytorch(module: GraphModule, why: str, *arguments: Any) -> Any:
+    if torch._guards.detect_fake_mode() is None:
+        warnings.warn(f"A whole graph runs in PyTorch: {why}", FallbackWarning, stacklevel=1)
+    interpreter = _OnItsStreams(module)
+    interpreter.extra_traceback = False
+    return interpreter.run(*arguments)

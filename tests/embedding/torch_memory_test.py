@@ -1,0 +1,233 @@
+"""Mutation, views, strides and saved tensors, against eager PyTorch."""
+
+import warnings
+
+import pytest
+import torch
+import torch.nn.functional as F
+from fusor.torch import FallbackWarning
+from torch import nn
+from torch.testing import assert_close
+from torch.utils.checkpoint import checkpoint
+
+
+def fuse(function, **options):
+    return torch.compile(function, backend="fusor", fullgraph=True, **options)
+
+
+def assert_same_calls(function, fused, memory, *views):
+    """Each of `views` makes one call's arguments from the memory."""
+    for view in views:
+        ours, theirs = memory.clone(), memory.clone()
+        assert_close((fused(*view(ours)), ours), (function(*view(theirs)), theirs))
+
+
+def after_division(update):
+    def function(x, state):
+        y = x / state.sqrt()
+        update(x, state)
+        return y
+
+    return function
+
+
+def update_without_gradient(x, state):
+    with torch.no_grad():
+        state.mul_(4)
+
+
+UPDATES = {
+    "in the graph": update_without_gradient,
+    "through data": lambda x, state: state.data.mul_(4),
+    "through a view": lambda x, state: state[1:].add_(7),
+    "after the graph": lambda x, state: state.add_(x),
+}
+
+
+@pytest.mark.parametrize("budget", [1.0, 0.0])
+@pytest.mark.parametrize("update", UPDATES)
+def test_backward_reads_an_input_as_it_was_before_its_update(device, update, budget):
+    x = torch.ones(3, device=device, requires_grad=True)
+    state = torch.tensor([1.0, 4.0, 16.0], device=device)
+    with torch._functorch.config.patch(activation_memory_budget=budget):
+        fuse(after_division(UPDATES[update]))(x, state).sum().backward()
+    assert x.grad.tolist() == [1, 0.5, 0.25]
+    assert state[2] > 16
+
+
+@pytest.mark.parametrize(
+    "normalize", [nn.utils.spectral_norm, nn.utils.parametrizations.spectral_norm]
+)
+def test_spectral_norm_may_run_twice_before_backward(device, normalize):
+    gradients = []
+    for wrap in (fuse, lambda model: model):
+        torch.manual_seed(0)
+        model = normalize(nn.Linear(5, 4)).to(device)
+        forward, (real, fake) = wrap(model), torch.randn(2, 3, 5, device=device)
+        (forward(real).tanh().sum() - forward(fake).tanh().sum()).backward()
+        gradients.append([*(p.grad for p in model.parameters()), *model.buffers()])
+    assert_close(*gradients)
+
+
+def test_an_input_may_change_once_it_is_cloned(device):
+    x, scale = (
+        torch.ones(3, device=device, requires_grad=True),
+        torch.full((3,), 2.0, device=device),
+    )
+    y = fuse(lambda x, scale: x * scale.clone())(x, scale)
+    scale.zero_()
+    y.sum().backward()
+    assert x.grad.tolist() == [2, 2, 2]
+
+
+def test_a_buffer_may_change_after_a_graph_break(device):
+    def function(x, state):
+        y = x / state.sqrt()
+        torch._dynamo.graph_break()
+        state.data.mul_(4)
+        return y
+
+    x = torch.ones(3, device=device, requires_grad=True)
+    state = torch.tensor([1.0, 4.0, 16.0], device=device)
+    torch.compile(function, backend="fusor")(x, state).sum().backward()
+    assert x.grad.tolist() == [1, 0.5, 0.25]
+
+
+def test_two_draws_of_random_numbers_differ(device):
+    fused = fuse(lambda x: x * (torch.randn_like(x) - torch.randn_like(x)))
+    with pytest.warns(FallbackWarning, match="randn_like"):
+        assert fused(torch.ones(8, device=device, requires_grad=True)).all()
+
+
+RANDOM = {
+    "dropout": lambda x: F.dropout(x * x),
+    "bernoulli": lambda x: x * x * torch.empty_like(x).bernoulli_(0.5),
+    "normal": lambda x: x * x * torch.randn(64, device=x.device),
+    "checkpointed": lambda x: checkpoint(F.dropout, x * x, use_reentrant=False),
+}
+
+
+@pytest.mark.parametrize("budget", [0.0, 0.01])
+@pytest.mark.parametrize("case", RANDOM)
+def test_backward_sees_the_same_random_numbers_under_a_memory_budget(device, case, budget):
+    x = torch.ones(64, device=device, requires_grad=True)
+    with torch._functorch.config.patch(activation_memory_budget=budget), warnings.catch_warnings():
+        warnings.simplefilter("ignore", FallbackWarning)
+        (y := fuse(RANDOM[case])(x)).sum().backward()
+    assert_close(x.grad, 2 * y.detach())
+
+
+def reverse_into(a, b):
+    a.copy_(b.flip(0))
+    return a + b
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_arguments_may_overlap_in_any_call(device, dynamic):
+    memory = torch.arange(8192.0, device=device)
+    views = [lambda m, at=at: (m[:4096], m[at : at + 4096]) for at in (8, 4096, 0, 4095)]
+    with pytest.warns(FallbackWarning, match="overlaps another") as caught:
+        assert_same_calls(reverse_into, fuse(reverse_into, dynamic=dynamic), memory, *views)
+    assert len([each for each in caught if each.category is FallbackWarning]) == 3
+
+
+def test_interleaved_views_of_one_storage_stay_compiled(device, segments):
+    memory = torch.randn(4, 6, 5, device=device)
+    views = [lambda m, a=a, b=b: (m[:, a::3], m[:, b::3]) for a, b in ((0, 1), (2, 0), (1, 2))]
+    assert_same_calls(reverse_into, fuse(reverse_into), memory, *views)
+    assert len(segments) == 1
+
+
+def test_a_view_that_pytorch_makes_is_read_before_its_base_is_written(device):
+    def function(x):
+        x.copy_(x.view(torch.int32).flip(0))
+
+    assert_same_calls(function, fuse(function), torch.randn(4096, device=device), lambda m: [m])
+
+
+AS_STRIDED = {
+    "with an offset": lambda x: x.as_strided((2,), (1,), 0) + 0,
+    "beyond a mutated argument": lambda x: x.add_(1).as_strided((3,), (1,)) + 0,
+}
+
+
+@pytest.mark.parametrize("case", AS_STRIDED)
+def test_as_strided_sees_each_calls_storage(device, case):
+    function, memory = AS_STRIDED[case], torch.arange(8.0, device=device)
+    with pytest.warns(FallbackWarning, match="as_strided"):
+        assert_same_calls(function, fuse(function), memory, lambda m: [m[:2]], lambda m: [m[4:6]])
+
+
+def test_fill_diagonal_follows_its_argument(device):
+    def function(x, tall):
+        return x.fill_diagonal_(2), tall.fill_diagonal_(3, wrap=True)
+
+    views = [lambda m, at=at: (m[at : at + 3], m[8 + at : 16 + at]) for at in (0, 4)]
+    assert_same_calls(function, fuse(function), torch.randn(20, 3, device=device), *views)
+
+
+WRITES = {
+    "expand": lambda y: y[:1].expand(3, 7).fill_(2),
+    "unfold with a tail": lambda y: y.unfold(1, 2, 2).mul_(3),
+    "unfold with overlaps": lambda y: F.relu(y.unfold(1, 3, 1).unbind(1)[2], True),
+    "as_strided of a view": lambda y: y[1].as_strided((2, 2), (7, 2)).__setitem__(0, 5),
+}
+
+
+@pytest.mark.parametrize("case", WRITES)
+def test_a_write_through_an_odd_view_changes_only_its_elements(device, case):
+    def function(x):
+        WRITES[case](y := x + 1)
+        return y
+
+    x = torch.randn(4, 7, device=device)
+    with pytest.warns(FallbackWarning, match=f"view that {case.split()[0]} made"):
+        assert_close(fuse(function)(x), function(x))
+
+
+def test_results_have_eager_strides(device):
+    def function(x):
+        rows = torch.arange(2, device=device)
+        return [
+            *(F.pad(x, (1, 1, 1, 1), mode) for mode in ("reflect", "replicate", "circular")),
+            x.roll((1, -7), (1, 3)).relu(),
+            F.interpolate(x, scale_factor=2),
+            F.interpolate(x, scale_factor=2, mode="bilinear"),
+            F.group_norm(x, 2),
+            F.instance_norm(x),
+            F.pixel_shuffle(x, 2),
+            F.channel_shuffle(x, 2),
+            F.logsigmoid(x),
+            x // 0.3,
+            x.index_fill(1, rows, 1),
+            (x + 1).masked_fill_(x > 0, 1),
+            (x + 1).cumsum_(1).tril_().index_add_(0, rows, x),
+        ]
+
+    x = torch.randn(2, 4, 4, 6, device=device)
+    for each in (x.to(memory_format=torch.channels_last), x.mT):
+        assert_close(fuse(function, dynamic=False)(each), function(each), check_stride=True)
+
+
+def test_a_tensor_of_another_type_is_refused(device):
+    x, fused = torch.arange(4.0, device=device, requires_grad=True), fuse(lambda x: (x * x).sum())
+    fused(x).backward()
+    with torch.autograd.graph.saved_tensors_hooks(lambda t: t.bfloat16(), lambda t: t):
+        loss = fused(x)
+    with pytest.raises(RuntimeError, match="traced a torch.float32 .* gave a torch.bfloat16"):
+        loss.backward()
+
+
+def test_a_gradient_may_be_a_zero_tensor(device):
+    x, fused = torch.arange(4.0, device=device, requires_grad=True), fuse(lambda x: x * x)
+    for loss, want in ((torch.sin, 2 * x * (x * x).cos()), (torch.sgn, 0 * x)):
+        assert_close(torch.autograd.grad(loss(fused(x)).sum(), x)[0], want)
+
+
+def test_arguments_may_be_misaligned_or_negated_in_any_call(device):
+    def function(x, y):
+        return y.add_(x) * 2
+
+    views = [lambda m, at=at: (m[at : at + 8], m[16 + at : 24 + at]) for at in (0, 1, 4)]
+    views.append(lambda m: (m[:8]._neg_view(), m[16:24]))
+    assert_same_calls(function, fuse(function), torch.randn(32, device=device), *views)
