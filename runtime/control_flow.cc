@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "absl/cleanup/cleanup.h"
 #include "support/arithmetic.h"
 #include "support/status.h"
 
@@ -100,11 +101,13 @@ class WhileThunk : public Thunk {
     const int64_t replays = (trip_count_.value_or(1) - 1) / batch;
     if (replays < kMinReplays || body_.launches() > 16 * kBatchLaunches || stream.IsCapturing())
       return 0;
-    if (recorded_places_ != places_) {
+    if (recording_ == nullptr || recorded_places_ != places_) {
+      const absl::Cleanup rewind = [this, state = state_] { state_ = state; };
       ASSIGN_OR_RETURN(recording_, stream.Capture([this, batch](Stream& recorder) {
         for (int64_t trip = 1; trip <= batch; ++trip) RETURN_IF_ERROR(EnqueueTrip(recorder, trip));
         return absl::OkStatus();
       }));
+      if (recording_ == nullptr) return 0;
       recorded_places_ = places_;
     }
     for (int64_t i = 0; i < replays; ++i) RETURN_IF_ERROR(recording_->Replay(stream));

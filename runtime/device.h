@@ -54,7 +54,8 @@ class Stream {
   // Later work waits for an event of any stream of this device.
   virtual absl::Status WaitFor(const Event& event) = 0;
   virtual absl::Status Synchronize() = 0;
-  // Records what `work` enqueues, without running it. The work must not wait for the device.
+  // Records what `work` enqueues, without running it. The work must not wait for the device. Null
+  // if another thread spoiled the recording, by waiting for the whole device.
   virtual absl::StatusOr<std::unique_ptr<Recording>> Capture(
       std::function<absl::Status(Stream&)> work) = 0;
   // While this stream's work is being recorded, no recording can be replayed on it.

@@ -47,6 +47,7 @@ class Track {
       for (int i = 0; i < kRuns; ++i) RETURN_IF_ERROR(Run(kernel, recorder));
       return absl::OkStatus();
     }));
+    if (recording == nullptr) return MeanMicroseconds(*stream_, kRuns, run);
     const auto replay = [&] { return recording->Replay(*stream_); };
     RETURN_IF_ERROR(replay());
     ASSIGN_OR_RETURN(const double time, MeanMicroseconds(*stream_, 2, replay));

@@ -40,7 +40,7 @@ absl::Status Replayer::Enqueue(Stream& stream, const ThunkSequence::Frame& frame
       return thunks_.Enqueue(recorder, lasting);
     }));
   }
-  return known->recording->Replay(stream);
+  return known->recording ? known->recording->Replay(stream) : thunks_.Enqueue(stream, frame);
 }
 
 }  // namespace fusor

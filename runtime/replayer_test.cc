@@ -8,7 +8,9 @@ namespace fusor {
 namespace {
 
 struct Idle : Thunk {
-  absl::Status Enqueue(Stream&, absl::Span<void* const>) override { return absl::OkStatus(); }
+  absl::Status Enqueue(Stream& stream, absl::Span<void* const>) override {
+    return stream.Zero(nullptr, 0);
+  }
 };
 
 struct CountingStream : Stream {
@@ -22,10 +24,13 @@ struct CountingStream : Stream {
   absl::StatusOr<std::unique_ptr<Recording>> Capture(
       std::function<absl::Status(Stream&)>) override {
     ++recordings;
-    return std::make_unique<Counted>();
+    return is_spoiled ? nullptr : std::make_unique<Counted>();
   }
   absl::Status Copy(void*, const void*, int64_t) override { return absl::OkStatus(); }
-  absl::Status Zero(void*, int64_t) override { return absl::OkStatus(); }
+  absl::Status Zero(void*, int64_t) override {
+    ++launches;
+    return absl::OkStatus();
+  }
   absl::StatusOr<std::unique_ptr<Event>> Record() override { return nullptr; }
   absl::Status RecordAgain(Event&) override { return absl::OkStatus(); }
   absl::Status WaitFor(const Event&) override { return absl::OkStatus(); }
@@ -33,8 +38,10 @@ struct CountingStream : Stream {
   void* native_handle() const override { return nullptr; }
   absl::StatusOr<uint64_t> Id() const override { return 0; }
 
+  bool is_spoiled = false;
   int recordings = 0;
   int replays = 0;
+  int launches = 0;
 };
 
 class ReplayerTest : public testing::Test {
@@ -60,6 +67,16 @@ class ReplayerTest : public testing::Test {
 TEST_F(ReplayerTest, TheFirstFrameToRepeatIsRecordedAtOnce) {
   Append(5000);
   Run(1, 2);
+  EXPECT_EQ(stream_.replays, 1);
+}
+
+TEST_F(ReplayerTest, ASpoiledRecordingLeavesTheRunWholeAndIsTriedAgain) {
+  Append(8);
+  stream_.is_spoiled = true;
+  Run(1, 3);
+  EXPECT_EQ(stream_.launches, 3 * 8);
+  stream_.is_spoiled = false;
+  Run(1, 1);
   EXPECT_EQ(stream_.replays, 1);
 }
 

@@ -77,7 +77,9 @@ class CudaStream : public Stream {
     RETURN_IF_ERROR(CUDA_CALL(cuStreamBeginCapture, handle, CU_STREAM_CAPTURE_MODE_RELAXED));
     absl::Status status = work(recorder);
     CUgraph captured = nullptr;
-    status.Update(CUDA_CALL(cuStreamEndCapture, handle, &captured));
+    const CUresult ending = Cuda().cuStreamEndCapture(handle, &captured);
+    if (ending == CUDA_ERROR_STREAM_CAPTURE_INVALIDATED) return nullptr;
+    status.Update(ToStatus(ending, "cuStreamEndCapture"));
     const Owned<CUgraph, &CudaDriver::cuGraphDestroy> graph(captured);
     RETURN_IF_ERROR(status);
     CUgraphExec runnable = nullptr;

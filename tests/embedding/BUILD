@@ -42,8 +42,12 @@
         ],
         "streams_test": [],
         "stress_test": [],
+        "torch_indices_test": [],
+        "torch_memory_test": [],
         "torch_models_test": [],
+        "torch_numerics_test": [],
         "torch_ops_test": [],
+        "torch_runtime_test": [],
         "torch_test": [],
     }.items()
 ]
