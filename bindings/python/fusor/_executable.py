@@ -87,8 +87,9 @@ class Executable:
             raise TypeError(f"`out` must have {len(self.results)} array(s); got {len(given)}")
         libraries = {library_of(array.__class__) for array in (*arguments, *(given or ()))}
         with contextlib.ExitStack() as context:
-            for arrays in libraries if stream is not None and self._ordinal != HOST else ():
-                context.enter_context(arrays.working_on(stream, self._ordinal))
+            if stream is not None and self._ordinal != HOST:
+                for arrays in libraries:
+                    context.enter_context(arrays.working_on(stream, self._ordinal))
             results = self._run(arguments, given, stream)
         for array in given or ():
             library_of(array.__class__).note_write(array)
