@@ -158,6 +158,12 @@ def test_as_strided_sees_each_calls_storage(device, case):
         assert_same_calls(function, fuse(function), memory, lambda m: [m[:2]], lambda m: [m[4:6]])
 
 
+def test_backward_recomputes_as_strided_from_the_same_storage(device):
+    x, memory = torch.ones(4, device=device, requires_grad=True), torch.randn(8, device=device)
+    fuse(lambda x, y: x * y.as_strided((4,), (1,), 3).sin())(x, memory[1:3]).sum().backward()
+    assert_close(x.grad, memory[3:7].sin())
+
+
 def test_fill_diagonal_follows_its_argument(device):
     def function(x, tall):
         return x.fill_diagonal_(2), tall.fill_diagonal_(3, wrap=True)

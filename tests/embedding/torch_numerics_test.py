@@ -85,7 +85,7 @@ def test_zeros_have_eager_signs(device):
 
 def test_a_mask_does_not_hide_a_nan_from_a_product(device):
     x = torch.tensor([NAN, INF, -1.0, 2.0], device=device)
-    assert_same(lambda x, m: (x * m, m.half() * x.half(), x[:, None] * m.float()), x, x == 2)
+    assert_same(lambda x, m: (x * m, m.half() * x.half(), x[:, None] * m.int()), x, x == 2)
 
 
 def test_conversions_to_narrow_integers_wrap(device):
@@ -111,6 +111,7 @@ def test_operands_are_rounded_where_eager_rounds_them(device):
 def test_a_scalar_operand_wraps_as_in_eager(device):
     x = torch.tensor([-100, 0, 100], dtype=torch.int8, device=device)
     assert_same(lambda x: (x + 500, x * 500, x < 500, x & 500, x.byte() - 300), x)
+    assert_same(lambda x: [x.nan_to_num(posinf=1e40)], x / 0)
 
 
 OVERFLOWS = {

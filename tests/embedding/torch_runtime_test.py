@@ -148,8 +148,8 @@ TF32_FLAGS = {
 @pytest.mark.parametrize("flag", TF32_FLAGS)
 def test_tf32_flags_hold_as_they_stand_at_each_call(device, compiles, flag, monkeypatch):
     owner, name, off, on = TF32_FLAGS[flag]
-    function = torch.matmul if "matmul" in flag else lambda x, w: F.conv2d(x, w)
-    dims = (32, 256, 8, 8) if "convolution" in flag else (512, 512)
+    function = torch.matmul if "matmul" in flag else lambda x, w: F.conv2d(x, w[..., :3, :3])
+    dims = (64, 64, 16, 16) if "convolution" in flag else (512, 512)
     x, w = torch.randn(2, *(dims if device == "cuda" else [2] * len(dims)), device=device)
     monkeypatch.setattr(owner, name, off)
     y = fuse(lambda x, w: function(x, w), autotune=0)(x.requires_grad_(), w)

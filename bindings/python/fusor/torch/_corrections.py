@@ -23,9 +23,8 @@ Function = Callable[..., Any]
 
 def _is_ordinary(x: Any) -> bool:
     """Not a subclass, not under a transform such as vmap, and of a known size."""
-    return (
-        type(x) is FunctionalTensor and x.layout == torch.strided and not free_unbacked_symbols(x)
-    )
+    is_strided = type(x) is FunctionalTensor and x.layout == torch.strided
+    return is_strided and not free_unbacked_symbols(x)
 
 
 def _example_layout(x: Any) -> Layout:

@@ -3,6 +3,7 @@
 import functools
 import math
 from collections.abc import Callable, Sequence
+from contextvars import ContextVar
 from typing import Any
 
 import torch
@@ -15,6 +16,7 @@ from fusor.torch._nodes import aten
 
 Decomposition = Callable[..., Any]
 _NO_REDUCTION, _MEAN = 0, 1
+_is_nested = ContextVar("is_nested", default=False)
 
 
 def _size(x: Any, dim: int) -> Any:
@@ -31,11 +33,13 @@ def _split(x: Any, sizes: Sequence[int], dim: int = 0) -> list[Any]:
 
 def _roll(x: Any, shifts: Sequence[int], dims: Sequence[int] = ()) -> Any:
     """With indices that need no check."""
+    if x.numel() == 0:
+        return x.clone()
     if not dims:
         return _roll(x.reshape(-1), shifts, [0]).view(x.shape)
     for shift, dim in zip(shifts, dims, strict=True):
-        size = torch.sym_max(x.shape[dim], 1)
-        sources = (torch.arange(x.shape[dim], device=x.device) + (-shift) % size).fmod(size)
+        size = x.shape[dim]
+        sources = (torch.arange(size, device=x.device) + (-shift) % size).fmod(size)
         x = aten._unsafe_index(x, _at(x, dim, sources))
     return x.contiguous()
 
@@ -68,8 +72,13 @@ def _checking_unpool(op: str, stock: Decomposition) -> Decomposition:
 
 def _checking_scalars(op: Any, stock: Decomposition) -> Decomposition:
     def decompose(*args: Any, **kwargs: Any) -> Any:
-        check_scalars(op, args, kwargs)
-        return stock(*args, **kwargs)
+        if not _is_nested.get():  # Eager never sees the ops that a decomposition calls.
+            check_scalars(op, args, kwargs)
+        outside = _is_nested.set(True)
+        try:
+            return stock(*args, **kwargs)
+        finally:
+            _is_nested.reset(outside)
 
     return decompose
 

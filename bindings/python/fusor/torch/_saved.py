@@ -27,11 +27,17 @@ def _is_unrepeatable(node: Node) -> bool:
 
 
 def _only_feeds_recomputation(node: Node) -> bool:
-    """If so, eager would not have saved it."""
+    """If so, eager would not have saved it. A copy would not do for `as_strided`."""
     return all(
-        _only_feeds_recomputation(user) if is_view(user) else is_forward(user)
+        user.target is not aten.as_strided.default
+        and (_only_feeds_recomputation(user) if is_view(user) else is_forward(user))
         for user in node.users
     )
+
+
+def _is_small(tensor: torch.Tensor) -> bool:
+    count = example(tensor.numel())
+    return bool(count and count * tensor.itemsize <= _LARGEST_PRECAUTION_BYTES)
 
 
 class _SavedTensors:
@@ -87,13 +93,8 @@ class _SavedTensors:
             base, tensor = base_of(node), node.meta.get("val")
             if not reader or base.op != "placeholder" or not _is_tensor(node) or reader in written:
                 continue
-            if base in mutated or (
-                base.meta.get("desc") not in trained
-                and _only_feeds_recomputation(reader)
-                and 0
-                < (example(tensor.numel()) or 0) * tensor.itemsize
-                <= _LARGEST_PRECAUTION_BYTES
-            ):
+            is_buffer = base.meta.get("desc") not in trained and _is_small(tensor)
+            if base in mutated or (is_buffer and _only_feeds_recomputation(reader)):
                 with self._forward.inserting_after(self._earliest_place([node])):
                     copy = self._forward.call_function(aten.clone.default, (node,))
                 with tensor.fake_mode:

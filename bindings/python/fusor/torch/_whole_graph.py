@@ -23,10 +23,8 @@ def _stream_of(node: Node) -> int | None:
 def _unwritable_view(target: Node) -> str:
     """Tracing turns a write through a view into a new base, and gets it wrong for these."""
     tensor = target.meta["example_value"]
-    if example(tensor.numel()) != 0 and any(
-        example(s) == 0 and example(n) not in (0, 1)
-        for n, s in zip(tensor.shape, tensor.stride(), strict=True)
-    ):
+    sizes, strides = (list(map(example, each)) for each in (tensor.shape, tensor.stride()))
+    if 0 not in sizes and any(n != 1 and step == 0 for n, step in zip(sizes, strides, strict=True)):
         return "expand"
     names = map(name_of, views_behind(target))
     return next((name for name in names if name in ("as_strided", "unfold")), "")
@@ -50,7 +48,7 @@ class _OnItsStreams(Interpreter):
     def run_node(self, node: Node) -> Any:
         if (index := _stream_of(node)) is None:
             return super().run_node(node)
-        with get_external_object_by_index(index):
+        with torch.cuda.stream(get_external_object_by_index(index)):
             return super().run_node(node)
 
 

@@ -93,7 +93,7 @@ class HloGraph(Builder):
         shape = Shape(type, x.shape.dims)
         if x.shape == shape:
             return x
-        if x.shape.type == "pred" and is_float(type):
+        if x.shape.type == "pred":
             # In HLO a product with a converted pred is a select, which would hide a NaN.
             return self.select(x, self.like(1, shape), 0)
         if is_float(x.shape.type) and type in _WRAPS_THROUGH:
