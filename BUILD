@@ -23,7 +23,10 @@ package_group(
 package_group(
     name = "may_use_runtime",
     includes = [":may_use_compiler"],
-    packages = ["//runtime/..."],
+    packages = [
+        "//examples",
+        "//runtime/...",
+    ],
 )
 
 package_group(

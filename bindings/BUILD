@@ -11,8 +11,10 @@ cc_library(
     hdrs = ["op_stream.h"],
     deps = [
         "//compiler:jit",
+        "//compiler/thunks",
+        "//ir:module",
         "//ops:named_ops",
-        "//runtime/cuda:cuda_device",
-        "//runtime/host:host_device",
+        "//runtime:executable",
+        "//support",
     ],
 )

@@ -3,7 +3,7 @@
 #include "absl/functional/overload.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
-#include "compiler/thunk_printer.h"
+#include "compiler/thunks/thunk_printer.h"
 #include "ops/named_ops.h"
 #include "support/status.h"
 

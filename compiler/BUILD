@@ -1,5 +1,37 @@
 package(default_visibility = ["//:may_use_compiler"])
 
+# From the bottom up. A layer may be used by itself, by those after it, and by this package.
+LAYERS = [
+    "index",
+    "passes",
+    "backends",
+    "fusion",
+    "tuning",
+    "schedule",
+    "buffers",
+    "thunks",
+    "cache",
+]
+
+[
+    package_group(
+        name = "may_use_" + layer,
+        packages = ["//compiler"] + ["//compiler/%s/..." % user for user in LAYERS[i:]],
+    )
+    for i, layer in enumerate(LAYERS)
+]
+
+# For what is above all the layers.
+package_group(
+    name = "clients",
+    packages = [
+        "//bindings/...",
+        "//compiler",
+        "//tests/...",
+        "//tools/...",
+    ],
+)
+
 cc_library(
     name = "options",
     hdrs = [
@@ -7,7 +39,7 @@ cc_library(
         "options.h",
     ],
     deps = [
-        "//ir",
+        "//ir:module",
         "//runtime:device_description",
     ],
 )
@@ -16,95 +48,36 @@ cc_library(
     name = "optimize",
     srcs = ["optimize.cc"],
     hdrs = ["optimize.h"],
+    visibility = [":clients"],
     deps = [
         ":options",
+        "//compiler/backends/cudnn",
         "//compiler/fusion",
-        "//compiler/passes:approximations",
-        "//compiler/passes:arg_reductions",
-        "//compiler/passes:batch_norm_expander",
-        "//compiler/passes:bitcast_expander",
-        "//compiler/passes:constant_folding",
-        "//compiler/passes:convolution_expander",
-        "//compiler/passes:counted_loops",
-        "//compiler/passes:cse",
-        "//compiler/passes:cublas_rewriter",
-        "//compiler/passes:cudnn_batch_norm_rewriter",
-        "//compiler/passes:cudnn_convolution_rewriter",
-        "//compiler/passes:cudnn_pool_rewriter",
-        "//compiler/passes:dce",
-        "//compiler/passes:decompose",
-        "//compiler/passes:depthwise_expander",
-        "//compiler/passes:dot_expander",
-        "//compiler/passes:epilogues",
-        "//compiler/passes:inline_calls",
-        "//compiler/passes:layout_assignment",
-        "//compiler/passes:logarithm_bases",
-        "//compiler/passes:long_windows",
-        "//compiler/passes:map_expander",
-        "//compiler/passes:mask_products",
-        "//compiler/passes:narrow_convolutions",
-        "//compiler/passes:one_pass_variance",
-        "//compiler/passes:random_bits_expander",
-        "//compiler/passes:repeated_results",
-        "//compiler/passes:scan_expander",
-        "//compiler/passes:scatter_expander",
-        "//compiler/passes:simplify",
-        "//compiler/passes:sort_expander",
-        "//compiler/passes:triangular_expander",
-        "//compiler/schedule:bundles",
-        "//compiler/schedule:order",
-        "//compiler/schedule:rematerialize",
+        "//compiler/passes:pass",
+        "//compiler/passes/expand",
+        "//compiler/passes/products",
+        "//compiler/passes/simplify",
+        "//compiler/schedule",
+        "//ir:module",
         "//ops:named_ops",
-    ],
-)
-
-cc_library(
-    name = "buffer_assignment",
-    srcs = ["buffer_assignment.cc"],
-    hdrs = ["buffer_assignment.h"],
-    deps = [
-        "//compiler/schedule:dataflow",
-        "//runtime:device",
+        "//support",
     ],
 )
 
 cc_library(
     name = "compiler",
-    srcs = [
-        "compiler.cc",
-        "kernel_compiler.cc",
-        "library_thunks.cc",
-        "overwrites.cc",
-        "overwrites.h",
-        "thunk_emitter.cc",
-        "thunk_printer.cc",
-        "tuner.cc",
-    ],
-    hdrs = [
-        "compiler.h",
-        "kernel_compiler.h",
-        "library_thunks.h",
-        "thunk_emitter.h",
-        "thunk_printer.h",
-        "tuner.h",
-    ],
+    srcs = ["compiler.cc"],
+    hdrs = ["compiler.h"],
+    visibility = [":clients"],
     deps = [
-        ":buffer_assignment",
         ":optimize",
-        "//compiler/codegen:emitters",
-        "//compiler/schedule:hazards",
-        "//compiler/schedule:streams",
-        "//compiler/target",
-    ],
-)
-
-cc_library(
-    name = "autotuner",
-    srcs = ["autotuner.cc"],
-    hdrs = ["autotuner.h"],
-    deps = [
-        ":compiler",
-        "//runtime:stopwatch",
+        ":options",
+        "//compiler/backends:costs",
+        "//compiler/schedule",
+        "//compiler/thunks",
+        "//compiler/tuning",
+        "//ir/text:printer",
+        "//support",
     ],
 )
 
@@ -118,11 +91,20 @@ cc_library(
         "jit.h",
         "source.h",
     ],
+    visibility = [":clients"],
     deps = [
-        ":autotuner",
+        ":compiler",
+        ":options",
+        "//compiler/cache:digest",
         "//compiler/cache:disk_cache",
         "//compiler/cache:stored_executable",
-        "//ir:module_file",
+        "//compiler/tuning",
+        "//ir:module",
+        "//ir/serialization:module_file",
+        "//ir/serialization:module_proto",
+        "//proto:stored",
+        "//runtime:device",
+        "//support",
     ],
 )
 
@@ -130,8 +112,27 @@ cc_test(
     name = "optimize_test",
     srcs = ["optimize_test.cc"],
     deps = [
-        ":buffer_assignment",
         ":optimize",
+        "//compiler/buffers",
         "//ir:testing",
+        "//ir/text:printer",
+    ],
+)
+
+cc_test(
+    name = "library_rewriters_test",
+    srcs = ["library_rewriters_test.cc"],
+    deps = [
+        "//compiler/fusion",
+        "//compiler/passes:pass",
+        "//compiler/passes/expand",
+        "//compiler/passes/products",
+        "//compiler/passes/simplify",
+        "//ir:builder",
+        "//ir:testing",
+        "//ir/evaluator",
+        "//ir/serialization:module_file",
+        "//ir/text:printer",
+        "//runtime:device_arrays",
     ],
 )

@@ -4,10 +4,10 @@
 #include <future>
 
 #include "absl/strings/str_format.h"
+#include "compiler/backends/costs.h"
 #include "compiler/optimize.h"
-#include "compiler/plan/costs.h"
 #include "compiler/schedule/streams.h"
-#include "compiler/thunk_emitter.h"
+#include "compiler/thunks/thunk_emitter.h"
 #include "ir/text/printer.h"
 #include "support/parallel.h"
 #include "support/status.h"

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "compiler/options.h"
-#include "compiler/tuner.h"
+#include "compiler/tuning/tuner.h"
 
 namespace fusor {
 

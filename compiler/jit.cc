@@ -1,10 +1,10 @@
 #include "compiler/jit.h"
 
-#include "compiler/autotuner.h"
 #include "compiler/cache/digest.h"
 #include "compiler/cache/stored_executable.h"
 #include "compiler/compiler.h"
-#include "ir/module_proto.h"
+#include "compiler/tuning/autotuner.h"
+#include "ir/serialization/module_proto.h"
 #include "support/file.h"
 #include "support/status.h"
 

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "compiler/fusion/epilogues.h"
 #include "compiler/options.h"
-#include "compiler/passes/epilogues.h"
 #include "ir/module.h"
 
 namespace fusor {

@@ -2,7 +2,7 @@
 #include "compiler/optimize.h"
 
 #include "absl/strings/substitute.h"
-#include "compiler/buffer_assignment.h"
+#include "compiler/buffers/buffer_assignment.h"
 #include "ir/testing.h"
 #include "ir/text/printer.h"
 

@@ -1,7 +1,7 @@
 #include "compiler/source.h"
 
 #include "compiler/cache/stored_executable.h"
-#include "ir/module_proto.h"
+#include "ir/serialization/module_proto.h"
 #include "support/status.h"
 
 namespace fusor {

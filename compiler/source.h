@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "compiler/options.h"
-#include "ir/module_file.h"
+#include "ir/serialization/module_file.h"
 #include "proto/stored.pb.h"
 
 namespace fusor {

@@ -14,6 +14,9 @@ cc_binary(
     visibility = ["//tests:__pkg__"],
     deps = [
         "//bindings:op_stream",
+        "//runtime/cuda:cuda_device",
+        "//runtime/host:host_device",
+        "//support",
         "@toolchain//:client_libraries",
     ],
 )

@@ -1,7 +1,7 @@
 #include "ir/builder.h"
 
 #include "absl/algorithm/container.h"
-#include "ir/shape_inference.h"
+#include "ir/inference/shape_inference.h"
 #include "support/status.h"
 
 namespace fusor {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "absl/strings/str_replace.h"
-#include "ir/module_file.h"
+#include "ir/serialization/module_file.h"
 #include "support/testing.h"
 
 namespace fusor {

@@ -1,7 +1,7 @@
 #include "ir/verifier.h"
 
 #include "absl/container/flat_hash_set.h"
-#include "ir/shape_inference.h"
+#include "ir/inference/shape_inference.h"
 #include "support/status.h"
 
 namespace fusor {

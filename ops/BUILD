@@ -4,7 +4,7 @@ cc_library(
     name = "batch_norm",
     srcs = ["batch_norm.cc"],
     hdrs = ["batch_norm.h"],
-    deps = ["//ir"],
+    deps = ["//ir:builder"],
 )
 
 # Each file of named/ registers its ops as the program starts.
@@ -19,6 +19,8 @@ cc_library(
     deps = [
         ":batch_norm",
         ":max_pool",
+        "//ir:builder",
+        "//support",
     ],
     alwayslink = True,
 )
@@ -28,8 +30,11 @@ cc_test(
     srcs = ["named_ops_test.cc"],
     deps = [
         ":named_ops",
+        "//ir:builder",
         "//ir:testing",
         "//ir/evaluator",
+        "//ir/serialization:module_file",
+        "//ir/serialization:module_proto",
         "//ir/text:printer",
     ],
 )
@@ -38,7 +43,5 @@ cc_library(
     name = "max_pool",
     srcs = ["max_pool.cc"],
     hdrs = ["max_pool.h"],
-    deps = [
-        "//ir",
-    ],
+    deps = ["//ir:builder"],
 )

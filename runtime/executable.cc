@@ -1,6 +1,6 @@
 #include "runtime/executable.h"
 
-#include "ir/shape_proto.h"
+#include "ir/serialization/shape_proto.h"
 #include "support/arithmetic.h"
 #include "support/status.h"
 

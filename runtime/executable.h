@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "runtime/device_arrays.h"
-#include "runtime/replayer.h"
-#include "runtime/thunk_loader.h"
+#include "runtime/thunks/replayer.h"
+#include "runtime/thunks/thunk_loader.h"
 
 namespace fusor {
 

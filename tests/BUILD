@@ -32,8 +32,24 @@ cc_test(
     dynamic_deps = ["//tools:fusor_internal"],
     shard_count = 3,
     deps = [
+        "//compiler",
+        "//compiler:optimize",
+        "//compiler/thunks",
+        "//compiler/tuning",
+        "//ir:builder",
         "//ir:testing",
-        "//tools:commands",
+        "//ir/evaluator",
+        "//ir/serialization:module_file",
+        "//ir/text:printer",
+        "//runtime:device",
+        "//runtime:device_arrays",
+        "//runtime:executable",
+        "//runtime/cuda:cuda_device",
+        "//runtime/host:host_device",
+        "//support",
+        "//support:testing",
+        "//tools:compare",
+        "//tools:reference",
         "@toolchain//:client_libraries",
     ],
 )
@@ -82,7 +98,11 @@ cc_test(
     shard_count = 2,
     deps = [
         "//bindings:op_stream",
-        "//ir:testing",
+        "//ir:shape",
+        "//runtime/cuda:cuda_device",
+        "//runtime/host:host_device",
+        "//support",
+        "//support:testing",
         "//tools:compare",
         "@toolchain//:client_libraries",
     ],
@@ -97,6 +117,7 @@ cc_test(
     local_defines = ["GTEST_HAS_EXCEPTIONS=1"],
     deps = [
         "//bindings/c",
+        "//bindings/include:headers",
         "@toolchain//:client_libraries",
         "@toolchain//:gtest",
     ],
@@ -108,7 +129,7 @@ cc_binary(
     copts = ["-fno-sanitize=function"],  # It has int for NVIDIA's enums.
     linkshared = True,
     visibility = [
-        "//runtime/cuda:__pkg__",
+        "//runtime/libraries/cudnn:__pkg__",
         "//tests/embedding:__pkg__",
     ],
 )

@@ -1,8 +1,8 @@
 // Conditionals, loops and maps.
 
 #include "absl/strings/substitute.h"
-#include "compiler/thunk_printer.h"
-#include "ir/module_file.h"
+#include "compiler/thunks/thunk_printer.h"
+#include "ir/serialization/module_file.h"
 #include "runtime/executable.h"
 #include "tests/harness.h"
 

@@ -4,7 +4,7 @@
 
 #include "absl/strings/str_join.h"
 #include "absl/strings/substitute.h"
-#include "ir/module_file.h"
+#include "ir/serialization/module_file.h"
 #include "tests/harness.h"
 
 namespace fusor {

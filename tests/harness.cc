@@ -4,8 +4,8 @@
 #include <filesystem>
 
 #include "absl/strings/str_replace.h"
-#include "compiler/thunk_printer.h"
-#include "ir/module_file.h"
+#include "compiler/thunks/thunk_printer.h"
+#include "ir/serialization/module_file.h"
 #include "runtime/cuda/cuda_device.h"
 #include "runtime/executable.h"
 #include "runtime/host/host_device.h"

@@ -4,7 +4,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/substitute.h"
-#include "compiler/thunk_printer.h"
+#include "compiler/thunks/thunk_printer.h"
 #include "tests/harness.h"
 
 namespace fusor {

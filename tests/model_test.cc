@@ -2,8 +2,8 @@
 
 #include <cmath>
 
-#include "compiler/autotuner.h"
-#include "compiler/thunk_printer.h"
+#include "compiler/thunks/thunk_printer.h"
+#include "compiler/tuning/autotuner.h"
 #include "ir/builder.h"
 #include "ir/text/printer.h"
 #include "runtime/executable.h"

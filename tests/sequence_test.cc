@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "absl/strings/substitute.h"
-#include "compiler/thunk_printer.h"
+#include "compiler/thunks/thunk_printer.h"
 #include "tests/harness.h"
 
 namespace fusor {

@@ -20,6 +20,7 @@ cc_library(
     ],
     deps = [
         "//ir:shape",
+        "//support",
         "@toolchain//:zip",
     ],
 )
@@ -27,13 +28,17 @@ cc_library(
 cc_library(
     name = "printable",
     hdrs = ["printable.h"],
+    deps = ["@toolchain//:llvm"],
 )
 
 cc_library(
     name = "compare",
     srcs = ["compare.cc"],
     hdrs = ["compare.h"],
-    deps = ["//ir:shape"],
+    deps = [
+        "//ir:shape",
+        "//support",
+    ],
 )
 
 cc_library(
@@ -60,11 +65,22 @@ cc_library(
         ":compare",
         ":printable",
         ":reference",
+        "//compiler",
         "//compiler:jit",
-        "//ir:module_file",
+        "//compiler:optimize",
+        "//compiler/cache:stored_executable",
+        "//compiler/thunks",
+        "//ir/serialization:module_file",
+        "//ir/serialization:module_proto",
+        "//ir/text:printer",
+        "//runtime:device_arrays",
+        "//runtime:executable",
         "//runtime/cuda:cuda_device",
         "//runtime/host:host_device",
+        "//runtime/timing:stopwatch",
+        "//support",
         "//tools/explain:report",
+        "@toolchain//:llvm",
     ],
 )
 
@@ -79,6 +95,9 @@ cc_library(
     deps = [
         ":commands",
         "//bindings/include:headers",
+        "//compiler/cache:stored_executable",
+        "//compiler/passes:pass",
+        "//support",
         "@toolchain//:cli11",
     ],
     alwayslink = True,
@@ -117,6 +136,7 @@ cc_binary(
     dynamic_deps = [":fusor_internal"],
     deps = [
         ":command_line",
+        "//bindings/include:headers",
         "@toolchain//:client_libraries",
     ],
 )
@@ -128,10 +148,10 @@ cc_library(
     srcs = ["reference.cc"],
     hdrs = ["reference.h"],
     deps = [
-        "//compiler/passes:inline_calls",
-        "//compiler/passes:mask_products",
-        "//ir:module_proto",
+        "//compiler/passes/simplify",
         "//ir/evaluator",
+        "//ir/serialization:module_proto",
         "//ops:named_ops",
+        "//support",
     ],
 )

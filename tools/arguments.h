@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "ir/module_file.h"
+#include "ir/serialization/module_file.h"
 #include "tools/commands.h"
 
 namespace fusor {

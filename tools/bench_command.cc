@@ -1,7 +1,7 @@
 #include <iostream>
 
 #include "absl/strings/str_format.h"
-#include "runtime/stopwatch.h"
+#include "runtime/timing/stopwatch.h"
 #include "support/file.h"
 #include "support/status.h"
 #include "tools/input.h"

@@ -3,7 +3,7 @@
 #include <iostream>
 
 #include "compiler/cache/stored_executable.h"
-#include "ir/limits.h"
+#include "ir/serialization/limits.h"
 #include "runtime/cuda/cuda_device.h"
 #include "runtime/host/host_device.h"
 #include "support/file.h"

@@ -4,7 +4,7 @@
 
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
-#include "compiler/thunk_printer.h"
+#include "compiler/thunks/thunk_printer.h"
 #include "tools/printable.h"
 
 namespace fusor {

@@ -1,8 +1,8 @@
 #include "tools/reference.h"
 
-#include "compiler/passes/inline_calls.h"
-#include "compiler/passes/mask_products.h"
-#include "ir/module_proto.h"
+#include "compiler/passes/simplify/inline_calls.h"
+#include "compiler/passes/simplify/mask_products.h"
+#include "ir/serialization/module_proto.h"
 #include "ops/named_ops.h"
 #include "support/status.h"
 

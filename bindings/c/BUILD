@@ -16,6 +16,18 @@ cc_library(
     deps = [
         "//bindings:op_stream",
         "//bindings/include:headers",
+        "//compiler:jit",
+        "//compiler/cache:stored_executable",
+        "//ir:module",
+        "//ir/inference",
+        "//ir/serialization:module_proto",
+        "//ir/text:parser",
+        "//ops:named_ops",
+        "//proto:stored",
+        "//runtime:executable",
+        "//runtime/cuda:cuda_device",
+        "//runtime/host:host_device",
+        "//support",
     ],
     alwayslink = True,
 )

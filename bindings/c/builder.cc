@@ -1,8 +1,8 @@
 #include "absl/container/flat_hash_set.h"
 #include "bindings/c/boundary.h"
-#include "ir/attributes_proto.h"
-#include "ir/module_proto.h"
-#include "ir/shape_inference.h"
+#include "ir/inference/shape_inference.h"
+#include "ir/serialization/attributes_proto.h"
+#include "ir/serialization/module_proto.h"
 #include "ir/text/parser.h"
 #include "ops/named_ops.h"
 

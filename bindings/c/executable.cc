@@ -2,7 +2,7 @@
 #include "bindings/c/shared_executable.h"
 #include "compiler/cache/stored_executable.h"
 #include "compiler/source.h"
-#include "ir/module_proto.h"
+#include "ir/serialization/module_proto.h"
 
 using namespace fusor;
 

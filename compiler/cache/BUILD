@@ -1,4 +1,4 @@
-package(default_visibility = ["//:may_use_compiler"])
+package(default_visibility = ["//compiler:clients"])
 
 cc_library(
     name = "digest",
@@ -24,7 +24,9 @@ cc_library(
     deps = [
         ":digest",
         "//compiler:options",
+        "//proto:executable",
         "//proto:stored",
-        "//runtime:libraries",
+        "//runtime/libraries",
+        "//support",
     ],
 )

@@ -5,7 +5,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_join.h"
 #include "compiler/cache/digest.h"
-#include "runtime/libraries.h"
+#include "runtime/libraries/libraries.h"
 #include "support/status.h"
 
 namespace fusor {

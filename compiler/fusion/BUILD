@@ -1,22 +1,20 @@
-package(default_visibility = ["//compiler:__subpackages__"])
+package(default_visibility = ["//compiler:may_use_fusion"])
 
 cc_library(
     name = "fusion",
-    srcs = [
-        "fusion.cc",
-        "grouping.cc",
-        "grouping.h",
-        "kernel_roots.cc",
-        "merge_graph.cc",
-        "merge_graph.h",
-    ],
-    hdrs = [
-        "fusion.h",
-        "kernel_roots.h",
-    ],
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
     deps = [
         "//compiler:options",
-        "//compiler/plan",
+        "//compiler/backends:costs",
+        "//compiler/backends:fusion_view",
+        "//compiler/backends/generated/plan",
+        "//compiler/index",
+        "//compiler/passes:pass",
+        "//ir:builder",
+        "//ir:module",
         "//ir/text:printer",
+        "//runtime:device_description",
+        "//support",
     ],
 )

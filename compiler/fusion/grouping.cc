@@ -8,10 +8,10 @@
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "compiler/backends/generated/plan/kernel_plan.h"
+#include "compiler/backends/generated/plan/trace.h"
 #include "compiler/fusion/kernel_roots.h"
 #include "compiler/fusion/merge_graph.h"
-#include "compiler/plan/kernel_plan.h"
-#include "compiler/plan/trace.h"
 #include "ir/text/printer.h"
 #include "support/status.h"
 

@@ -2,8 +2,8 @@
 
 #include <vector>
 
+#include "compiler/backends/fusion_view.h"
 #include "compiler/options.h"
-#include "compiler/plan/fusion_view.h"
 
 namespace fusor {
 

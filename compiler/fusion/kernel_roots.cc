@@ -4,8 +4,8 @@
 #include <ranges>
 
 #include "absl/algorithm/container.h"
+#include "compiler/backends/costs.h"
 #include "compiler/index/access.h"
-#include "compiler/plan/costs.h"
 #include "support/arithmetic.h"
 
 namespace fusor {

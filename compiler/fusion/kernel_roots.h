@@ -1,7 +1,7 @@
 #pragma once
 
+#include "compiler/backends/fusion_view.h"
 #include "compiler/index/index.h"
-#include "compiler/plan/fusion_view.h"
 #include "runtime/device_description.h"
 
 namespace fusor {

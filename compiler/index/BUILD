@@ -1,22 +1,17 @@
-package(default_visibility = ["//compiler:__subpackages__"])
+package(default_visibility = ["//compiler:may_use_index"])
 
 cc_library(
     name = "index",
-    srcs = [
-        "access.cc",
-        "chunks.cc",
-        "guard.cc",
-        "index.cc",
-        "index_expr.cc",
+    srcs = glob(
+        ["*.cc"],
+        exclude = ["*_test.cc"],
+    ),
+    hdrs = glob(["*.h"]),
+    deps = [
+        "//ir:module",
+        "//ir:shape",
+        "//support",
     ],
-    hdrs = [
-        "access.h",
-        "chunks.h",
-        "guard.h",
-        "index.h",
-        "index_expr.h",
-    ],
-    deps = ["//ir"],
 )
 
 cc_test(
@@ -24,6 +19,7 @@ cc_test(
     srcs = ["index_test.cc"],
     deps = [
         ":index",
+        "//support",
         "//support:testing",
     ],
 )

@@ -18,7 +18,10 @@ cc_library(
         "sort.cc",
     ],
     hdrs = ["evaluator.h"],
-    deps = ["//ir"],
+    deps = [
+        "//ir:module",
+        "//support",
+    ],
 )
 
 cc_test(

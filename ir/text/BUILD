@@ -14,7 +14,14 @@ cc_library(
         "value_parser.h",
     ],
     hdrs = ["parser.h"],
-    deps = ["//ir:module_proto"],
+    deps = [
+        "//ir:module",
+        "//ir:shape",
+        "//ir/serialization:module_proto",
+        "//ir/serialization:shape_proto",
+        "//proto:hlo",
+        "//support",
+    ],
 )
 
 cc_library(
@@ -25,7 +32,7 @@ cc_library(
         "printer.cc",
     ],
     hdrs = ["printer.h"],
-    deps = ["//ir"],
+    deps = ["//ir:module"],
 )
 
 cc_test(
@@ -34,5 +41,6 @@ cc_test(
     deps = [
         ":printer",
         "//ir:testing",
+        "//ir/serialization:module_proto",
     ],
 )

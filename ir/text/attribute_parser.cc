@@ -8,7 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
-#include "ir/attributes_proto.h"
+#include "ir/serialization/attributes_proto.h"
 
 namespace fusor {
 namespace {

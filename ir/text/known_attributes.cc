@@ -8,7 +8,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "ir/attributes.h"
-#include "ir/dialects.h"
+#include "ir/serialization/dialects.h"
 
 namespace fusor {
 namespace {

@@ -1,4 +1,4 @@
-#include "ir/module_proto.h"
+#include "ir/serialization/module_proto.h"
 #include "ir/testing.h"
 #include "ir/text/printer.h"
 

@@ -4,7 +4,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "ir/shape_proto.h"
+#include "ir/serialization/shape_proto.h"
 
 namespace fusor {
 namespace {

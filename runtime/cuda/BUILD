@@ -5,63 +5,16 @@ cc_library(
     srcs = [
         "cuda_device.cc",
         "cuda_stream.cc",
+        "cuda_stream.h",
         "driver.cc",
         "driver.h",
         "graph_resources.cc",
         "graph_resources.h",
     ],
-    hdrs = [
-        "cuda_device.h",
-        "cuda_stream.h",
-    ],
+    hdrs = ["cuda_device.h"],
     deps = [
         "//runtime:device",
+        "//support",
         "@toolchain//:cuda_headers",
-    ],
-)
-
-cc_library(
-    name = "cudnn",
-    srcs = [
-        "blend_factor.h",
-        "cudnn.cc",
-        "cudnn_batch_norm.cc",
-        "cudnn_convolution.cc",
-        "cudnn_graph.cc",
-        "cudnn_graph.h",
-        "cudnn_windows.cc",
-    ],
-    hdrs = [
-        "cudnn.h",
-        "cudnn_batch_norm.h",
-        "cudnn_convolution.h",
-        "cudnn_windows.h",
-    ],
-    deps = [
-        "//runtime:device",
-        "@toolchain//:cuda_headers",
-    ],
-)
-
-cc_library(
-    name = "cublas",
-    srcs = [
-        "blend_factor.h",
-        "cublas_matmul.cc",
-    ],
-    hdrs = ["cublas_matmul.h"],
-    deps = [
-        "//runtime:device",
-        "@toolchain//:cuda_headers",
-    ],
-)
-
-cc_test(
-    name = "cudnn_test",
-    srcs = ["cudnn_test.cc"],
-    data = ["//tests:libold_nvidia.so"],
-    deps = [
-        ":cudnn",
-        "//support:testing",
     ],
 )

@@ -11,7 +11,10 @@ cc_library(
     ],
     hdrs = ["host_device.h"],
     deps = [
+        "//proto:executable",
         "//runtime:device",
+        "//runtime:device_description",
+        "//support",
         "@toolchain//:boost_context",
         "@toolchain//:llvm",
     ],

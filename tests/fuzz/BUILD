@@ -18,8 +18,8 @@ cc_library(
     name = "round_trip",
     hdrs = ["round_trip.h"],
     deps = [
-        "//ir:module_file",
-        "//ir/text:parser",
+        "//ir:builder",
+        "//ir/serialization:module_proto",
         "//ops:named_ops",
     ],
 )

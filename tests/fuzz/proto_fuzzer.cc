@@ -1,5 +1,5 @@
 #include "absl/log/globals.h"
-#include "ir/module_file.h"
+#include "ir/serialization/module_file.h"
 #include "tests/fuzz/round_trip.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {

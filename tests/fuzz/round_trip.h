@@ -3,7 +3,7 @@
 #include <cstdlib>
 #include <iostream>
 
-#include "ir/module_proto.h"
+#include "ir/serialization/module_proto.h"
 #include "ir/verifier.h"
 #include "ops/named_ops.h"
 

@@ -3,7 +3,7 @@
 #include <cstdlib>
 
 #include "absl/strings/numbers.h"
-#include "compiler/thunk_printer.h"
+#include "compiler/thunks/thunk_printer.h"
 #include "ir/text/printer.h"
 #include "runtime/random_arrays.h"
 #include "support/status.h"

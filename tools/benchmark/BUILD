@@ -4,6 +4,8 @@ cc_binary(
     dynamic_deps = ["//tools:fusor_internal"],
     deps = [
         "//bindings:op_stream",
+        "//runtime/cuda:cuda_device",
+        "//support",
         "@toolchain//:client_libraries",
     ],
 )

@@ -15,7 +15,11 @@ cc_library(
     visibility = ["//tools:__pkg__"],
     deps = [
         ":page",
-        "//compiler",
+        "//compiler:options",
+        "//compiler/thunks",
+        "//ir/text:printer",
+        "//proto:executable",
         "//tools:printable",
+        "@toolchain//:llvm",
     ],
 )

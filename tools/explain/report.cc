@@ -1,7 +1,7 @@
 #include "tools/explain/report.h"
 
 #include "absl/strings/str_replace.h"
-#include "compiler/thunk_printer.h"
+#include "compiler/thunks/thunk_printer.h"
 #include "ir/text/printer.h"
 #include "llvm/Support/FormatVariadic.h"
 #include "tools/printable.h"

@@ -1,0 +1,18 @@
+package(default_visibility = [
+    "//compiler:clients",
+    "//compiler:may_use_backends",
+])
+
+cc_library(
+    name = "generated",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    deps = [
+        "//compiler/backends:stage",
+        "//compiler/backends/generated/codegen:emitters",
+        "//compiler/backends/generated/plan",
+        "//compiler/backends/generated/target",
+        "//proto:executable",
+        "//support",
+    ],
+)

@@ -1,0 +1,74 @@
+package(default_visibility = ["//compiler/backends/generated:__subpackages__"])
+
+cc_library(
+    name = "kernel_builder",
+    srcs = [
+        "builder_arithmetic.cc",
+        "builder_state.h",
+        "kernel_builder.cc",
+    ],
+    hdrs = [
+        "emitted_kernel.h",
+        "kernel_builder.h",
+    ],
+    deps = [
+        "//ir:module",
+        "//proto:executable",
+        "@toolchain//:llvm",
+        "@toolchain//:mlir",
+    ],
+)
+
+cc_library(
+    name = "elemental_emitter",
+    srcs = [
+        "combiner.cc",
+        "elemental_emitter.cc",
+        "elementwise.cc",
+        "index_emitter.cc",
+        "window_emitter.cc",
+        "window_emitter.h",
+    ],
+    hdrs = [
+        "combiner.h",
+        "elemental_emitter.h",
+        "elementwise.h",
+        "index_emitter.h",
+    ],
+    deps = [
+        ":kernel_builder",
+        "//compiler/backends:fusion_view",
+        "//compiler/index",
+        "//ir:module",
+        "//support",
+    ],
+)
+
+cc_library(
+    name = "emitters",
+    srcs = [
+        "accumulator.cc",
+        "accumulator.h",
+        "bump_allocator.h",
+        "exchange.cc",
+        "exchange.h",
+        "loop_emitter.cc",
+        "reduction_emitter.cc",
+        "scatter_emitter.cc",
+        "sort_emitter.cc",
+    ],
+    hdrs = [
+        "loop_emitter.h",
+        "reduction_emitter.h",
+        "scatter_emitter.h",
+        "sort_emitter.h",
+    ],
+    deps = [
+        ":elemental_emitter",
+        ":kernel_builder",
+        "//compiler/backends/generated/plan",
+        "//compiler/index",
+        "//runtime:device_description",
+        "//support",
+    ],
+)

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <memory>
+
+#include "compiler/backends/generated/codegen/kernel_builder.h"
+#include "proto/executable.pb.h"
+
+namespace fusor {
+
+struct EmittedKernel {
+  // Owns the MLIR.
+  std::unique_ptr<KernelBuilder> builder;
+  proto::LaunchShape launch;
+  // The registers must leave room for this many blocks on a multiprocessor; 0 leaves it open.
+  int resident_blocks = 0;
+  // A cooperative kernel takes these two buffers after its outputs.
+  int64_t scratch_bytes = 0;
+  int64_t barrier_bytes = 0;
+};
+
+}  // namespace fusor

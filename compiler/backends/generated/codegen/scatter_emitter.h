@@ -1,0 +1,13 @@
+#pragma once
+
+#include "absl/status/statusor.h"
+#include "compiler/backends/generated/codegen/emitted_kernel.h"
+#include "compiler/backends/generated/plan/in_place_plans.h"
+
+namespace fusor {
+
+// The output must already hold the target, and only the updated elements are written.
+absl::StatusOr<EmittedKernel> EmitKernel(std::string_view name, const FusionView& view,
+                                         const ScatterPlan& plan);
+
+}  // namespace fusor

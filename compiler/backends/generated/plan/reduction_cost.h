@@ -1,0 +1,31 @@
+#pragma once
+
+#include "compiler/backends/generated/plan/reduction_plan.h"
+#include "runtime/device_description.h"
+
+namespace fusor {
+
+// What one step of a thread involves, for a given number of lanes.
+struct StepProfile {
+  static StepProfile Of(const FusionView& view, const ReductionDomain& domain, int lanes);
+
+  // Over all the passes.
+  double instructions = 0;
+  double first_pass_loads = 0;
+  double first_pass_bytes = 0;
+  // Loaded by later passes when nothing was kept, beyond what they would load anyway.
+  double reread_bytes = 0;
+  // Loaded by later passes in any case.
+  double late_bytes = 0;
+  // The most registers that any pass holds for the whole group: its states and per-group values.
+  int group_registers = 0;
+  int state_words = 0;
+  // Of the arrays with a value for each element.
+  int narrowest_element_bytes = 8;
+};
+
+double EstimateReduction(const FusionView& view, const ReductionDomain& domain,
+                         const StepProfile& step, const ReductionPlan& plan,
+                         const DeviceDescription& device);
+
+}  // namespace fusor

@@ -1,0 +1,224 @@
+#include "compiler/backends/generated/plan/reduction_domain.h"
+
+#include "absl/algorithm/container.h"
+#include "compiler/backends/generated/plan/trace.h"
+#include "compiler/index/access.h"
+#include "support/arithmetic.h"
+#include "support/status.h"
+
+namespace fusor {
+namespace {
+
+// Each pass repeats the unrolled steps, so this bounds the code.
+constexpr int kMaxPasses = 4;
+constexpr int kMaxFoldsInPass = 8;
+constexpr int64_t kMaxPoolTaps = 9;
+
+bool IsReduction(const Instruction* op) { return op->kind() == OpKind::kReduction; }
+
+bool ShareState(const Instruction& a, const Instruction& b) {
+  return a.opcode == b.opcode && a.operands == b.operands && a.callees == b.callees &&
+         a.attributes == b.attributes;
+}
+
+// Whether the windows cover `dims` exactly once, and each lies within one group.
+bool TilesGroups(const Instruction& pool, const Dims& dims, const Dims& kept_dimensions) {
+  if (!pool.Is(Opcode::kReduceWindow) || pool.operand(0)->dims() != dims) return false;
+  const auto& window = pool.get<Window>();
+  for (size_t d = 0; d < dims.size(); ++d) {
+    const int64_t size = window[d].size;
+    if (window[d] != WindowDim{size, size} || dims[d] % size != 0) return false;
+  }
+  return Product(Pick(SizesOf(window), kept_dimensions)) == 1 &&
+         Product(SizesOf(window)) <= kMaxPoolTaps;
+}
+
+}  // namespace
+
+Instructions RootsOf(const ReductionPass& pass) {
+  Instructions roots = pass.outputs;
+  for (const Fold& fold : pass.folds)
+    absl::c_copy(FoldedOperands(*fold[0]), std::back_inserter(roots));
+  return roots;
+}
+
+absl::StatusOr<ReductionDomain> ReductionDomain::Of(const FusionView& view) {
+  ReductionDomain domain;
+  RETURN_IF_ERROR(domain.FindShape(view));
+  RETURN_IF_ERROR(domain.FindPasses(view));
+  RETURN_IF_ERROR(domain.CheckIndexing(view));
+  domain.ChooseKept(view);
+  return domain;
+}
+
+int64_t ReductionDomain::position_elements() const { return Product(window_); }
+
+bool ReductionDomain::IsPerElement(const Instruction& array) const {
+  return array.shape.count() == Product(dims_);
+}
+
+absl::Status ReductionDomain::FindShape(const FusionView& view) {
+  const Instruction& first = **absl::c_find_if(view.body, IsReduction);
+  pooled_dims_ = dims_ = first.operand(0)->dims();
+  const int rank = static_cast<int>(dims_.size());
+  kept_dimensions_ = OtherDimensions(rank, first.dimensions());
+  reduced_dimensions_ = OtherDimensions(rank, kept_dimensions_);
+  groups_ = first.shape.count();
+  window_.assign(rank, 1);
+
+  for (const Instruction* output : view.outputs) {
+    const int64_t count = output->shape.count();
+    if (count == groups_ || IsPerElement(*output) || count == Product(pooled_dims_)) continue;
+    const auto pool = absl::c_find_if(view.body, [&](const Instruction* op) {
+      return op->shape.count() == count && TilesGroups(*op, dims_, kept_dimensions_);
+    });
+    if (pool == view.body.end() || position_elements() > 1) {
+      return InvalidArgument(output->name, " has no value for each group, element or pool window");
+    }
+    window_ = SizesOf((*pool)->get<Window>());
+    pooled_dims_ = (*pool)->dims();
+  }
+  positions_ = Product(pooled_dims_) / groups_;
+
+  bool started = false;
+  for (int64_t d = rank; d-- > 0;) {
+    if (dims_[d] == 1) continue;
+    const bool is_reduced = absl::c_linear_search(reduced_dimensions_, d);
+    if (started && is_reduced != minor_is_reduced_) break;
+    started = true;
+    minor_is_reduced_ = is_reduced;
+    minor_run_ *= pooled_dims_[d];
+    if (window_[d] > 1) break;
+  }
+  return absl::OkStatus();
+}
+
+absl::Status ReductionDomain::FindPasses(const FusionView& view) {
+  const auto pass_at = [&](int level) -> ReductionPass& {
+    if (level >= std::ssize(passes_)) passes_.resize(level + 1);
+    return passes_[level];
+  };
+  for (const Instruction* op : view.body) {
+    int level = 0;
+    for (const Instruction* operand : op->operands) level = std::max(level, level_[operand]);
+    level_[op] = level + (IsReduction(op) ? 1 : 0);
+    if (!IsReduction(op)) continue;
+    if (op->shape.count() != groups_ || !IsPerElement(*op->operand(0))) {
+      return InvalidArgument(op->name, " reduces other groups");
+    }
+    std::vector<Fold>& folds = pass_at(level).folds;
+    auto fold =
+        absl::c_find_if(folds, [&](const Fold& other) { return ShareState(*op, *other[0]); });
+    (fold == folds.end() ? folds.emplace_back() : *fold).push_back(op);
+    if (folds.size() > kMaxFoldsInPass) return InvalidArgument("too many reductions at once");
+  }
+  for (const Instruction* output : view.outputs) {
+    (output->shape.count() == groups_ ? group_outputs_ : pass_at(level_[output]).outputs)
+        .push_back(output);
+  }
+  if (passes_.size() > kMaxPasses) return InvalidArgument("too many passes");
+  return absl::OkStatus();
+}
+
+// A thread knows only its own group's results, so every use must be of exactly those.
+absl::Status ReductionDomain::CheckIndexing(const FusionView& view) const {
+  VariablePool variables;
+  const IndexExpr group = variables.NewBelow(groups_);
+  const IndexExpr position = variables.NewBelow(positions_);
+  Trace trace(view, variables, 1);
+  for (const Instruction* output : group_outputs_)
+    trace.Visit(output, Delinearize(group, output->dims()));
+  for (const ReductionPass& pass : passes_) {
+    for (const Instruction* root : RootsOf(pass)) {
+      for (const Index& index : IndicesAt(*root, group, position)) trace.Visit(root, index);
+    }
+    for (const Fold& fold : pass.folds) {
+      const Instruction& op = *fold[0];
+      const Index element = IndicesAt(*op.operand(0), group, position)[0];
+      const Index result =
+          Pick(element, OtherDimensions(op.operand(0)->shape.rank(), op.dimensions()));
+      if (Linearize(result, op.dims()) != group)
+        return InvalidArgument(op.name, " reduces other groups");
+      for (size_t i = FoldedOperands(op).size(); i < op.operands.size(); ++i)
+        trace.Visit(op.operand(i), {});
+    }
+  }
+  if (trace.overflowed()) return InvalidArgument("the kernel would be too long");
+  for (const Trace::Read& read : trace.reduction_reads()) {
+    if (Linearize(read.index, read.source->dims()) != group) {
+      return InvalidArgument(read.source->name, " is read from outside its own group");
+    }
+  }
+  return absl::OkStatus();
+}
+
+void ReductionDomain::ChooseKept(const FusionView& view) {
+  // What the later passes need if the values in `available` can be kept. Only elementwise work
+  // and reshapes read a thread's own elements; behind anything else, memory is read again.
+  InstructionSet available = view.input_set;
+  const auto frontier = [&] {
+    Instructions needed;
+    InstructionSet seen;
+    const auto visit = [&](const auto& self, const Instruction* op) -> void {
+      if (!seen.insert(op).second || op->Is(Opcode::kBroadcast) || IsReduction(op)) return;
+      const bool reads_own = IsElementwise(op->opcode) || op->Is(Opcode::kReshape) ||
+                             (position_elements() > 1 && TilesGroups(*op, dims_, kept_dimensions_));
+      const bool keepable = IsPerElement(*op) && level_[op] == 0 && op->kind() != OpKind::kLeaf;
+      if (IsPerElement(*op) && (available.contains(op) || (keepable && !reads_own))) {
+        needed.push_back(op);
+      } else if (reads_own && !view.IsInput(op)) {
+        for (const Instruction* operand : op->operands) self(self, operand);
+      }
+    };
+    for (size_t pass = 1; pass < passes_.size(); ++pass) {
+      for (const Instruction* root : RootsOf(passes_[pass])) visit(visit, root);
+    }
+    return needed;
+  };
+  // A value that the first pass does not compute anyway, such as a residual, is read when needed.
+  const FusionView first_pass =
+      FusionView::Of(RootsOf(passes_[0]), [&](const Instruction* op) { return view.IsInput(op); });
+  InstructionSet computed = first_pass.input_set;
+  computed.insert(first_pass.body.begin(), first_pass.body.end());
+  const auto choose = [&] {
+    Instructions chosen = frontier();
+    std::erase_if(chosen, [&](const Instruction* op) { return !computed.contains(op); });
+    return chosen;
+  };
+  const auto bytes = [](const Instructions& values) {
+    int total = 0;
+    for (const Instruction* value : values) total += ByteWidth(value->type());
+    return total;
+  };
+
+  kept_ = choose();
+  for (const Instruction* op : first_pass.body) {
+    if (!IsElementwise(op->opcode) || !IsPerElement(*op)) continue;
+    available.insert(op);
+    if (Instructions candidate = choose(); bytes(candidate) <= bytes(kept_)) {
+      kept_ = std::move(candidate);
+    } else {
+      available.erase(op);
+    }
+  }
+}
+
+std::vector<Index> ReductionDomain::IndicesAt(const Instruction& array, const IndexExpr& group,
+                                              const IndexExpr& position) const {
+  Index pooled(dims_.size());
+  for (const auto& [dimensions, offset] :
+       {std::pair(&kept_dimensions_, &group), {&reduced_dimensions_, &position}}) {
+    const Index part = Delinearize(*offset, Pick(pooled_dims_, *dimensions));
+    for (size_t i = 0; i < part.size(); ++i) pooled[(*dimensions)[i]] = part[i];
+  }
+  if (!IsPerElement(array)) return {Reshape(pooled, pooled_dims_, array.dims())};
+  std::vector<Index> indices;
+  ForEachPoint(window_, [&](absl::Span<const int64_t> tap) {
+    Index element;
+    for (size_t d = 0; d < dims_.size(); ++d) element.push_back(pooled[d] * window_[d] + tap[d]);
+    indices.push_back(Reshape(element, dims_, array.dims()));
+  });
+  return indices;
+}
+
+}  // namespace fusor

@@ -1,0 +1,149 @@
+#include "compiler/backends/generated/plan/reduction_planner.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "compiler/backends/generated/plan/reduction_cost.h"
+#include "compiler/index/chunks.h"
+#include "support/arithmetic.h"
+
+namespace fusor {
+namespace {
+
+// For addresses, indices and the values in flight through one element's arithmetic.
+constexpr int kWorkingRegisters = 28;
+// Keeps a kernel's compile time to a few tenths of a second.
+constexpr double kMaxUnrolledInstructions = 2000;
+
+class Planner {
+ public:
+  Planner(const FusionView& view, const ReductionDomain& domain, const DeviceDescription& device)
+      : view_(view), domain_(domain), device_(device) {}
+
+  std::vector<Candidate> Plan() && {
+    const int element_bytes = StepProfile::Of(view_, domain_, 1).narrowest_element_bytes;
+    const int widest = static_cast<int>(
+        std::gcd<int64_t>(std::min(kMaxChunkBytes / element_bytes, 8), domain_.minor_run()));
+    AddBlockShapes(widest);
+    // Half as many lanes need half the registers for per-group values.
+    if (widest == 8 && !domain_.minor_is_reduced()) AddBlockShapes(widest / 2);
+    return std::move(candidates_);
+  }
+
+ private:
+  void AddBlockShapes(int lanes) {
+    step_ = StepProfile::Of(view_, domain_, lanes);
+    ReductionPlan plan{.lanes = lanes};
+    const int64_t group_vectors = domain_.groups() / plan.group_lanes(domain_);
+    const int64_t position_vectors = domain_.positions() / plan.position_lanes(domain_);
+    // Short runs of a group, as in NHWC group norm, coalesce only across groups.
+    plan.groups_adjacent =
+        !domain_.minor_is_reduced() ||
+        (domain_.minor_run() / lanes <= 4 && domain_.minor_run() < domain_.positions());
+    const int fewest = std::min(128, device_.max_block_threads / 4);
+    for (int threads = fewest; threads <= device_.max_block_threads; threads *= 2) {
+      for (plan.group_threads = 1; plan.group_threads <= threads; plan.group_threads *= 2) {
+        plan.position_threads = threads / plan.group_threads;
+        const bool spare_groups = plan.group_threads >= 2 * group_vectors;
+        const bool spare_positions = plan.position_threads >= 2 * position_vectors;
+        if (threads == fewest ? spare_groups && !spare_positions && plan.group_threads > 1
+                              : spare_groups || spare_positions) {
+          continue;
+        }
+        for (int resident = device_.multiprocessor_threads / 4;
+             resident <= device_.multiprocessor_threads; resident *= 2) {
+          plan.blocks_per_multiprocessor = resident / threads;
+          if (resident >= threads) AddScopes(plan);
+        }
+      }
+    }
+  }
+
+  void AddScopes(ReductionPlan plan) {
+    Add(plan);
+    const int64_t unsplit_steps = plan.Steps(domain_);
+    plan.scope = Scope::kCluster;
+    for (plan.splits = 2;
+         plan.splits <= std::min<int64_t>(device_.max_cluster_blocks, unsplit_steps);
+         plan.splits *= 2) {
+      Add(plan);
+    }
+    // One wave, and then the fewest waves that keep everything on the chip.
+    plan.scope = Scope::kGrid;
+    const int64_t slots = int64_t{device_.multiprocessors} * plan.blocks_per_multiprocessor;
+    const int64_t tiles = plan.Tiles(domain_);
+    for (int64_t wave_tiles = std::min(tiles, slots / 2); wave_tiles > 0; --wave_tiles) {
+      plan.waves = static_cast<int>(std::min<int64_t>(CeilDiv(tiles, wave_tiles), 1 << 20));
+      plan.splits = static_cast<int>(std::min(slots / wave_tiles, unsplit_steps));
+      if (plan.splits < 2 || CeilDiv(tiles, plan.waves) > wave_tiles || !Fill(plan)) return;
+      const bool fits = plan.register_steps + plan.shared_steps == plan.Steps(domain_);
+      if (plan.waves == 1 || fits) Add(plan);
+      if (fits || domain_.kept().empty()) return;
+    }
+  }
+
+  // Spends the thread's registers and shared memory. Returns false if the plan cannot run.
+  bool Fill(ReductionPlan& plan) const {
+    const int64_t exchange_bytes = plan.ExchangeBytes(domain_);
+    if (exchange_bytes > 0 && plan.tile_groups(domain_) > plan.threads()) return false;
+    // The rest stays L1 cache, which is where loads in flight land.
+    const int64_t shared_bytes =
+        device_.multiprocessor_shared_bytes * int64_t{196} / 228 / plan.blocks_per_multiprocessor -
+        device_.reserved_block_shared_bytes - exchange_bytes;
+    const int registers = std::min(
+        device_.multiprocessor_registers / (plan.threads() * plan.blocks_per_multiprocessor), 255);
+    const int64_t spare = registers - kWorkingRegisters - step_.group_registers;
+    const bool roomiest =
+        plan.threads() * plan.blocks_per_multiprocessor * 4 <= device_.multiprocessor_threads;
+    if (shared_bytes < 0 || (spare < 0 && !roomiest)) return false;
+
+    const int64_t steps = plan.Steps(domain_);
+    const auto code_limit =
+        static_cast<int64_t>(kMaxUnrolledInstructions / (step_.instructions + 1));
+    const auto load_words =
+        static_cast<int64_t>(std::max({step_.first_pass_bytes / 4, step_.first_pass_loads, 1.0}));
+    const int kept_bytes = KeptBytes(domain_, plan.lanes);
+    plan.register_steps = plan.shared_steps = 0;
+    if (kept_bytes > 0) {
+      const int64_t kept_words =
+          std::max<int64_t>(CeilDiv(kept_bytes, 4), std::ssize(domain_.kept()));
+      // What later passes load afresh needs room beside the kept steps.
+      const auto late_words = static_cast<int64_t>(step_.late_bytes);
+      const int64_t room =
+          (spare - late_words - 2 * std::max<int64_t>(load_words - kept_words, 0)) / kept_words;
+      plan.register_steps =
+          static_cast<int>(std::clamp<int64_t>(std::min(room, code_limit), 0, steps));
+      plan.shared_steps = static_cast<int>(
+          std::min(steps - plan.register_steps, shared_bytes / kept_bytes / plan.threads()));
+    }
+    const int64_t most = load_words >= 4 ? 8 : 16;
+    const int64_t unroll = std::min({(spare + 8) / load_words, code_limit / 2, most});
+    // Equal batches leave no straggler that waits for memory alone.
+    const int64_t looped = std::max<int64_t>(
+        plan.shared_steps > 0 ? plan.shared_steps : steps - plan.register_steps, 1);
+    plan.unroll = static_cast<int>(CeilDiv(looped, CeilDiv(looped, std::max<int64_t>(unroll, 1))));
+    if (plan.register_steps + plan.shared_steps + 2 * unroll < steps)
+      plan.unroll = static_cast<int>(std::max<int64_t>(unroll, 1));
+    return true;
+  }
+
+  void Add(ReductionPlan plan) {
+    if (Fill(plan))
+      candidates_.push_back({plan, EstimateReduction(view_, domain_, step_, plan, device_)});
+  }
+
+  const FusionView& view_;
+  const ReductionDomain& domain_;
+  const DeviceDescription& device_;
+  StepProfile step_;
+  std::vector<Candidate> candidates_;
+};
+
+}  // namespace
+
+std::vector<Candidate> PlanReduction(const FusionView& view, const ReductionDomain& domain,
+                                     const DeviceDescription& device) {
+  return Planner(view, domain, device).Plan();
+}
+
+}  // namespace fusor

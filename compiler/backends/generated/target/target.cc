@@ -1,0 +1,110 @@
+#include "compiler/backends/generated/target/target.h"
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/strip.h"
+#include "compiler/backends/generated/target/bfloat_emulation.h"
+#include "compiler/backends/generated/target/early_loads.h"
+#include "compiler/backends/generated/target/llvm_backend.h"
+#include "compiler/backends/generated/target/mlir_lowering.h"
+#include "compiler/backends/generated/target/ptx_assembler.h"
+#include "compiler/backends/generated/target/ptx_primitives.h"
+#include "llvm/Bitcode/BitcodeReader.h"
+#include "llvm/Linker/Linker.h"
+#include "llvm/TargetParser/Host.h"
+#include "runtime/device_description.h"
+#include "support/status.h"
+
+// NVIDIA's math library, as bitcode, from libdevice.S.
+extern "C" const char kFusorLibdevice[], kFusorLibdeviceEnd[];
+
+namespace fusor {
+namespace {
+
+using Machine = std::unique_ptr<llvm::TargetMachine>;
+
+absl::Status LinkLibdevice(llvm::Module& module, const llvm::Function& kernel) {
+  const auto is_math = [](const llvm::Function& function) {
+    return function.getName().starts_with("__nv_");
+  };
+  if (llvm::none_of(module, is_math)) return absl::OkStatus();
+  const llvm::StringRef bitcode(kFusorLibdevice, kFusorLibdeviceEnd - kFusorLibdevice);
+  auto library = llvm::getLazyBitcodeModule({bitcode, "libdevice"}, module.getContext());
+  if (!library) return Internal("cannot read libdevice: ", llvm::toString(library.takeError()));
+  (*library)->setTargetTriple(module.getTargetTriple());
+  (*library)->setDataLayout(module.getDataLayout());
+  if (llvm::Linker::linkModules(module, std::move(*library), llvm::Linker::LinkOnlyNeeded))
+    return Internal("cannot link libdevice");
+  for (llvm::Function& function : module) {
+    if (&function != &kernel && !function.isDeclaration())
+      function.setLinkage(llvm::GlobalValue::InternalLinkage);
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Machine> PrepareForGpu(llvm::Module& module, llvm::Function& function,
+                                      const EmittedKernel& kernel, const std::string& arch) {
+  int capability = 0;
+  if (!absl::SimpleAtoi(absl::StripPrefix(arch, "sm_"), &capability))
+    return InvalidArgument("unknown architecture ", arch);
+  // Newer GPUs assemble sm_90's PTX. Version 8.1 raised the limit on a kernel's parameters.
+  ASSIGN_OR_RETURN(Machine machine, Retarget(module, "nvptx64-nvidia-cuda",
+                                             capability >= 90 ? "sm_90" : "sm_80", "+ptx81"));
+  function.setCallingConv(llvm::CallingConv::PTX_Kernel);
+  function.addFnAttr("nvvm.maxntid", absl::StrCat(kernel.launch.threads()));
+  if (kernel.resident_blocks > 0)
+    function.addFnAttr("nvvm.minctasm", absl::StrCat(kernel.resident_blocks));
+  ExpandPrimitives(module,
+                   [&](const PrimitiveCall& call) { return ExpandToPtx(call, capability); });
+  RETURN_IF_ERROR(LinkLibdevice(module, function));
+  return machine;
+}
+
+// The host calls a kernel with an array of its arguments, and links the primitives that are left.
+absl::StatusOr<Machine> PrepareForHost(llvm::Module& module, llvm::Function& function) {
+  ASSIGN_OR_RETURN(Machine machine, Retarget(module, llvm::sys::getProcessTriple(), "generic", ""));
+  ExpandPrimitives(module, [](const PrimitiveCall& call) { return ExpandPortably(call, ""); });
+  EmulateBfloat(function);
+
+  llvm::IRBuilder<> b(module.getContext());
+  auto* entry =
+      llvm::Function::Create(llvm::FunctionType::get(b.getVoidTy(), {b.getPtrTy()}, false),
+                             llvm::GlobalValue::ExternalLinkage, "", module);
+  entry->takeName(&function);
+  function.setName("thread");
+  function.setLinkage(llvm::GlobalValue::InternalLinkage);
+  b.SetInsertPoint(llvm::BasicBlock::Create(module.getContext(), "", entry));
+  llvm::SmallVector<llvm::Value*> arguments;
+  for (unsigned i = 0; i < function.arg_size(); ++i) {
+    arguments.push_back(
+        b.CreateLoad(b.getPtrTy(), b.CreateConstGEP1_32(b.getPtrTy(), entry->getArg(0), i)));
+  }
+  b.CreateCall(&function, arguments);
+  b.CreateRetVoid();
+  return machine;
+}
+
+}  // namespace
+
+absl::StatusOr<std::string> Lower(EmittedKernel& kernel, const std::string& name,
+                                  const std::string& arch, Stage stage) {
+  if (stage == Stage::kMlir) return PrintMlir(kernel.builder->module());
+  llvm::LLVMContext context;
+  ASSIGN_OR_RETURN(const std::unique_ptr<llvm::Module> module,
+                   LowerToLlvm(kernel.builder->module(), context));
+  llvm::Function& function = *module->getFunction(name);
+  HoistLoadsOverDivisions(function);
+  const bool is_host = arch == kHostArch;
+  ASSIGN_OR_RETURN(const Machine machine, is_host ? PrepareForHost(*module, function)
+                                                  : PrepareForGpu(*module, function, kernel, arch));
+  RETURN_IF_ERROR(Optimize(*module, *machine));
+  if (stage == Stage::kLlvm) return PrintLlvm(*module);
+
+  if (is_host && stage == Stage::kImage)
+    return GenerateCode(*module, *machine, llvm::CodeGenFileType::ObjectFile);
+  ASSIGN_OR_RETURN(std::string assembly,
+                   GenerateCode(*module, *machine, llvm::CodeGenFileType::AssemblyFile));
+  if (stage == Stage::kAssembly) return assembly;
+  return AssemblePtx(assembly, arch);
+}
+
+}  // namespace fusor

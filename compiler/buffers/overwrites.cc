@@ -1,0 +1,79 @@
+#include "compiler/buffers/overwrites.h"
+
+#include "absl/algorithm/container.h"
+#include "compiler/backends/generated/plan/bundle_plan.h"
+
+namespace fusor {
+namespace {
+
+using enum Reuse::Kind;
+using Pairs = std::set<std::pair<int, int>>;
+
+Pairs OverwritesOfLoop(const FusionView& view) {
+  Pairs pairs;
+  const auto has_other_dims = [&](const Instruction* x) {
+    return x->dims() != view.outputs[0]->dims();
+  };
+  if (view.HasReduction() || absl::c_any_of(view.outputs, has_other_dims)) return pairs;
+  for (int input = 0; input < std::ssize(view.inputs); ++input) {
+    InstructionSet dependents = {view.inputs[input]};
+    for (const Instruction* op : view.body) {
+      if (absl::c_any_of(op->operands,
+                         [&](const Instruction* x) { return dependents.contains(x); }))
+        dependents.insert(op);
+    }
+    dependents.erase(view.inputs[input]);
+    if (!absl::c_all_of(dependents, [&](const Instruction* op) {
+          return IsElementwise(op->opcode) && op->dims() == view.inputs[input]->dims();
+        })) {
+      continue;
+    }
+    for (int output = 0; output < std::ssize(view.outputs); ++output) {
+      if (dependents.contains(view.outputs[output])) pairs.emplace(output, input);
+    }
+  }
+  return pairs;
+}
+
+}  // namespace
+
+std::vector<Reuse> ReusesOfKernel(const Computation& fused) {
+  const Instruction& root = *fused.root();
+  if (!root.Is(Opcode::kScatterRuns) && !root.Is(Opcode::kSortPass)) return {};
+  const auto users = UsersOf(fused);
+  const auto is_read_once = [&](const Instruction* x) {
+    return x->Is(Opcode::kParameter) && users.at(x).size() == 1 &&
+           absl::c_count(root.operands, x) == 1;
+  };
+  const auto number = [](const Instruction* parameter) {
+    return static_cast<int>(parameter->position());
+  };
+  if (root.Is(Opcode::kScatterRuns)) {
+    const Instruction* target = root.operand(root.component.value_or(0));
+    return {{is_read_once(target) ? kUpdates : kUpdatesCopy, 0, number(target)}};
+  }
+  std::vector<Reuse> reuses;
+  for (int i = 0; i < std::ssize(root.operands); ++i) {
+    if (is_read_once(root.operand(i))) reuses.push_back({kOverwrites, i, number(root.operand(i))});
+  }
+  return reuses;
+}
+
+Pairs ElementwiseOverwrites(const Computation& fused) {
+  const FusionView view = FusionView::Of(fused);
+  if (!IsBundle(view)) return OverwritesOfLoop(view);
+  const auto users = UsersOf(fused);
+  Pairs pairs;
+  for (size_t i = 0; i < view.outputs.size(); ++i) {
+    const Instruction& part = *view.outputs[i];
+    const std::vector<int> arguments = ArgumentsOfPart(view, i);
+    for (const auto& [output, input] : ElementwiseOverwrites(*part.callees[0])) {
+      if (users.at(part.operand(input)).size() > 1) continue;
+      pairs.emplace(arguments[part.operands.size() + output] - std::ssize(view.inputs),
+                    arguments[input]);
+    }
+  }
+  return pairs;
+}
+
+}  // namespace fusor

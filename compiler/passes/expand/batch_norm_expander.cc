@@ -1,0 +1,16 @@
+#include "compiler/passes/expand/batch_norm_expander.h"
+
+#include "compiler/passes/pass.h"
+#include "ops/batch_norm.h"
+
+namespace fusor {
+
+absl::StatusOr<bool> ExpandBatchNorms(Module& module) {
+  return RewriteScheduled(module, [](Instruction& op, Builder& b) {
+    const bool is_batch_norm =
+        op.kind() == OpKind::kComposite && std::holds_alternative<BatchNorm>(op.attributes);
+    return is_batch_norm ? ExpandBatchNorm(b, op) : nullptr;
+  });
+}
+
+}  // namespace fusor

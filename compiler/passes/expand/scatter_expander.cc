@@ -1,0 +1,210 @@
+#include "compiler/passes/expand/scatter_expander.h"
+
+#include "compiler/passes/pass.h"
+#include "support/arithmetic.h"
+
+namespace fusor {
+namespace {
+
+using enum Opcode;
+using enum Direction;
+
+// Windows of a target, one for each element of the `starts`, which have the shape `rows`.
+struct Windows {
+  Windows(const Shape& target, Dims sizes, const Shape& rows)
+      : target(target), sizes(std::move(sizes)), starts(target.rank()), rows(rows) {}
+
+  int64_t LastStart(int64_t d) const { return target.dim(d) - sizes[d]; }
+
+  Shape target;
+  Dims sizes;
+  // For each dimension of the target; null for 0.
+  Arrays starts;
+  Shape rows;
+};
+
+// A type that holds every offset in the target, and every value of `index` that could be one.
+Type KeyType(const Shape& target, Type index) {
+  return target.count() <= INT32_MAX && ByteWidth(index) <= 4 ? Type::kS32 : Type::kS64;
+}
+
+// Fills in the strides of `runs`. Returns the keys, and the dimensions that the updates should
+// have.
+std::pair<Instruction*, Dims> Describe(Builder& b, const Windows& windows, ScatterRuns& runs) {
+  const Dims strides = RowMajorStrides(windows.target.dims());
+  Dims moving;
+  Dims dims = {windows.rows.count()};
+  runs.key_stride = windows.target.count();
+  for (int d = 0; d < windows.target.rank(); ++d) {
+    if (windows.starts[d] != nullptr && windows.LastStart(d) > 0) {
+      moving.push_back(d);
+      runs.key_stride = strides[d];
+    }
+    if (windows.sizes[d] == 1) continue;
+    if (runs.window_strides.empty() ||
+        runs.window_strides.back() != strides[d] * windows.sizes[d]) {
+      dims.push_back(1);
+      runs.window_strides.push_back(0);
+    }
+    dims.back() *= windows.sizes[d];
+    runs.window_strides.back() = strides[d];
+  }
+  Instruction* keys = b.Splat(windows.rows, 0);
+  for (const int64_t d : moving)
+    keys = b.Add(keys, b.Binary(kMultiply, windows.starts[d], strides[d] / runs.key_stride));
+  return {keys, dims};
+}
+
+Instruction* EmitRuns(Builder& b, const Arrays& targets, Instruction* keys, const Arrays& updates,
+                      const ScatterRuns& runs, Computation* combine) {
+  Arrays operands;
+  for (Instruction* target : targets)
+    operands.push_back(b.Reshape(target, {target->shape.count()}));
+  operands.push_back(keys);
+  operands = Joined(operands, updates);
+  Arrays results;
+  for (int64_t i = 0; i < std::ssize(targets); ++i) {
+    results.push_back(
+        b.Reshape(b.Emit({kScatterRuns, {}, operands, runs, {combine}, i}), targets[i]->dims()));
+  }
+  return b.Pack(results);
+}
+
+Instruction* ExpandUpdateSlice(const Instruction& op, Builder& b) {
+  Instruction* update = op.operand(1);
+  if (update->shape.count() == 0) return op.operand(0);
+  if (update->shape == op.shape) return update;
+  Windows windows(op.shape, update->dims(), {KeyType(op.shape, Type::kS32), {}});
+  for (int d = 0; d < op.shape.rank(); ++d) {
+    Instruction* start = op.operand(d + 2);
+    start = b.Binary(kMaximum, b.Convert(start, IntegerOfWidth(8, IsSigned(start->type()))),
+                     int64_t{0});
+    windows.starts[d] =
+        b.Convert(b.Binary(kMinimum, start, windows.LastStart(d)), windows.rows.type());
+  }
+  ScatterRuns runs{.unique = true};
+  const auto [key, dims] = Describe(b, windows, runs);
+  const Shape scalar(op.type(), {});
+  Computation* replace =
+      b.Function("replace", {scalar, scalar}, [](Builder&, const Arrays& x) { return x[1]; });
+  return EmitRuns(b, {op.operand(0)}, b.Reshape(key, {1}), {b.Reshape(update, dims)}, runs,
+                  replace);
+}
+
+class ScatterExpander {
+ public:
+  ScatterExpander(const Instruction& op, Builder& builder)
+      : op_(op),
+        b_(builder),
+        indexing_(op.get<Indexing>()),
+        targets_(op.operands.begin(), op.operands.begin() + std::ssize(op.operands) / 2),
+        indices_(op.operand(targets_.size())),
+        updates_(op.operands.end() - std::ssize(targets_), op.operands.end()) {}
+
+  Instruction* Expand() && {
+    if (targets_[0]->shape.count() == 0 || updates_[0]->shape.count() == 0)
+      return b_.Pack(targets_);
+    const Shape& target = targets_[0]->shape;
+    const Shape& side_by_side = updates_[0]->shape;
+    Dims order = OtherDimensions(side_by_side.rank(), indexing_.window);
+    Windows windows(target, Dims(target.rank(), 1),
+                    {KeyType(target, indices_->type()), Pick(side_by_side.dims(), order)});
+    const Dims kept = indexing_.KeptDimensions(target.rank());
+    for (size_t i = 0; i < kept.size(); ++i)
+      windows.sizes[kept[i]] = side_by_side.dim(indexing_.window[i]);
+    Instruction* is_inside = FindStarts(windows);
+
+    ScatterRuns runs{.unique = indexing_.unique ||
+                               windows.rows.count() ==
+                                   Product(Pick(target.dims(), indexing_.operand_batch))};
+    for (size_t i = 0; i < kept.size() && !runs.unique; ++i) {
+      if (windows.starts[kept[i]] == nullptr || windows.sizes[kept[i]] == 1 ||
+          windows.LastStart(kept[i]) == 0)
+        continue;
+      SplitIntoRows(windows, kept[i]);
+      order.push_back(indexing_.window[i]);
+    }
+    order = Joined(order, OtherDimensions(side_by_side.rank(), order));
+
+    auto [keys, dims] = Describe(b_, windows, runs);
+    keys = b_.Reshape(b_.Select(Extend(is_inside, windows.rows), keys, b_.Splat(windows.rows, -1)),
+                      {dims[0]});
+    for (Instruction*& update : updates_) update = b_.Reshape(b_.Transpose(update, order), dims);
+    if (!runs.unique) keys = SortUpdates(keys);
+    return EmitRuns(b_, targets_, keys, updates_, runs, op_.callees[0]);
+  }
+
+ private:
+  // Repeats `x` along the trailing dimensions that it lacks.
+  Instruction* Extend(Instruction* x, const Shape& rows) {
+    return b_.Broadcast(x, rows.dims(), OtherDimensions(x->shape.rank(), {}));
+  }
+
+  // Returns which windows lie wholly inside the target.
+  Instruction* FindStarts(Windows& windows) {
+    const int64_t vector = indexing_.vector_dimension;
+    for (size_t i = 0; i < indexing_.operand_batch.size(); ++i) {
+      const int64_t d = indexing_.index_batch[i];
+      windows.starts[indexing_.operand_batch[i]] = b_.Iota(windows.rows, d > vector ? d - 1 : d);
+    }
+    Instruction* is_inside = b_.Splat(windows.rows.WithType(Type::kPred), 1);
+    for (int64_t i = 0; i < std::ssize(indexing_.indexed); ++i) {
+      const int64_t d = indexing_.indexed[i];
+      Instruction* start =
+          vector < indices_->shape.rank() ? b_.SliceAlong(indices_, vector, {i, i + 1}) : indices_;
+      windows.starts[d] = b_.Convert(b_.Reshape(start, windows.rows.dims()), windows.rows.type());
+      // Seen as unsigned, a negative start is too large.
+      start = b_.Convert(windows.starts[d], IntegerOfWidth(ByteWidth(windows.rows.type()), false));
+      is_inside = b_.Binary(kAnd, is_inside, b_.Compare(kLe, start, windows.LastStart(d)));
+    }
+    return is_inside;
+  }
+
+  // Windows that slide along `d` can partly overlap. Their slices across it coincide or are apart.
+  void SplitIntoRows(Windows& windows, int64_t d) {
+    windows.rows = {windows.rows.type(),
+                    Joined(windows.rows.dims(), {std::exchange(windows.sizes[d], 1)})};
+    for (Instruction*& start : windows.starts) {
+      if (start != nullptr) start = Extend(start, windows.rows);
+    }
+    windows.starts[d] = b_.Add(windows.starts[d], b_.Iota(windows.rows, windows.rows.rank() - 1));
+  }
+
+  // Returns the sorted keys.
+  Instruction* SortUpdates(Instruction* keys) {
+    Instruction* rows = b_.Iota(keys->shape.WithType(KeyType(keys->shape, Type::kS32)), 0);
+    const Shape key(keys->type(), {});
+    const Shape row(rows->type(), {});
+    Computation* by_key =
+        b_.Function("by_key", {key, key, row, row},
+                    [](Builder& b, const Arrays& x) { return b.Compare(kLt, x[0], x[1]); });
+    Instruction* sorted = b_.Emit({kSort, {}, {keys, rows}, Dims{0}, {by_key}});
+    Indexing whole_rows{.window = OtherDimensions(updates_[0]->shape.rank(), {0}),
+                        .collapsed = {0},
+                        .indexed = {0},
+                        .vector_dimension = 1,
+                        .sizes = updates_[0]->dims()};
+    whole_rows.sizes[0] = 1;
+    for (Instruction*& update : updates_)
+      update = b_.Emit({kGather, {}, {update, b_.Element(sorted, 1)}, whole_rows});
+    return b_.Element(sorted, 0);
+  }
+
+  const Instruction& op_;
+  Builder& b_;
+  const Indexing& indexing_;
+  Arrays targets_;
+  Instruction* indices_;
+  Arrays updates_;
+};
+
+}  // namespace
+
+absl::StatusOr<bool> ExpandScatters(Module& module) {
+  return RewriteScheduled(module, [](Instruction& op, Builder& b) -> Instruction* {
+    if (op.Is(kDynamicUpdateSlice)) return ExpandUpdateSlice(op, b);
+    return op.Is(kScatter) ? ScatterExpander(op, b).Expand() : nullptr;
+  });
+}
+
+}  // namespace fusor

@@ -1,0 +1,68 @@
+#include "compiler/passes/simplify/approximations.h"
+
+#include <ranges>
+
+#include "absl/algorithm/container.h"
+
+namespace fusor {
+namespace {
+
+using enum Opcode;
+
+// What becomes of the last few bits of an f32, from the least to the most that can show.
+enum class Fate : uint8_t {
+  kRoundedOffNext,
+  // After arithmetic in which a small error stays small.
+  kRoundedOffLater,
+  kSeen,
+};
+
+bool HasSteps(const Instruction& op) {
+  constexpr std::array kStepped = {
+      kCeil, kFloor, kReducePrecision, kRemainder, kRoundToEven, kRoundAwayFromZero, kSign};
+  return !IsFloat(op.type()) || absl::c_linear_search(kStepped, op.opcode);
+}
+
+// The fate of an operand of `user`, whose own result has `next`.
+Fate FateIn(const Instruction& user, Fate next) {
+  if (user.kind() == OpKind::kMovement || user.kind() == OpKind::kLookup || user.Is(kSelect))
+    return next;
+  const bool is_plain_fold =
+      (user.Is(kReduce) || user.Is(kReduceWindow)) && AsBinaryOpcode(*user.callees[0]);
+  if (!(IsElementwise(user.opcode) || is_plain_fold || user.Is(kMoments)) || HasSteps(user))
+    return Fate::kSeen;
+  return user.Is(kConvert) ? next : std::max(next, Fate::kRoundedOffLater);
+}
+
+bool MayApproximate(const Instruction& op, Fate fate, const std::vector<Instruction*>& users) {
+  if (op.Is(kDivide)) return fate == Fate::kRoundedOffNext;
+  if (op.Is(kExp) || op.Is(kLogistic)) return fate != Fate::kSeen;
+  if (!op.Is(kPower)) return false;
+  // The power in a normalization only scales other values.
+  const auto scales = [](const Instruction* user) {
+    return user->Is(kMultiply) || user->Is(kDivide);
+  };
+  return fate != Fate::kSeen || (!users.empty() && absl::c_all_of(users, scales));
+}
+
+}  // namespace
+
+absl::StatusOr<bool> MarkApproximations(Module& module) {
+  bool changed = false;
+  for (const Computation* computation : module.ScheduledComputations()) {
+    const auto users = UsersOf(*computation);
+    InstructionMap<Fate> fates = {{computation->root(), Fate::kSeen}};
+    for (Instruction* op : computation->instructions() | std::views::reverse) {
+      const Type type = op->shape.is_tuple() ? Type::kPred : op->type();
+      const Fate fate = IsNarrowFloat(type) ? Fate::kRoundedOffNext : fates[op];
+      for (const Instruction* operand : op->operands)
+        fates[operand] = std::max(fates[operand], FateIn(*op, fate));
+      if (AccumulatorType(type) != Type::kF32 || !MayApproximate(*op, fate, users.at(op))) continue;
+      op->attributes = Approximate{};
+      changed = true;
+    }
+  }
+  return changed;
+}
+
+}  // namespace fusor

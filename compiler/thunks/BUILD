@@ -1,0 +1,18 @@
+package(default_visibility = [
+    "//compiler:clients",
+    "//compiler:may_use_thunks",
+])
+
+cc_library(
+    name = "thunks",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    deps = [
+        "//compiler/backends/generated",
+        "//compiler/buffers",
+        "//ir/serialization:shape_proto",
+        "//proto:executable",
+        "//runtime:device",
+        "//support",
+    ],
+)

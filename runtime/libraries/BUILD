@@ -1,0 +1,23 @@
+package(default_visibility = ["//:may_use_runtime"])
+
+cc_library(
+    name = "library",
+    hdrs = [
+        "blend_factor.h",
+        "library_kernel.h",
+    ],
+    deps = ["//runtime:device"],
+)
+
+cc_library(
+    name = "libraries",
+    srcs = ["libraries.cc"],
+    hdrs = ["libraries.h"],
+    deps = [
+        ":library",
+        "//runtime/cuda:cuda_device",
+        "//runtime/libraries/cublas",
+        "//runtime/libraries/cudnn",
+        "//support",
+    ],
+)

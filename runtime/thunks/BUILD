@@ -1,0 +1,40 @@
+package(default_visibility = ["//:may_use_runtime"])
+
+cc_library(
+    name = "thunk",
+    hdrs = ["thunk.h"],
+    deps = ["//runtime:device"],
+)
+
+cc_library(
+    name = "thunks",
+    srcs = [
+        "control_flow.cc",
+        "control_flow.h",
+        "replayer.cc",
+        "thunk_loader.cc",
+        "thunk_sequence.cc",
+    ],
+    hdrs = [
+        "replayer.h",
+        "thunk_loader.h",
+        "thunk_sequence.h",
+    ],
+    deps = [
+        ":thunk",
+        "//runtime/libraries",
+        "//runtime/libraries/cudnn",
+        "//runtime/timing:library_race",
+        "//support",
+        "@toolchain//:cuda_headers",
+    ],
+)
+
+cc_test(
+    name = "replayer_test",
+    srcs = ["replayer_test.cc"],
+    deps = [
+        ":thunks",
+        "//support:testing",
+    ],
+)

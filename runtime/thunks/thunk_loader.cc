@@ -1,0 +1,143 @@
+#include "runtime/thunks/thunk_loader.h"
+
+#include "runtime/libraries/cudnn/batch_norm.h"
+#include "runtime/libraries/cudnn/windows.h"
+#include "runtime/libraries/libraries.h"
+#include "runtime/thunks/control_flow.h"
+#include "runtime/timing/library_race.h"
+#include "support/status.h"
+
+namespace fusor {
+namespace {
+
+class KernelThunk : public Thunk {
+ public:
+  explicit KernelThunk(std::shared_ptr<LoadedKernel> kernel) : kernel_(std::move(kernel)) {}
+
+  absl::Status Enqueue(Stream& stream, absl::Span<void* const> buffers) override {
+    return kernel_->Launch(stream, buffers);
+  }
+  int registers() const override { return kernel_->registers(); }
+
+ private:
+  std::shared_ptr<LoadedKernel> kernel_;
+};
+
+class CopyThunk : public Thunk {
+ public:
+  explicit CopyThunk(int64_t bytes) : bytes_(bytes) {}
+
+  absl::Status Enqueue(Stream& stream, absl::Span<void* const> buffers) override {
+    if (buffers[0] == buffers[1]) return absl::OkStatus();  // A donated argument.
+    return stream.Copy(buffers[1], buffers[0], bytes_);
+  }
+
+ private:
+  int64_t bytes_;
+};
+
+class ProductThunk : public Thunk {
+ public:
+  ProductThunk(LibraryKernel kernel, Workspace& workspace)
+      : kernel_(std::move(kernel)), workspace_(workspace) {
+    workspace.bytes = std::max(workspace.bytes, kernel_.scratch_bytes);
+  }
+
+  absl::Status Enqueue(Stream& stream, absl::Span<void* const> buffers) override {
+    return kernel_.enqueue(stream, buffers, workspace_.memory);
+  }
+
+ private:
+  LibraryKernel kernel_;
+  Workspace& workspace_;
+};
+
+class Loader {
+ public:
+  Loader(Device& device, RunContext& context, std::ostream* log)
+      : device_(device), context_(context), log_(log) {}
+
+  absl::StatusOr<ThunkSequence> Load(const proto::Executable& program) {
+    for (const proto::Kernel& kernel : program.kernels()) {
+      ASSIGN_OR_RETURN(kernels_.emplace_back(), At(kernel.name(), device_.Load(kernel)));
+    }
+    return LoadSequence(program.thunks());
+  }
+
+ private:
+  absl::StatusOr<ThunkSequence> LoadSequence(
+      const google::protobuf::RepeatedPtrField<proto::Thunk>& thunks) {
+    ThunkSequence sequence(context_);
+    for (const proto::Thunk& description : thunks) {
+      ASSIGN_OR_RETURN(std::unique_ptr<Thunk> thunk,
+                       At(description.name(), LoadThunk(description)));
+      sequence.Append(description, std::move(thunk));
+    }
+    return sequence;
+  }
+
+  absl::StatusOr<std::unique_ptr<Thunk>> LoadThunk(const proto::Thunk& thunk) {
+    switch (thunk.kind_case()) {
+      case proto::Thunk::kKernel:
+        return std::make_unique<KernelThunk>(kernels_[thunk.kernel().kernel()]);
+      case proto::Thunk::kCopy: return std::make_unique<CopyThunk>(thunk.outputs(0).size());
+      case proto::Thunk::kCudnnBatchNorm:
+      case proto::Thunk::kCudnnLrn:
+      case proto::Thunk::kCudnnPool: return LoadCudnnLayer(thunk);
+      case proto::Thunk::kCublasMatmul:
+      case proto::Thunk::kCudnnConvolution: return LoadProduct(thunk);
+      case proto::Thunk::kLoop: {
+        ASSIGN_OR_RETURN(ThunkSequence condition, LoadSequence(thunk.loop().condition()));
+        ASSIGN_OR_RETURN(ThunkSequence body, LoadSequence(thunk.loop().body()));
+        return MakeWhileThunk(thunk, std::move(condition), std::move(body));
+      }
+      case proto::Thunk::kConditional: {
+        std::vector<ThunkSequence> branches;
+        for (const proto::ConditionalThunk::Branch& branch : thunk.conditional().branches()) {
+          ASSIGN_OR_RETURN(branches.emplace_back(context_), LoadSequence(branch.thunks()));
+        }
+        return MakeConditionalThunk(thunk, std::move(branches));
+      }
+      case proto::Thunk::KIND_NOT_SET: break;
+    }
+    return InvalidArgument("unknown kind of thunk");
+  }
+
+  absl::StatusOr<std::unique_ptr<Thunk>> LoadCudnnLayer(const proto::Thunk& thunk) {
+    ASSIGN_OR_RETURN(const std::shared_ptr<Cudnn> cudnn, libraries_.OpenCudnn());
+    if (thunk.has_cudnn_pool()) return MakeCudnnPoolThunk(cudnn, thunk.cudnn_pool());
+    if (thunk.has_cudnn_lrn()) return MakeCudnnLrnThunk(cudnn, thunk.cudnn_lrn());
+    return MakeCudnnBatchNormThunk(cudnn, thunk.cudnn_batch_norm(),
+                                   context_.workspaces[thunk.stream()]);
+  }
+
+  absl::StatusOr<std::unique_ptr<Thunk>> LoadProduct(const proto::Thunk& thunk) {
+    constexpr int kTimedOnRequest = 10;
+    const auto [known, is_new] = products_.try_emplace(ProductKey(thunk));
+    if (is_new) {
+      const bool by_timing = thunk.cudnn_convolution().by_timing();
+      ASSIGN_OR_RETURN(const std::vector<LibraryKernel> kernels,
+                       libraries_.Find(thunk, by_timing ? kTimedOnRequest : 1));
+      ASSIGN_OR_RETURN(const RaceWinner winner,
+                       by_timing ? RaceKernels(device_, thunk, kernels, log_) : RaceWinner());
+      known->second = kernels[winner.index];
+    }
+    return std::make_unique<ProductThunk>(known->second, context_.workspaces[thunk.stream()]);
+  }
+
+  Device& device_;
+  RunContext& context_;
+  std::ostream* log_;
+  std::vector<std::shared_ptr<LoadedKernel>> kernels_;
+  Libraries libraries_;
+  std::map<std::string, LibraryKernel> products_;
+};
+
+}  // namespace
+
+absl::StatusOr<ThunkSequence> LoadThunks(Device& device, const proto::Executable& program,
+                                         RunContext& context, std::ostream* log) {
+  return Loader(device, context, log).Load(program);
+}
+
+}  // namespace fusor

@@ -1,0 +1,86 @@
+#include "runtime/thunks/thunk_sequence.h"
+
+#include <nvtx3/nvToolsExt.h>
+
+#include "support/status.h"
+
+namespace fusor {
+namespace {
+
+absl::Status Follow(Stream& follower, Stream& leader) {
+  ASSIGN_OR_RETURN(const std::unique_ptr<Event> event, leader.RecordUntimed());
+  return follower.WaitFor(*event);
+}
+
+}  // namespace
+
+void ThunkSequence::Append(const proto::Thunk& description, std::unique_ptr<Thunk> thunk) {
+  Step& step =
+      steps_.emplace_back(Step{description.name(), std::move(thunk), description.stream()});
+  for (const int earlier : description.waits_for())
+    steps_[step.waits_for.emplace_back(earlier)].is_awaited = true;
+  for (const auto* slices :
+       {&description.inputs(), &description.outputs(), &description.scratch()}) {
+    step.slices.insert(step.slices.end(), slices->begin(), slices->end());
+  }
+  step.addresses.resize(step.slices.size());
+  waits_ |= step.thunk->waits();
+  side_streams_ = std::max(side_streams_, step.stream);
+}
+
+void* ThunkSequence::BaseOf(const proto::BufferSlice& slice, const Frame& frame) const {
+  switch (slice.space()) {
+    case proto::BufferSlice::ARGUMENT: return frame.arguments[slice.index()];
+    case proto::BufferSlice::RESULT: return frame.results[slice.index()];
+    case proto::BufferSlice::CONSTANTS: return context_->constants;
+    case proto::BufferSlice::BARRIERS: return context_->barriers;
+    default: return frame.arena;
+  }
+}
+
+absl::Status ThunkSequence::EnqueueStep(Step& step, Stream& stream, const Frame& frame) {
+  for (size_t i = 0; i < step.slices.size(); ++i)
+    step.addresses[i] = static_cast<char*>(BaseOf(step.slices[i], frame)) + step.slices[i].offset();
+  nvtxRangePushA(step.name.c_str());
+  const absl::Status status = step.thunk->Enqueue(stream, step.addresses);
+  nvtxRangePop();
+  return At(step.name, status);
+}
+
+absl::Status ThunkSequence::EnqueueSteps(Stream& main, const Frame& frame) {
+  launches_ = 0;
+  for (Step& step : steps_) {
+    Stream& stream = step.stream == 0 ? main : *context_->side_streams[step.stream - 1];
+    for (const int earlier : step.waits_for) RETURN_IF_ERROR(stream.WaitFor(*steps_[earlier].done));
+    RETURN_IF_ERROR(EnqueueStep(step, stream, frame));
+    launches_ += step.thunk->launches();
+    if (!step.is_awaited) continue;
+    ASSIGN_OR_RETURN(step.done, stream.RecordUntimed());
+  }
+  return absl::OkStatus();
+}
+
+absl::Status ThunkSequence::Enqueue(Stream& stream, const Frame& frame) {
+  const auto sides = context_->side_streams.first(side_streams_);
+  for (const auto& side : sides) RETURN_IF_ERROR(Follow(*side, stream));
+  absl::Status status = EnqueueSteps(stream, frame);
+  // After a failure too, so that waiting for `stream` waits for everything.
+  for (const auto& side : sides) status.Update(Follow(stream, *side));
+  return status;
+}
+
+absl::StatusOr<std::vector<double>> ThunkSequence::Time(Stream& stream, const Frame& frame) {
+  std::vector<std::unique_ptr<Event>> events;
+  ASSIGN_OR_RETURN(events.emplace_back(), stream.Record());
+  for (Step& step : steps_) {
+    RETURN_IF_ERROR(EnqueueStep(step, stream, frame));
+    ASSIGN_OR_RETURN(events.emplace_back(), stream.Record());
+  }
+  std::vector<double> times;
+  for (size_t i = 1; i < events.size(); ++i) {
+    ASSIGN_OR_RETURN(times.emplace_back(), events[i]->MicrosecondsSince(*events[i - 1]));
+  }
+  return times;
+}
+
+}  // namespace fusor

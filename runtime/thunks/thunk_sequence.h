@@ -1,0 +1,69 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "runtime/thunks/thunk.h"
+
+namespace fusor {
+
+// What the thunks of every computation share. The executable fills it in before each run.
+struct RunContext {
+  char* constants = nullptr;
+  char* barriers = nullptr;
+  // By stream.
+  std::map<int, Workspace> workspaces;
+  absl::Span<const std::unique_ptr<Stream>> side_streams;
+};
+
+// The thunks of one computation.
+class ThunkSequence {
+ public:
+  // What a sequence's slices are relative to, apart from the context.
+  struct Frame {
+    absl::Span<void* const> arguments;
+    absl::Span<void* const> results;
+    void* arena;
+  };
+
+  explicit ThunkSequence(const RunContext& context) : context_(&context) {}
+
+  void Append(const proto::Thunk& description, std::unique_ptr<Thunk> thunk);
+  // Side streams start after the work that `stream` already has, and end before what it gets next.
+  absl::Status Enqueue(Stream& stream, const Frame& frame);
+  // Runs every thunk on `stream`, waits, and returns the microseconds that each took.
+  absl::StatusOr<std::vector<double>> Time(Stream& stream, const Frame& frame);
+
+  size_t size() const { return steps_.size(); }
+  const Thunk& operator[](size_t i) const { return *steps_[i].thunk; }
+  // Of the last Enqueue.
+  int64_t launches() const { return launches_; }
+  int side_streams() const { return side_streams_; }
+  bool waits() const { return waits_; }
+
+ private:
+  struct Step {
+    std::string name;
+    std::unique_ptr<Thunk> thunk;
+    int stream;
+    std::vector<int> waits_for;
+    bool is_awaited = false;
+    std::vector<proto::BufferSlice> slices;
+    // Refilled on each run.
+    std::vector<void*> addresses;
+    std::unique_ptr<Event> done;
+  };
+
+  void* BaseOf(const proto::BufferSlice& slice, const Frame& frame) const;
+  absl::Status EnqueueStep(Step& step, Stream& stream, const Frame& frame);
+  absl::Status EnqueueSteps(Stream& main, const Frame& frame);
+
+  const RunContext* context_;
+  std::vector<Step> steps_;
+  int side_streams_ = 0;
+  int64_t launches_ = 0;
+  bool waits_ = false;
+};
+
+}  // namespace fusor
