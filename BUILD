@@ -24,7 +24,6 @@ package_group(
     name = "may_use_runtime",
     includes = [":may_use_compiler"],
     packages = [
-        "//examples",
         "//runtime/...",
     ],
 )

@@ -149,7 +149,7 @@ class Backend {
       return program;
     };
     proto::Executable serial = emit();
-    chosen_.stream_of = AssignStreams(Dataflow(module_.entry()),
+    chosen_.stream_of = AssignStreams(AliasAnalysis(module_.entry()),
                                       [&](const Instruction& op) { return costs_.at(&op); });
     if (chosen_.stream_of.empty()) return serial;
     // Streams keep more arrays alive, and each percent of memory has to buy three of time.

@@ -27,6 +27,14 @@ int Count(const Module& module, Opcode opcode) {
   return count;
 }
 
+int64_t ArenaBytes(const Module& module) {
+  const AliasAnalysis analysis(module);
+  std::string constants;
+  return AssignBuffers(module.entry(), analysis, std::vector<StepNeeds>(analysis.steps.size()),
+                       constants)
+      .arena_bytes;
+}
+
 TEST(OptimizeTest, InlinesFoldsMergesAndDropsDeadCode) {
   ASSERT_OK_AND_ASSIGN(const Module module, Optimized(R"(
       x = T[] parameter(0)
@@ -126,8 +134,7 @@ TEST(OptimizeTest, AChainOfStepsReusesTwoBuffers) {
   }
   ASSERT_OK_AND_ASSIGN(const Module module, Optimized(body, DnnRoute::kCudnn, "f16"));
   EXPECT_EQ(Count(module, Opcode::kCudnnBatchNormInference), 6);
-  std::string constants;
-  EXPECT_EQ(BufferAssignment(module.entry(), {}, constants).arena_bytes(), 2 * 16 * 64 * 2);
+  EXPECT_EQ(ArenaBytes(module), 2 * 16 * 64 * 2);
 }
 
 TEST(OptimizeTest, AStepThatFreesMemoryRunsEarly) {
@@ -147,8 +154,7 @@ TEST(OptimizeTest, AStepThatFreesMemoryRunsEarly) {
   ASSERT_OK_AND_ASSIGN(const Module module, Optimized(body + late + R"(
       ROOT all = (T[64,64], T[64,64], T[64,64], T[64,64], T[64,64], T[64,64])
           tuple(g6, g5, g4, g3, g2, g1))"));
-  std::string constants;
-  EXPECT_EQ(BufferAssignment(module.entry(), {}, constants).arena_bytes(), 2 * 512 * 64 * 4);
+  EXPECT_EQ(ArenaBytes(module), 2 * 512 * 64 * 4);
 }
 
 TEST(OptimizeTest, ALargeCopyOfAnArgumentIsMadeAgainAfterThePeak) {
@@ -163,8 +169,7 @@ TEST(OptimizeTest, ALargeCopyOfAnArgumentIsMadeAgainAfterThePeak) {
       c = T[64,64] dot(a, b), lhs_contracting_dims={0}, rhs_contracting_dims={0}
       ROOT y = T[262144,64] dot(x, c), lhs_contracting_dims={1}, rhs_contracting_dims={0})"));
   EXPECT_EQ(Count(module, Opcode::kFusion), 2);
-  std::string constants;
-  EXPECT_LT(BufferAssignment(module.entry(), {}, constants).arena_bytes(), (2 * 64 + 1) << 20);
+  EXPECT_LT(ArenaBytes(module), (2 * 64 + 1) << 20);
 }
 
 TEST(OptimizeTest, WorkBetweenTransposedArgumentsAndResultsIsDoneInTheirOrder) {
@@ -185,8 +190,7 @@ TEST(OptimizeTest, AnArrayThatALibraryReshapesIsStoredOnce) {
       y = T[8,64,64] tanh(x)
       z = T[8,64,64] dot(y, w), lhs_contracting_dims={2}, rhs_contracting_dims={0}
       ROOT both = (T[8,64,64], T[8,64,64]) tuple(y, z))"));
-  std::string constants;
-  EXPECT_EQ(BufferAssignment(module.entry(), {}, constants).arena_bytes(), 0) << ToString(module);
+  EXPECT_EQ(ArenaBytes(module), 0) << ToString(module);
 }
 
 }  // namespace

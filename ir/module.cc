@@ -137,16 +137,13 @@ std::optional<Scalar> AsSplat(const Instruction& instruction) {
 
 std::optional<Scalar> IdentityOf(Opcode opcode, Type type) {
   const int64_t lowest = IsSigned(type) ? INT64_MIN >> (64 - 8 * ByteWidth(type)) : 0;
-  switch (opcode) {
-    case Opcode::kAdd:
-    case Opcode::kOr:
-    case Opcode::kXor: return Scalar{-0.0, 0};
-    case Opcode::kMultiply: return Scalar{1, 1};
-    case Opcode::kAnd: return Scalar::Integer(-1);
-    case Opcode::kMaximum: return Scalar{-INFINITY, lowest};
-    case Opcode::kMinimum: return Scalar{INFINITY, ~lowest};
-    default: return std::nullopt;
-  }
+  using enum Opcode;
+  if (opcode == kAdd || opcode == kOr || opcode == kXor) return Scalar{-0.0, 0};
+  if (opcode == kMultiply) return Scalar{1, 1};
+  if (opcode == kAnd) return Scalar::Integer(-1);
+  if (opcode == kMaximum) return Scalar{-INFINITY, lowest};
+  if (opcode == kMinimum) return Scalar{INFINITY, ~lowest};
+  return std::nullopt;
 }
 
 }  // namespace fusor

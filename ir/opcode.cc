@@ -1,26 +1,20 @@
 #include "ir/opcode.h"
 
-#include <array>
+#include <algorithm>
 
 namespace fusor {
-namespace {
-
-constexpr std::array kOpcodes = {
-#define FUSOR_ROW(enumerator, spelling, operands, callees, kind) \
-  OpcodeInfo{spelling, operands, callees, OpKind::kind},
-    FUSOR_OPCODES(FUSOR_ROW)
-#undef FUSOR_ROW
-};
-
-}  // namespace
-
-const OpcodeInfo& InfoOf(Opcode opcode) { return kOpcodes[static_cast<int>(opcode)]; }
 
 std::optional<Opcode> OpcodeNamed(std::string_view spelling) {
-  for (size_t i = 0; i < kOpcodes.size(); ++i) {
-    if (kOpcodes[i].spelling == spelling) return static_cast<Opcode>(i);
+  const auto* found = std::ranges::find(kOpcodes, spelling, &OpcodeInfo::spelling);
+  return found != kOpcodes.end() ? std::optional(found->opcode) : std::nullopt;
+}
+
+bool IsElementwise(Opcode opcode) {
+  switch (opcode) {
+    FUSOR_CASES(ELEMENTWISE) return true;
+    FUSOR_CASES(ARRAY) break;
   }
-  return std::nullopt;
+  return false;
 }
 
 }  // namespace fusor

@@ -1,7 +1,6 @@
 #include "ir/shape.h"
 
 #include <algorithm>
-#include <array>
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_join.h"
@@ -9,38 +8,22 @@
 #include "support/status.h"
 
 namespace fusor {
-namespace {
 
-struct TypeInfo {
-  std::string_view name;
-  int bytes;
-};
-
-// In the order of the enum.
-constexpr auto kTypes = std::to_array<TypeInfo>({{"pred", 1},
-                                                 {"s8", 1},
-                                                 {"s16", 2},
-                                                 {"s32", 4},
-                                                 {"s64", 8},
-                                                 {"u8", 1},
-                                                 {"u16", 2},
-                                                 {"u32", 4},
-                                                 {"u64", 8},
-                                                 {"f16", 2},
-                                                 {"bf16", 2},
-                                                 {"f32", 4},
-                                                 {"f64", 8}});
-
-}  // namespace
-
-std::string_view NameOf(Type type) { return kTypes[static_cast<int>(type)].name; }
-int ByteWidth(Type type) { return kTypes[static_cast<int>(type)].bytes; }
+static_assert(std::ranges::all_of(kTypes,
+                                  [](const TypeInfo& row) { return &InfoOf(row.type) == &row; }));
 
 std::optional<Type> TypeNamed(std::string_view name) {
-  for (size_t i = 0; i < kTypes.size(); ++i) {
-    if (kTypes[i].name == name) return static_cast<Type>(i);
-  }
-  return std::nullopt;
+  const auto* found = std::ranges::find(kTypes, name, &TypeInfo::name);
+  return found != kTypes.end() ? std::optional(found->type) : std::nullopt;
+}
+
+Type IntegerOfWidth(int bytes, bool is_signed) {
+  return std::ranges::find_if(kTypes,
+                              [&](const TypeInfo& row) {
+                                return IsInteger(row.type) && IsSigned(row.type) == is_signed &&
+                                       row.bytes == bytes;
+                              })
+      ->type;
 }
 
 Shape Shape::Tuple(std::vector<Shape> elements) {

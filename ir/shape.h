@@ -1,6 +1,7 @@
 // Element types and shapes. Every array is row-major: a change of layout is a transpose.
 #pragma once
 
+#include <array>
 #include <bit>
 #include <cstdint>
 #include <optional>
@@ -30,20 +31,49 @@ enum class Type : uint8_t {
   kF64,
 };
 
-std::string_view NameOf(Type type);
+struct TypeInfo {
+  enum class Family : uint8_t { kPred, kSigned, kUnsigned, kFloat };
+
+  Type type;
+  std::string_view name;
+  Family family;
+  int bytes;
+  int exponent_bits = 0;
+};
+
+inline constexpr auto kTypes = [] {
+  using enum TypeInfo::Family;
+  return std::to_array<TypeInfo>({
+      {Type::kPred, "pred", kPred, 1},
+      {Type::kS8, "s8", kSigned, 1},
+      {Type::kS16, "s16", kSigned, 2},
+      {Type::kS32, "s32", kSigned, 4},
+      {Type::kS64, "s64", kSigned, 8},
+      {Type::kU8, "u8", kUnsigned, 1},
+      {Type::kU16, "u16", kUnsigned, 2},
+      {Type::kU32, "u32", kUnsigned, 4},
+      {Type::kU64, "u64", kUnsigned, 8},
+      {Type::kF16, "f16", kFloat, 2, 5},
+      {Type::kBF16, "bf16", kFloat, 2, 8},
+      {Type::kF32, "f32", kFloat, 4, 8},
+      {Type::kF64, "f64", kFloat, 8, 11},
+  });
+}();
+
+constexpr const TypeInfo& InfoOf(Type type) { return kTypes[static_cast<int>(type)]; }
 std::optional<Type> TypeNamed(std::string_view name);
-int ByteWidth(Type type);
-constexpr bool IsFloat(Type type) { return type >= Type::kF16; }
-constexpr bool IsNarrowFloat(Type type) { return type == Type::kF16 || type == Type::kBF16; }
-constexpr bool IsSigned(Type type) { return type >= Type::kS8 && type <= Type::kS64; }
-constexpr bool IsInteger(Type type) { return type >= Type::kS8 && type <= Type::kU64; }
+Type IntegerOfWidth(int bytes, bool is_signed);
+
+constexpr std::string_view NameOf(Type type) { return InfoOf(type).name; }
+constexpr int ByteWidth(Type type) { return InfoOf(type).bytes; }
+constexpr bool IsFloat(Type type) { return InfoOf(type).family == TypeInfo::Family::kFloat; }
+constexpr bool IsNarrowFloat(Type type) { return IsFloat(type) && ByteWidth(type) == 2; }
+constexpr bool IsSigned(Type type) { return InfoOf(type).family == TypeInfo::Family::kSigned; }
+constexpr bool IsInteger(Type type) {
+  return IsSigned(type) || InfoOf(type).family == TypeInfo::Family::kUnsigned;
+}
 // The type that sums of `type` are carried in.
 constexpr Type AccumulatorType(Type type) { return IsNarrowFloat(type) ? Type::kF32 : type; }
-
-constexpr Type IntegerOfWidth(int bytes, bool is_signed) {
-  const int lowest = static_cast<int>(is_signed ? Type::kS8 : Type::kU8);
-  return static_cast<Type>(lowest + std::countr_zero(static_cast<unsigned>(bytes)));
-}
 
 using Dims = std::vector<int64_t>;
 

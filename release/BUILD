@@ -22,6 +22,10 @@ cc_binary(
         "-Wl,-z,nodelete",
     ],
     linkshared = True,
+    visibility = [
+        "//tests:__subpackages__",
+        "//tools/benchmark:__pkg__",
+    ],
     deps = [
         "//bindings/c",
         "//tools:command_line",

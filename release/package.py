@@ -60,7 +60,7 @@ class Packer:
         self.place(self.built / "command", stage / "bin/fusor", ["$ORIGIN/../lib"])
         shutil.copytree("bindings/include/fusor", stage / "include/fusor")
         for folder in ("docs", "examples"):
-            internal = shutil.ignore_patterns("BUILD", "stream_ops.cc", "__pycache__")
+            internal = shutil.ignore_patterns("BUILD", "__pycache__")
             shutil.copytree(folder, stage / "share/doc/fusor" / folder, ignore=internal)
         for source, folder in {
             "LICENSE": "share/doc/fusor",

@@ -91,8 +91,6 @@ class Device {
 
   virtual const DeviceDescription& description() const = 0;
   virtual absl::StatusOr<DeviceBuffer> Allocate(int64_t bytes) = 0;
-  // Pinned host memory, which a stream can copy to and from while the host goes on.
-  virtual absl::StatusOr<DeviceBuffer> AllocatePinned(int64_t bytes) = 0;
   virtual absl::StatusOr<std::unique_ptr<Stream>> CreateStream() = 0;
   virtual absl::StatusOr<std::unique_ptr<LoadedKernel>> Load(const proto::Kernel& kernel) = 0;
 

@@ -8,7 +8,12 @@
 
 namespace fusor {
 
+// The same on every GPU that Fusor runs on.
 inline constexpr int kWarpSize = 32;
+inline constexpr int kSectorBytes = 32;
+inline constexpr int kCacheLineBytes = 128;
+inline constexpr int kMaxThreadRegisters = 255;
+
 inline constexpr std::string_view kHostArch = "host";
 
 // All that the compiler knows of a device, so compiling needs no GPU. Defaults are the H100's.
@@ -28,6 +33,22 @@ struct DeviceDescription {
   int64_t l2_bytes = 50 << 20;
   // Of a large copy, counting reads and writes.
   double bytes_per_us = 3.0e6;
+
+  // No driver reports the rest, so every device has the H100's.
+
+  double cycles_per_us = 1900;
+  // The thread-instructions that a multiprocessor issues in a cycle.
+  double lanes_per_cycle = 128;
+  // What one more kernel adds to a stream.
+  double launch_us = 2.0;
+  // From issuing a load that misses every cache to using it, on a busy chip.
+  double memory_latency_us = 0.8;
+  // The bandwidth of L2 over that of memory.
+  double l2_speedup = 1.8;
+  // What is left of the shared memory by the smallest L1 cache that keeps enough loads in flight.
+  double usable_shared_share = 196.0 / 228;
+  // Of the multiprocessors, for clusters of more than two: none spans two of their groups.
+  double clustered_share = 0.91;
 
   bool is_host() const { return arch == kHostArch; }
 };

@@ -71,7 +71,6 @@ cc_test(
             "//:README.md",
             "//docs",
             "//examples",
-            "//examples:stream_ops",
             "//tools:fusor",
             "@toolchain//:ptxas",
             "@toolchain//:python",
@@ -89,7 +88,7 @@ cc_test(
     ]
 ]
 
-# The named ops and the stream interface, on the host device and on a GPU under both routes.
+# The named ops, on the host device and on a GPU under both routes.
 cc_test(
     name = "ops_test",
     size = "large",
@@ -97,7 +96,7 @@ cc_test(
     dynamic_deps = ["//tools:fusor_internal"],
     shard_count = 2,
     deps = [
-        "//bindings:op_stream",
+        "//bindings/c:op_cache",
         "//ir:shape",
         "//runtime/cuda:cuda_device",
         "//runtime/host:host_device",
@@ -110,7 +109,10 @@ cc_test(
 
 cc_test(
     name = "c_api_test",
-    srcs = ["c_api_test.cc"],
+    srcs = [
+        "c_api_test.cc",
+        "op_stream_test.cc",
+    ],
     dynamic_deps = ["//tools:fusor_internal"],
     linkopts = ["-pthread"],
     # The sanitizer configurations hide from GoogleTest what the compiler has.

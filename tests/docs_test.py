@@ -1,7 +1,6 @@
 """Runs the examples that the manual shows."""
 
 import re
-import subprocess
 from pathlib import Path
 
 import pytest
@@ -30,11 +29,6 @@ def test_every_op_has_an_example(fusor, tmp_path):
     call = 'y = f32[] custom-call(), custom_call_target="fusor.unknown"'
     error = fusor("compile", write_module(tmp_path / "op.hlo", "", call), status=2).stderr
     assert set(error.partition(", only ")[2].strip().split(", ")) == set(EXAMPLES)
-
-
-def test_the_stream_example_prints_its_pooled_edges():
-    result = subprocess.run(["examples/stream_ops"], capture_output=True, text=True)
-    assert (result.returncode, result.stdout) == (0, "3 8\n27 35\n"), result.stderr
 
 
 def shown_commands():

@@ -53,19 +53,17 @@ std::vector<std::pair<std::string, std::string>> EveryOperation(Type type) {
     const std::pair<std::string, std::string> result(result_type, expression);
     if (ParseModule(ModuleOf(type, {result})).ok()) results.push_back(result);
   };
-  for (int i = 0; i < static_cast<int>(Opcode::kMoments); ++i) {
-    const auto opcode = static_cast<Opcode>(i);
-    if (!IsElementwise(opcode)) continue;
+  for (const OpcodeInfo& info : kOpcodes) {
+    if (!IsElementwise(info.opcode)) continue;
     for (const char* operands : {"(x)", "(x, y)", "(y, x, y)"})
-      add_if_valid("T", absl::StrCat(NameOf(opcode), operands));
+      add_if_valid("T", absl::StrCat(info.spelling, operands));
   }
   add_if_valid("pred", "is-finite(x)");
   add_if_valid("T", "reduce-precision(x), exponent_bits=3, mantissa_bits=1");
   for (const std::string_view direction : kDirectionNames)
     add_if_valid("pred", absl::StrCat("compare(x, y), direction=", direction));
   add_if_valid("pred", "compare(x, y), direction=LT, type=TOTALORDER");
-  for (int other = 0; other <= static_cast<int>(Type::kF64); ++other)
-    add_if_valid(NameOf(static_cast<Type>(other)), "convert(x)");
+  for (const TypeInfo& other : kTypes) add_if_valid(other.name, "convert(x)");
   return results;
 }
 
@@ -82,8 +80,8 @@ bool Close(Type type, Scalar got, Scalar want) {
 }
 
 TEST_P(ElementwiseTest, EdgeValuesMatchTheEvaluator) {
-  for (int number = 0; number <= static_cast<int>(Type::kF64); ++number) {
-    const auto type = static_cast<Type>(number);
+  for (const TypeInfo& info : kTypes) {
+    const Type type = info.type;
     const auto operations = EveryOperation(type);
     ASSERT_GE(operations.size(), 25);
     const std::string hlo = ModuleOf(type, operations);

@@ -2,7 +2,6 @@ load("@toolchain//:link_flags.bzl", "LINK_FLAGS")
 load("//release:version.bzl", "VERSION")
 
 package(default_visibility = [
-    "//examples:__pkg__",
     "//release:__pkg__",
     "//tests:__subpackages__",
     "//tools:__subpackages__",
@@ -125,7 +124,6 @@ cc_shared_library(
     deps = [
         ":command_line",
         ":commands",
-        "//bindings:op_stream",
         "//bindings/c",
     ],
 )

@@ -8,12 +8,7 @@ namespace fusor {
 namespace {
 
 double Tolerance(Type type) {
-  switch (type) {
-    case Type::kBF16: return 2e-2;
-    case Type::kF16: return 3e-3;
-    case Type::kF32: return 2e-5;
-    default: return 1e-12;
-  }
+  return type == Type::kBF16 ? 2e-2 : type == Type::kF16 ? 3e-3 : type == Type::kF32 ? 2e-5 : 1e-12;
 }
 
 double RootMeanSquare(const Literal& array) {

@@ -16,9 +16,16 @@ namespace fusor {
 namespace {
 
 constexpr std::string_view kMagic = "\x93NUMPY";
-// In the order of Type.
-constexpr std::array<std::string_view, 13> kCodes = {"b1", "i1", "i2", "i4", "i8", "u1", "u2",
-                                                     "u4", "u8", "f2", "V2", "f4", "f8"};
+
+// NumPy has no bfloat16, and saves that of ml_dtypes as two plain bytes.
+std::string CodeOf(Type type) {
+  const char* kind = type == Type::kBF16 ? "V"
+                     : IsFloat(type)     ? "f"
+                     : IsSigned(type)    ? "i"
+                     : IsInteger(type)   ? "u"
+                                         : "b";
+  return absl::StrCat(kind, ByteWidth(type));
+}
 
 // The header is a Python dict with three keys. Returns what follows `key`, between two delimiters.
 std::string_view Field(std::string_view header, std::string_view key, char open, char close) {
@@ -29,8 +36,10 @@ std::string_view Field(std::string_view header, std::string_view key, char open,
 }
 
 absl::StatusOr<Shape> ParseShape(std::string_view header, std::string_view code) {
-  const auto* known = absl::c_find(kCodes, code.substr(std::min<size_t>(code.size(), 1)));
-  if (known == kCodes.end())
+  const auto* known = absl::c_find_if(kTypes, [&](const TypeInfo& row) {
+    return !code.empty() && code.substr(1) == CodeOf(row.type);
+  });
+  if (known == kTypes.end())
     return InvalidArgument("dtype '", absl::CHexEscape(code), "' is not supported");
   Dims dims;
   for (const std::string_view dim :
@@ -38,7 +47,7 @@ absl::StatusOr<Shape> ParseShape(std::string_view header, std::string_view code)
     if (!absl::SimpleAtoi(dim, &dims.emplace_back()))
       return InvalidArgument("its header is damaged");
   }
-  Shape shape(static_cast<Type>(known - kCodes.begin()), dims);
+  Shape shape(known->type, dims);
   RETURN_IF_ERROR(shape.Validate());
   return shape;
 }
@@ -86,9 +95,8 @@ std::string EncodeNpy(const Literal& array) {
   constexpr int64_t kPreamble = 10;
   const Shape& shape = array.shape();
   std::string header =
-      absl::StrCat("{'descr': '<", kCodes[static_cast<int>(shape.type())],
-                   "', 'fortran_order': False, 'shape': (", absl::StrJoin(shape.dims(), ", "),
-                   shape.rank() == 1 ? "," : "", "), }");
+      absl::StrCat("{'descr': '<", CodeOf(shape.type()), "', 'fortran_order': False, 'shape': (",
+                   absl::StrJoin(shape.dims(), ", "), shape.rank() == 1 ? "," : "", "), }");
   header.resize(RoundUp(kPreamble + std::ssize(header) + 1, 64) - kPreamble, ' ');
   header.back() = '\n';
   const std::string version_and_length = {1, 0, static_cast<char>(header.size()),

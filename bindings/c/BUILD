@@ -14,7 +14,7 @@ cc_library(
     ],
     visibility = ["//:may_use_compiler"],
     deps = [
-        "//bindings:op_stream",
+        ":op_cache",
         "//bindings/include:headers",
         "//compiler:jit",
         "//compiler/cache:stored_executable",
@@ -30,4 +30,22 @@ cc_library(
         "//support",
     ],
     alwayslink = True,
+)
+
+cc_library(
+    name = "op_cache",
+    srcs = ["op_cache.cc"],
+    hdrs = ["op_cache.h"],
+    visibility = [
+        "//tests:__pkg__",
+        "//tools:__pkg__",
+    ],
+    deps = [
+        "//compiler:jit",
+        "//compiler/thunks",
+        "//ir:module",
+        "//ops:named_ops",
+        "//runtime:executable",
+        "//support",
+    ],
 )

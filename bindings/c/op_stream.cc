@@ -1,12 +1,17 @@
-#include "bindings/op_stream.h"
-
 #include "bindings/c/boundary.h"
+#include "bindings/c/op_cache.h"
 
 using namespace fusor;
 
 struct fusor_op_stream {
   fusor_device* device;
-  OpStream stream;
+  OpCache ops;
+  // The first failure, after which calls are skipped.
+  absl::Status status;
+  // For the narrow side of a quantized copy.
+  DeviceBuffer staging;
+  int64_t staging_bytes = 0;
+  std::unique_ptr<Stream> stream;
 };
 
 namespace {
@@ -21,15 +26,39 @@ absl::StatusOr<std::vector<Tensor>> TensorsAt(const fusor_tensor* first, size_t 
   return tensors;
 }
 
-absl::StatusOr<Quantization> QuantizationOf(const fusor_quantization& given) {
-  ASSIGN_OR_RETURN(const Type type, FromC(given.type));
-  return Quantization{type, given.min, given.max};
+fusor_error* Step(fusor_op_stream* ops, std::string_view name,
+                  absl::FunctionRef<absl::Status()> work) {
+  return GuardOn(ops != nullptr ? ops->device : nullptr, [&] {
+    if (!ops->status.ok()) return ops->status;
+    const absl::Status status = work();
+    // An op's own checks have named it already.
+    return ops->status = status.message().starts_with(name) ? status : At(name, status);
+  });
 }
 
-// A bad argument sticks like any other failure.
-fusor_error* Step(fusor_op_stream* ops, absl::FunctionRef<absl::Status(OpStream&)> call) {
-  return GuardOn(ops != nullptr ? ops->device : nullptr,
-                 [&] { return ops->stream.Fail(call(ops->stream)).status(); });
+absl::Status Copy(Stream& stream, void* target, const void* source, const Shape& shape) {
+  if (shape.count() > 0 && (target == nullptr || source == nullptr))
+    return InvalidArgument("the address of ", shape, " is null");
+  return stream.Copy(target, source, shape.bytes());
+}
+
+absl::StatusOr<Tensor> Stage(fusor_op_stream& ops, const Tensor& wide,
+                             const fusor_quantization& quantization) {
+  ASSIGN_OR_RETURN(const Type type, FromC(quantization.type));
+  const Shape shape = wide.shape.WithType(type);
+  if (shape.bytes() > ops.staging_bytes) {
+    RETURN_IF_ERROR(ops.stream->Synchronize());
+    ASSIGN_OR_RETURN(ops.staging, ops.device->device->Allocate(shape.bytes()));
+    ops.staging_bytes = shape.bytes();
+  }
+  return Tensor{ops.staging.get(), shape};
+}
+
+absl::Status Convert(fusor_op_stream& ops, std::string_view op, const Tensor& source,
+                     const Tensor& target, const fusor_quantization& quantization) {
+  return ops.ops.Enqueue(
+      *ops.stream, op, {source}, {target},
+      {{"type", NameOf(target.shape.type())}, {"range", {quantization.min, quantization.max}}});
 }
 
 }  // namespace
@@ -42,10 +71,11 @@ fusor_error* fusor_op_stream_create(fusor_device* device, void* const* stream, c
     Device& owner = *device->device;
     ASSIGN_OR_RETURN(std::unique_ptr<Stream> queue,
                      stream != nullptr ? owner.Borrow(*stream) : owner.CreateStream());
+    const CompileOptions target = {.device = owner.description(),
+                                   .dnn = user.dnn.value_or(DnnRoute::kAuto),
+                                   .allow_tf32 = user.allow_tf32};
     *ops = new fusor_op_stream{
-        device,
-        OpStream(owner, {user.dnn.value_or(DnnRoute::kAuto), user.allow_tf32, user.autotune},
-                 std::move(queue))};
+        .device = device, .ops = {owner, target, user.autotune}, .stream = std::move(queue)};
     return absl::OkStatus();
   });
 }
@@ -53,55 +83,60 @@ fusor_error* fusor_op_stream_create(fusor_device* device, void* const* stream, c
 void fusor_op_stream_free(fusor_op_stream* ops) {
   if (ops == nullptr) return;
   fusor_error_free(GuardOn(ops->device, [&] {
-    delete ops;
-    return absl::OkStatus();
+    const std::unique_ptr<fusor_op_stream> owned(ops);
+    return owned->stream->Synchronize();
   }));
 }
 
 fusor_error* fusor_op_stream_run(fusor_op_stream* ops, const char* name, const fusor_tensor* inputs,
                                  size_t input_count, const fusor_tensor* outputs,
                                  size_t output_count, const char* options) {
-  return Step(ops, [&](OpStream& stream) {
+  return Step(ops, absl::NullSafeStringView(name), [&] {
     REQUIRE_NOT_NULL(name);
-    ASSIGN_OR_RETURN(const auto read, At(name, TensorsAt(inputs, input_count)));
-    ASSIGN_OR_RETURN(const auto written, At(name, TensorsAt(outputs, output_count)));
-    ASSIGN_OR_RETURN(const OpOptions parsed,
-                     At(name, ParseOpOptions(absl::NullSafeStringView(options))));
-    return stream.Then(name, read, written, parsed).status();
+    ASSIGN_OR_RETURN(const auto read, TensorsAt(inputs, input_count));
+    ASSIGN_OR_RETURN(const auto written, TensorsAt(outputs, output_count));
+    ASSIGN_OR_RETURN(const OpOptions parsed, ParseOpOptions(absl::NullSafeStringView(options)));
+    return ops->ops.Enqueue(*ops->stream, name, read, written, parsed);
   });
 }
 
 fusor_error* fusor_op_stream_upload(fusor_op_stream* ops, const void* host,
                                     const fusor_quantization* quantization,
                                     const fusor_tensor* target) {
-  return Step(ops, [&](OpStream& stream) {
+  return Step(ops, "copy to device", [&] {
     ASSIGN_OR_RETURN(const auto tensors, TensorsAt(target, 1));
-    if (quantization == nullptr) return stream.ThenCopyToDevice(host, tensors[0]).status();
-    ASSIGN_OR_RETURN(const Quantization narrow, QuantizationOf(*quantization));
-    return stream.ThenCopyToDevice(host, narrow, tensors[0]).status();
+    if (quantization == nullptr) return Copy(*ops->stream, tensors[0].data, host, tensors[0].shape);
+    ASSIGN_OR_RETURN(const Tensor narrow, Stage(*ops, tensors[0], *quantization));
+    RETURN_IF_ERROR(Copy(*ops->stream, narrow.data, host, narrow.shape));
+    return Convert(*ops, "dequantize", narrow, tensors[0], *quantization);
   });
 }
 
 fusor_error* fusor_op_stream_download(fusor_op_stream* ops, const fusor_tensor* source,
                                       const fusor_quantization* quantization, void* host) {
-  return Step(ops, [&](OpStream& stream) {
+  return Step(ops, "copy to host", [&] {
     ASSIGN_OR_RETURN(const auto tensors, TensorsAt(source, 1));
-    if (quantization == nullptr) return stream.ThenCopyToHost(tensors[0], host).status();
-    ASSIGN_OR_RETURN(const Quantization narrow, QuantizationOf(*quantization));
-    return stream.ThenCopyToHost(tensors[0], narrow, host).status();
+    if (quantization == nullptr) return Copy(*ops->stream, host, tensors[0].data, tensors[0].shape);
+    ASSIGN_OR_RETURN(const Tensor narrow, Stage(*ops, tensors[0], *quantization));
+    RETURN_IF_ERROR(Convert(*ops, "quantize", tensors[0], narrow, *quantization));
+    return Copy(*ops->stream, host, narrow.data, narrow.shape);
   });
 }
 
 fusor_error* fusor_op_stream_follow(fusor_op_stream* ops, fusor_op_stream* leader) {
-  return Step(ops, [&](OpStream& stream) {
+  return Step(ops, "wait", [&] {
     REQUIRE_NOT_NULL(leader);
     if (leader->device != ops->device) return InvalidArgument("the leader is on another device");
-    std::unique_ptr<Event> event;
-    RETURN_IF_ERROR(At("the leader", leader->stream.ThenRecord(event).status()));
-    return stream.ThenWaitFor(event).status();
+    RETURN_IF_ERROR(At("the leader", leader->status));
+    ASSIGN_OR_RETURN(const std::unique_ptr<Event> event, leader->stream->RecordUntimed());
+    return ops->stream->WaitFor(*event);
   });
 }
 
 fusor_error* fusor_op_stream_wait(fusor_op_stream* ops) {
-  return Step(ops, [](OpStream& stream) { return stream.Wait(); });
+  return GuardOn(ops != nullptr ? ops->device : nullptr, [&] {
+    // Work from before a failure still runs, so a failed stream waits too.
+    ops->status.Update(ops->stream->Synchronize());
+    return ops->status;
+  });
 }

@@ -6,7 +6,10 @@ package(default_visibility = [
 cc_library(
     name = "costs",
     srcs = ["costs.cc"],
-    hdrs = ["costs.h"],
+    hdrs = [
+        "costs.h",
+        "fitted.h",
+    ],
     deps = [
         "//compiler/index",
         "//ir:module",

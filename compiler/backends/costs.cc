@@ -9,18 +9,23 @@ namespace fusor {
 namespace {
 
 using enum Opcode;
+using namespace fitted;
 
 double ElementwiseCost(const Instruction& op) {
   const Type type = op.operands.back()->type();
-  const double wide = ByteWidth(type) == 8 ? 4 : 1;
+  const double wide = ByteWidth(type) == 8 ? kWideFactor : 1;
   switch (op.opcode) {
     case kBitcastConvert: return 0;
-    case kRsqrt: return 3 * wide;
-    case kDivide: return (IsFloat(type) ? 5 : 20) * wide;
+    case kRsqrt: return kRsqrtInstructions * wide;
+    case kDivide:
+      return (IsFloat(type) ? kFloatDivisionInstructions : kIntegerDivisionInstructions) * wide;
     case kExp:
     case kExp2:
-    case kSqrt: return 7 * wide;
-    case kPower: return (type != Type::kF64 && AsSplat(*op.operand(1)) ? 10 : 60) * wide;
+    case kSqrt: return kExpOrRootInstructions * wide;
+    case kPower:
+      return (type != Type::kF64 && AsSplat(*op.operand(1)) ? kConstantPowerInstructions
+                                                            : kPowerInstructions) *
+             wide;
     case kAcos:
     case kAcosh:
     case kAsin:
@@ -41,9 +46,30 @@ double ElementwiseCost(const Instruction& op) {
     case kRemainder:
     case kSin:
     case kTan:
-    case kTanh: return 20 * wide;
-    default: return std::sqrt(wide);
+    case kTanh: return kLibmInstructions * wide;
+    case kAbs:
+    case kAdd:
+    case kCeil:
+    case kClamp:
+    case kCompare:
+    case kConvert:
+    case kFloor:
+    case kIsFinite:
+    case kMaximum:
+    case kMinimum:
+    case kMultiply:
+    case kMultiplyAdd:
+    case kNegate:
+    case kReducePrecision:
+    case kRoundAwayFromZero:
+    case kRoundToEven:
+    case kSelect:
+    case kSign:
+    case kSubtract:
+    FUSOR_CASES(INTEGER) return std::sqrt(wide);
+    FUSOR_CASES(ARRAY) break;
   }
+  __builtin_unreachable();
 }
 
 double CalleeCost(const Instruction& op) {
@@ -57,30 +83,29 @@ double CalleeCost(const Instruction& op) {
 double InstructionCost(const Instruction& op) {
   if (IsElementwise(op.opcode)) return ElementwiseCost(op);
   if (op.Is(kPad) || op.Is(kConcatenate)) return static_cast<double>(op.operands.size() - 1);
-  if (op.Is(kMoments) || op.kind() == OpKind::kLookup) return 3;
+  if (op.Is(kMoments)) return kMomentsInstructions;
+  if (op.kind() == OpKind::kLookup) return kLookupInstructions;
   if (op.Is(kReduce)) return CalleeCost(op);
   if (op.kind() != OpKind::kWindow) return 0;
-  // Each step also tests a guard or a tap's number, and selects.
   return static_cast<double>(Product(FoldExtents(op))) *
-         (CalleeCost(op) + (op.Is(kReduceWindow) ? 0.5 : 2));
+         (CalleeCost(op) + (op.Is(kReduceWindow) ? kPoolTapInstructions : kSelectTapInstructions));
 }
 
 double MemoryUs(const Instruction& op, const DeviceDescription& device) {
   int64_t bytes = 0;
   for (const Instruction* operand : op.operands) bytes += operand->shape.bytes();
   for (const Shape& result : op.shape.Leaves()) bytes += result.bytes();
-  return kLaunchUs + static_cast<double>(bytes) / device.bytes_per_us;
+  return device.launch_us + static_cast<double>(bytes) / device.bytes_per_us;
 }
 
 double IssueUs(double instructions, const DeviceDescription& device) {
-  constexpr double kLanesPerCycle = 128;
-  return instructions / (device.multiprocessors * kLanesPerCycle * kCyclesPerUs);
+  return instructions / (device.multiprocessors * device.lanes_per_cycle * device.cycles_per_us);
 }
 
 double Overlapped(std::initializer_list<double> times) {
   double sum = 0;
-  for (const double time : times) sum += std::pow(time, 4);
-  return std::pow(sum, 0.25);
+  for (const double time : times) sum += std::pow(time, kOverlapNorm);
+  return std::pow(sum, 1 / kOverlapNorm);
 }
 
 }  // namespace fusor

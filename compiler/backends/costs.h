@@ -3,18 +3,11 @@
 
 #include <initializer_list>
 
+#include "compiler/backends/fitted.h"
 #include "ir/module.h"
 #include "runtime/device_description.h"
 
 namespace fusor {
-
-// What one more kernel adds to a stream.
-inline constexpr double kLaunchUs = 2.0;
-// From issuing a load that misses every cache to using it, on a busy chip.
-inline constexpr double kMemoryLatencyUs = 0.8;
-inline constexpr double kCyclesPerUs = 1900;
-inline constexpr int kSectorBytes = 32;
-inline constexpr int kCacheLineBytes = 128;
 
 // Machine instructions for one element, its operands' aside.
 double InstructionCost(const Instruction& op);

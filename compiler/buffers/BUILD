@@ -5,7 +5,6 @@ cc_library(
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
     deps = [
-        "//compiler/backends/generated/plan",
         "//compiler/schedule",
         "//proto:executable",
         "//runtime:device",

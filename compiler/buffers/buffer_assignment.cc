@@ -1,7 +1,7 @@
 #include "compiler/buffers/buffer_assignment.h"
 
-#include "absl/algorithm/container.h"
-#include "absl/container/flat_hash_set.h"
+#include <map>
+
 #include "runtime/device.h"
 #include "support/arithmetic.h"
 
@@ -13,7 +13,7 @@ using proto::BufferSlice;
 constexpr int kStepsAside = 4;
 
 // A slice that is in use from one step to another, both included.
-struct Lease {
+struct LiveRange {
   BufferSlice* slice;
   int first;
   int last;
@@ -21,18 +21,18 @@ struct Lease {
 
 // The largest first, each slice gets the lowest offset that is free for as long as it needs it.
 // Returns the size of the arena.
-int64_t AssignOffsets(std::vector<Lease> leases) {
+int64_t AssignOffsets(std::vector<LiveRange> ranges) {
   struct Placed {
     int64_t start;
     int64_t end;
     int first;
     int last;
   };
-  std::ranges::stable_sort(leases, std::greater(),
-                           [](const Lease& lease) { return lease.slice->size(); });
+  std::ranges::stable_sort(ranges, std::greater(),
+                           [](const LiveRange& range) { return range.slice->size(); });
   std::vector<Placed> by_start;
   int64_t peak = 0;
-  for (const auto& [slice, first, last] : leases) {
+  for (const auto& [slice, first, last] : ranges) {
     const int64_t bytes = RoundUp(std::max<int64_t>(slice->size(), 1), kBufferAlignment);
     int64_t offset = 0;
     for (const Placed& other : by_start) {
@@ -47,135 +47,67 @@ int64_t AssignOffsets(std::vector<Lease> leases) {
   return peak;
 }
 
+// Each buffer's place, under the number of its first array. Those in the arena lack their offsets.
+std::vector<BufferSlice> PlaceBuffers(const Computation& computation, const AliasAnalysis& analysis,
+                                      std::string& constants) {
+  std::vector<BufferSlice> buffers(analysis.arrays.size());
+  for (size_t i = 0; i < buffers.size(); ++i) {
+    buffers[i].set_space(BufferSlice::ARENA);
+    buffers[i].set_size(analysis.arrays[i].bytes);
+  }
+  for (const Instruction* op : computation.instructions()) {
+    if (!op->Is(Opcode::kConstant)) continue;
+    BufferSlice& buffer = buffers[analysis.arrays_of.at(op)[0]];
+    constants.resize(RoundUp(std::ssize(constants), kBufferAlignment));
+    buffer.set_space(BufferSlice::CONSTANTS);
+    buffer.set_offset(std::ssize(constants));
+    constants += op->get<Literal>().bytes();
+  }
+  for (const auto& [space, arrays] : {std::pair(BufferSlice::ARGUMENT, &analysis.arguments),
+                                      {BufferSlice::RESULT, &analysis.results}}) {
+    for (int i = 0; i < std::ssize(*arrays); ++i) {
+      BufferSlice& buffer = buffers[analysis.arrays[(*arrays)[i]].buffer];
+      if (buffer.space() != BufferSlice::ARENA) continue;
+      buffer.set_space(space);
+      buffer.set_index(i);
+    }
+  }
+  return buffers;
+}
+
 }  // namespace
 
-BufferAssignment::BufferAssignment(const Computation& computation,
-                                   InstructionMap<BufferNeeds> needs, std::string& constants,
-                                   bool is_loop_body)
-    : needs_(std::move(needs)) {
-  for (const Instruction* op : computation.instructions()) DefineArrays(*op, constants);
-  for (const Instruction* parameter : computation.Parameters())
-    arguments_ = Joined(std::move(arguments_), arrays_of_[parameter]);
-  const std::vector<int> results = arrays_of_[computation.root()];
-  for (int i = 0; i < std::ssize(results); ++i) {
-    Array& array = arrays_[results[i]];
-    array.last_use = nullptr;
-    if (array.slice.space() != BufferSlice::ARENA) continue;
-    array.slice.set_space(BufferSlice::RESULT);
-    array.slice.set_index(i);
-  }
-  for (const Instruction* op : computation.instructions()) FindHeirs(*op);
-  for (int i = 0; i < std::ssize(arguments_); ++i) {
-    arrays_[arguments_[i]].slice.set_index(i);
-    if (!is_loop_body || LastHeir(arguments_[i]) != results[i]) arrays_[arguments_[i]].heir = kNone;
-    Bequeath(arguments_[i]);
-  }
-  PlaceInArena(computation);
-}
-
-std::vector<int> BufferAssignment::InputArrays(const Instruction& op) const {
-  std::vector<int> inputs;
-  for (const Instruction* operand : op.operands)
-    absl::c_copy(arrays_of_.at(operand), std::back_inserter(inputs));
-  return inputs;
-}
-
-void BufferAssignment::DefineArrays(const Instruction& op, std::string& constants) {
-  std::vector<int>& arrays = arrays_of_[&op];
-  if (op.Is(Opcode::kGetTupleElement)) {
-    const auto [first, count] = op.operand(0)->shape.LeavesOf(op.position());
-    const auto all = absl::MakeSpan(arrays_of_.at(op.operand(0)));
-    absl::c_copy(all.subspan(first, count), std::back_inserter(arrays));
-    return;
-  }
-  const std::vector<int> inputs = InputArrays(op);
-  if (op.Is(Opcode::kTuple) || op.Is(Opcode::kReshape)) {
-    arrays = inputs;
-    return;
-  }
-  for (const int array : inputs) arrays_[array].last_use = &op;
-  for (const Shape& leaf : op.shape.Leaves()) {
-    BufferSlice slice;
-    slice.set_size(leaf.bytes());
-    slice.set_space(DoesWork(op)               ? BufferSlice::ARENA
-                    : op.Is(Opcode::kConstant) ? BufferSlice::CONSTANTS
-                                               : BufferSlice::ARGUMENT);
-    if (op.Is(Opcode::kConstant)) {
-      constants.resize(RoundUp(std::ssize(constants), kBufferAlignment));
-      slice.set_offset(std::ssize(constants));
-      constants += op.get<Literal>().bytes();
-    }
-    arrays.push_back(static_cast<int>(arrays_.size()));
-    arrays_.push_back({slice, &op, &op});
-  }
-  for (const auto& [kind, output, input] : needs_[&op].reuses) {
-    if (kind == Reuse::Kind::kUnchanged) arrays[output] = inputs[input];
-  }
-}
-
-void BufferAssignment::FindHeirs(const Instruction& op) {
-  if (!DoesWork(op)) return;
-  const std::vector<int> inputs = InputArrays(op);
-  for (const auto& [kind, output, input] : needs_[&op].reuses) {
-    Array& array = arrays_[inputs[input]];
-    const bool is_spare = array.last_use == &op && array.slice.space() != BufferSlice::CONSTANTS &&
-                          absl::c_count(inputs, inputs[input]) == 1;
-    if (is_spare && (kind == Reuse::Kind::kOverwrites || kind == Reuse::Kind::kUpdates))
-      array.heir = arrays_of_[&op][output];
-  }
-}
-
-int BufferAssignment::LastHeir(int array) const {
-  while (arrays_[array].heir != kNone) array = arrays_[array].heir;
-  return array;
-}
-
-// Gives the array's place to all its heirs.
-void BufferAssignment::Bequeath(int array) {
-  for (int heir = array; heir != kNone; heir = arrays_[heir].heir) {
-    arrays_[heir].slice = arrays_[array].slice;
-    arrays_[heir].writer = nullptr;
-  }
-}
-
-void BufferAssignment::PlaceInArena(const Computation& computation) {
-  std::vector<Lease> leases;
-  // The arrays that start a line of heirs, and the steps at which they do.
-  std::vector<std::pair<int, int>> founders;
-  scratch_.reserve(computation.instructions().size());  // Leases point into it.
-  int step = 0;
-  for (const Instruction* op : computation.instructions()) {
-    if (!DoesWork(*op)) continue;
-    const int slack = needs_[op].runs_aside ? kStepsAside : 0;
-    ++step;
-    for (const int number : Joined(InputArrays(*op), arrays_of_[op])) {
-      arrays_[number].busy_until = std::max(arrays_[number].busy_until, step + slack);
-      if (arrays_[number].writer == op) founders.emplace_back(number, step - slack);
-    }
-    BufferSlice& scratch = scratch_[op];
-    scratch.set_space(BufferSlice::ARENA);
-    scratch.set_size(needs_[op].scratch_bytes);
-    if (scratch.size() > 0) leases.push_back({&scratch, step, step});
-  }
-  absl::flat_hash_set<int> inherited;
-  for (const Array& array : arrays_) inherited.insert(array.heir);
-  std::erase_if(founders, [&](const auto& founder) { return inherited.contains(founder.first); });
-  for (const auto& [number, first] : founders) {
-    Array& last = arrays_[LastHeir(number)];
-    if (last.slice.space() == BufferSlice::ARENA)
-      leases.push_back({&last.slice, first, last.busy_until});
-  }
-  arena_bytes_ = AssignOffsets(std::move(leases));
-  for (const auto& [number, first] : founders) {
-    arrays_[number].slice = arrays_[LastHeir(number)].slice;
-    Bequeath(number);
-  }
-}
-
-BufferAssignment::Slices BufferAssignment::SlicesOf(const std::vector<int>& arrays) const {
+BufferAssignment::Slices BufferAssignment::SlicesOf(const std::vector<int>& numbers) const {
   Slices slices;
-  for (const int array : arrays) slices.push_back(arrays_[array].slice);
+  for (const int number : numbers) slices.push_back(arrays[number]);
   return slices;
+}
+
+BufferAssignment AssignBuffers(const Computation& computation, const AliasAnalysis& analysis,
+                               absl::Span<const StepNeeds> needs, std::string& constants) {
+  std::vector<BufferSlice> buffers = PlaceBuffers(computation, analysis, constants);
+  BufferAssignment assignment{.scratch = BufferAssignment::Slices(needs.size())};
+  std::vector<LiveRange> ranges;
+  std::map<int, LiveRange> range_of_buffer;
+  for (int step = 0; step < std::ssize(needs); ++step) {
+    BufferSlice& scratch = assignment.scratch[step];
+    scratch.set_space(BufferSlice::ARENA);
+    scratch.set_size(needs[step].scratch_bytes);
+    if (scratch.size() > 0) ranges.push_back({&scratch, step, step});
+    const int slack = needs[step].runs_aside ? kStepsAside : 0;
+    for (const int array : Joined(analysis.steps[step].inputs, analysis.steps[step].outputs)) {
+      const int buffer = analysis.arrays[array].buffer;
+      if (buffers[buffer].space() != BufferSlice::ARENA) continue;
+      LiveRange& range =
+          range_of_buffer.try_emplace(buffer, &buffers[buffer], step - slack, step).first->second;
+      range.last = std::max(range.last, step + slack);
+    }
+  }
+  for (const auto& [buffer, range] : range_of_buffer) ranges.push_back(range);
+  assignment.arena_bytes = AssignOffsets(std::move(ranges));
+  for (const AliasAnalysis::Array& array : analysis.arrays)
+    assignment.arrays.push_back(buffers[array.buffer]);
+  return assignment;
 }
 
 }  // namespace fusor

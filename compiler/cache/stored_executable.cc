@@ -90,11 +90,10 @@ absl::StatusOr<proto::Executable> Restore(const proto::StoredExecutable& stored,
 }
 
 DnnRoute RouteOf(const proto::StoredExecutable& stored) {
-  switch (stored.dnn()) {
-    case proto::StoredExecutable::CUDNN: return DnnRoute::kCudnn;
-    case proto::StoredExecutable::GENERATED: return DnnRoute::kGenerated;
-    default: return DnnRoute::kAuto;
-  }
+  using Stored = proto::StoredExecutable;
+  return stored.dnn() == Stored::CUDNN       ? DnnRoute::kCudnn
+         : stored.dnn() == Stored::GENERATED ? DnnRoute::kGenerated
+                                             : DnnRoute::kAuto;
 }
 
 absl::StatusOr<std::string> Pack(const proto::StoredExecutable& stored) {

@@ -231,7 +231,7 @@ Instruction* ScaleWeights(const Instruction& product, Instruction* scale, Builde
 // What fusing saves beyond the library call itself.
 double SavedUs(const Chain& chain, const DeviceDescription& device) {
   const auto kernel_us = [&](int64_t bytes) {
-    return kLaunchUs + static_cast<double>(bytes) / device.bytes_per_us;
+    return device.launch_us + static_cast<double>(bytes) / device.bytes_per_us;
   };
   const int64_t rounded_off = chain.product->shape.bytes() - chain.end->shape.bytes();
   if (!chain.is_stored) return static_cast<double>(rounded_off) / device.bytes_per_us;

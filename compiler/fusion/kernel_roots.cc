@@ -11,8 +11,6 @@
 namespace fusor {
 namespace {
 
-// Arithmetic that hides behind the memory traffic of any kernel.
-constexpr double kFreeInstructions = 12;
 // These bound the code that one element of a kernel expands to.
 constexpr size_t kMaxIndicesOfOne = 64;
 constexpr int kMaxKernelElements = 600;
@@ -151,9 +149,10 @@ class RootChooser {
     const double repeated = std::max(evaluations - static_cast<double>(op.shape.count()), 0.0);
     const double recompute_us =
         (kernels - 1) * input_bytes / device_.bytes_per_us +
-        (recipe.cost > kFreeInstructions ? IssueUs(repeated * recipe.cost, device_) : 0);
-    const double store_us =
-        kLaunchUs + (kernels + 1) * static_cast<double>(op.shape.bytes()) / device_.bytes_per_us;
+        (recipe.cost > fitted::kFreeInstructions ? IssueUs(repeated * recipe.cost, device_) : 0);
+    const double store_us = device_.launch_us + (kernels + 1) *
+                                                    static_cast<double>(op.shape.bytes()) /
+                                                    device_.bytes_per_us;
     return recompute_us > store_us ? "computing it for each reader would take longer" : "";
   }
 
@@ -192,7 +191,9 @@ class RootChooser {
 
 bool IsFusible(const Instruction& op) {
   if (op.Is(Opcode::kConstant)) return op.shape.rank() == 0;
-  return op.kind() <= OpKind::kReduction || op.Is(Opcode::kIota) || RunsAlone(op);
+  using enum OpKind;
+  return IsElementwise(op.opcode) || op.Is(Opcode::kIota) || RunsAlone(op) ||
+         absl::c_linear_search(std::array{kMovement, kLookup, kWindow, kReduction}, op.kind());
 }
 
 bool IsTangled(const Index& index, const Shape& array) {

@@ -5,6 +5,7 @@ cc_library(
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
     deps = [
+        "//compiler/backends/generated/plan",
         "//compiler/fusion",
         "//ir:builder",
         "//ir:module",

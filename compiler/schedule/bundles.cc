@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "compiler/fusion/kernel_roots.h"
-#include "compiler/schedule/dataflow.h"
+#include "compiler/schedule/alias_analysis.h"
 #include "ir/builder.h"
 #include "support/status.h"
 
@@ -29,7 +29,7 @@ int64_t BytesIfSmall(const Instruction& op) {
 // where its last part did, so their inputs stay late. Neither may raise the peak of the arena.
 class Packer {
  public:
-  explicit Packer(const Dataflow& flow) : flow_(flow), live_(flow.LiveBytes()) {
+  explicit Packer(const AliasAnalysis& flow) : flow_(flow), live_(flow.LiveBytes()) {
     // The arena has gaps, so some room is left. A small one may grow.
     for (const int64_t bytes : live_)
       limit_ = std::max(limit_, bytes - std::min(bytes / 10, kMaxBytes / 2));
@@ -42,7 +42,7 @@ class Packer {
       Arrays bundle;
       Load load;
       for (; next != parts.end(); ++next) {
-        const Dataflow::Step& step = flow_.steps[*next];
+        const AliasAnalysis::Step& step = flow_.steps[*next];
         if (!bundle.empty()) MoveAcross(next[-1], *next, are_sinks, load);
         load.bytes += BytesIfSmall(*step.op);
         load.arrays += step.op->operands.size() + step.outputs.size();
@@ -83,7 +83,7 @@ class Packer {
     if (!are_sinks && load.peak) *load.peak += Total(flow_.steps[next].outputs);
   }
 
-  const Dataflow& flow_;
+  const AliasAnalysis& flow_;
   std::vector<int64_t> live_;
   int64_t limit_ = 1 << 20;
 };
@@ -119,13 +119,13 @@ void EmitBundle(const Arrays& parts, Builder& b, InstructionMap<Instruction*>& r
 
 absl::StatusOr<bool> BundleSmallKernels(Module& module) {
   Computation& entry = module.entry();
-  const Dataflow flow(entry);
+  const AliasAnalysis flow(entry);
   // No source depends on a source, nor a sink on a sink, so no bundle closes a cycle.
   std::vector<int> sources;
   std::vector<int> others;
   std::vector<int> sinks;
   for (int i = 0; i < std::ssize(flow.steps); ++i) {
-    const Dataflow::Step& step = flow.steps[i];
+    const AliasAnalysis::Step& step = flow.steps[i];
     const bool is_small = BytesIfSmall(*step.op) > 0;
     (is_small && flow.IsSink(step)     ? sinks
      : is_small && flow.IsSource(step) ? sources

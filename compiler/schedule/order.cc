@@ -3,22 +3,16 @@
 #include <deque>
 
 #include "absl/algorithm/container.h"
-#include "compiler/fusion/kernel_roots.h"
-#include "compiler/schedule/dataflow.h"
+#include "compiler/schedule/alias_analysis.h"
 
 namespace fusor {
 namespace {
 
 class Scheduler {
  public:
-  explicit Scheduler(const Module& module) : flow_(module.entry()), is_placed_(flow_.steps.size()) {
-    for (const Dataflow::Array& array : flow_.arrays) readers_left_.push_back(array.readers.size());
-    std::vector<int> arguments;
-    for (const Instruction* parameter : module.entry().Parameters())
-      absl::c_copy(flow_.arrays_of.at(parameter), std::back_inserter(arguments));
-    const std::vector<int>& results = flow_.arrays_of.at(module.entry().root());
-    for (const auto& [argument, result] : module.donations())
-      donor_of_[results[result]] = arguments[argument];
+  explicit Scheduler(const Module& module) : flow_(module), is_placed_(flow_.steps.size()) {
+    for (const AliasAnalysis::Array& array : flow_.arrays)
+      readers_left_.push_back(array.readers.size());
   }
 
   std::vector<Instruction*> Order() && {
@@ -40,23 +34,21 @@ class Scheduler {
 
   bool IsWritten(int array) const {
     const int writer = flow_.arrays[array].writer;
-    return writer == Dataflow::kNobody || is_placed_[writer];
+    return writer == AliasAnalysis::kNone || is_placed_[writer];
   }
 
   // Running early could cost these a copy of what they overwrite.
-  bool UpdatesInPlace(const Dataflow::Step& step) const {
-    if (step.op->kind() == OpKind::kControlFlow) return true;
-    if (step.op->Is(Opcode::kFusion) && RunsAlone(*step.op->callees[0]->root())) return true;
+  bool UpdatesInPlace(const AliasAnalysis::Step& step) const {
+    if (step.op->kind() == OpKind::kControlFlow || !step.aliases.empty()) return true;
     return absl::c_any_of(step.outputs, [&](int output) {
-      const auto donor = donor_of_.find(output);
-      return donor != donor_of_.end() &&
-             readers_left_[donor->second] >
-                 (absl::c_linear_search(step.inputs, donor->second) ? 1 : 0);
+      const int donor = flow_.arrays[output].donor;
+      return donor != AliasAnalysis::kNone &&
+             readers_left_[donor] > (absl::c_linear_search(step.inputs, donor) ? 1 : 0);
     });
   }
 
   bool IsEager(int number) const {
-    const Dataflow::Step& step = flow_.steps[number];
+    const AliasAnalysis::Step& step = flow_.steps[number];
     if (is_placed_[number] || IsLazy(number) || UpdatesInPlace(step) ||
         !absl::c_all_of(step.inputs, [&](int input) {
           return IsWritten(input) || IsLazy(flow_.arrays[input].writer);
@@ -73,7 +65,7 @@ class Scheduler {
 
   void Place(int number) {
     if (is_placed_[number]) return;
-    const Dataflow::Step& step = flow_.steps[number];
+    const AliasAnalysis::Step& step = flow_.steps[number];
     for (const int input : step.inputs) {
       if (!IsWritten(input)) Place(flow_.arrays[input].writer);
     }
@@ -88,8 +80,7 @@ class Scheduler {
     }
   }
 
-  Dataflow flow_;
-  absl::flat_hash_map<int, int> donor_of_;
+  AliasAnalysis flow_;
   std::vector<size_t> readers_left_;
   std::vector<bool> is_placed_;
   std::deque<int> worth_a_look_;

@@ -1,7 +1,7 @@
 #include "compiler/schedule/rematerialize.h"
 
 #include "absl/algorithm/container.h"
-#include "compiler/schedule/dataflow.h"
+#include "compiler/schedule/alias_analysis.h"
 
 namespace fusor {
 namespace {
@@ -10,7 +10,7 @@ namespace {
 constexpr int64_t kMinBytes = 32 << 20;
 constexpr int64_t kMinPercentOfPeak = 2;
 
-bool IsCheapToRepeat(const Dataflow& flow, const Dataflow::Step& step) {
+bool IsCheapToRepeat(const AliasAnalysis& flow, const AliasAnalysis::Step& step) {
   const auto moves_or_maps = [](const Instruction* op) { return op->callees.empty(); };
   return step.op->Is(Opcode::kFusion) && flow.IsSource(step) && step.outputs.size() == 1 &&
          absl::c_all_of(step.op->callees[0]->instructions(), moves_or_maps);
@@ -30,17 +30,17 @@ Instruction* Redirect(Instruction* view, const Instruction* maker, Instruction* 
 
 absl::StatusOr<bool> RematerializeAcrossPeak(Module& module) {
   Computation& entry = module.entry();
-  const Dataflow flow(entry);
+  const AliasAnalysis flow(entry);
   const std::vector<int64_t> live = flow.LiveBytes();
   if (live.empty()) return false;
   const int peak = static_cast<int>(absl::c_max_element(live) - live.begin());
   const int64_t least = std::max(kMinBytes, live[peak] * kMinPercentOfPeak / 100);
 
   // By the step that the repeat follows.
-  InstructionMap<std::vector<const Dataflow::Array*>> repeats;
-  for (const Dataflow::Step& step : flow.steps) {
+  InstructionMap<std::vector<const AliasAnalysis::Array*>> repeats;
+  for (const AliasAnalysis::Step& step : flow.steps) {
     if (!IsCheapToRepeat(flow, step) || flow.ArenaBytes(step.outputs[0]) < least) continue;
-    const Dataflow::Array& array = flow.arrays[step.outputs[0]];
+    const AliasAnalysis::Array& array = flow.arrays[step.outputs[0]];
     const auto late = absl::c_lower_bound(array.readers, peak);
     if (late != array.readers.begin() && late != array.readers.end() && *late != peak)
       repeats[flow.steps[*late - 1].op].push_back(&array);
@@ -48,7 +48,7 @@ absl::StatusOr<bool> RematerializeAcrossPeak(Module& module) {
   entry.Rewrite([&](Instruction& op) {
     const auto found = repeats.find(&op);
     if (found == repeats.end()) return nullptr;
-    for (const Dataflow::Array* array : found->second) {
+    for (const AliasAnalysis::Array* array : found->second) {
       const Instruction* maker = flow.steps[array->writer].op;
       Instruction* repeat = entry.Append(*maker);
       module.Note(*maker, "it runs twice, so that its result is not kept through the peak");

@@ -12,20 +12,20 @@ constexpr double kMaxMovedUs = 25;
 // Waiting across streams costs a few percent.
 constexpr double kMinMovedShare = 0.2;
 
-std::vector<bool> CriticalPath(const Dataflow& flow, const std::vector<StepCost>& costs) {
+std::vector<bool> CriticalPath(const AliasAnalysis& flow, const std::vector<StepCost>& costs) {
   std::vector<double> ends(costs.size());
-  std::vector<int> last_awaited(costs.size(), Dataflow::kNobody);
+  std::vector<int> last_awaited(costs.size(), AliasAnalysis::kNone);
   for (size_t i = 0; i < costs.size(); ++i) {
     for (const int input : flow.steps[i].inputs) {
       const int writer = flow.arrays[input].writer;
-      if (writer == Dataflow::kNobody || ends[writer] <= ends[i]) continue;
+      if (writer == AliasAnalysis::kNone || ends[writer] <= ends[i]) continue;
       ends[i] = ends[writer];
       last_awaited[i] = writer;
     }
     ends[i] += costs[i].microseconds;
   }
   std::vector<bool> is_critical(costs.size());
-  for (auto i = absl::c_max_element(ends) - ends.begin(); i != Dataflow::kNobody;
+  for (auto i = absl::c_max_element(ends) - ends.begin(); i != AliasAnalysis::kNone;
        i = last_awaited[i]) {
     is_critical[i] = true;
   }
@@ -34,18 +34,18 @@ std::vector<bool> CriticalPath(const Dataflow& flow, const std::vector<StepCost>
 
 }  // namespace
 
-InstructionMap<int> AssignStreams(const Dataflow& flow,
+InstructionMap<int> AssignStreams(const AliasAnalysis& flow,
                                   absl::FunctionRef<StepCost(const Instruction&)> cost_of) {
   // Events cost the host as much as launches, unless the run is long and steady enough to replay.
   constexpr size_t kMinSteps = 8;
-  const auto is_control_flow = [](const Dataflow::Step& step) {
+  const auto is_control_flow = [](const AliasAnalysis::Step& step) {
     return step.op->kind() == OpKind::kControlFlow;
   };
   if (flow.steps.size() < kMinSteps || absl::c_any_of(flow.steps, is_control_flow)) return {};
 
   std::vector<StepCost> costs;
   costs.reserve(flow.steps.size());
-  for (const Dataflow::Step& step : flow.steps) costs.push_back(cost_of(*step.op));
+  for (const AliasAnalysis::Step& step : flow.steps) costs.push_back(cost_of(*step.op));
   const std::vector<bool> is_critical = CriticalPath(flow, costs);
   InstructionMap<int> streams;
   double total_us = 0;

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "absl/functional/function_ref.h"
-#include "compiler/schedule/dataflow.h"
+#include "compiler/schedule/alias_analysis.h"
 
 namespace fusor {
 
@@ -13,7 +13,7 @@ struct StepCost {
 
 // Keeps the critical path on stream 0, and moves the short steps beside it to other streams if they
 // add up to enough. Returns only those.
-InstructionMap<int> AssignStreams(const Dataflow& flow,
+InstructionMap<int> AssignStreams(const AliasAnalysis& flow,
                                   absl::FunctionRef<StepCost(const Instruction&)> cost_of);
 
 }  // namespace fusor

@@ -3,7 +3,6 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
 #include "compiler/buffers/buffer_assignment.h"
-#include "compiler/buffers/overwrites.h"
 #include "compiler/thunks/hazards.h"
 #include "ir/serialization/shape_proto.h"
 #include "runtime/device.h"
@@ -14,7 +13,7 @@ namespace {
 
 using proto::BufferSlice;
 using Thunks = google::protobuf::RepeatedPtrField<proto::Thunk>;
-using enum Reuse::Kind;
+using Step = AliasAnalysis::Step;
 
 bool IsSamePlace(const BufferSlice& a, const BufferSlice& b) {
   return a.space() == b.space() && a.index() == b.index() && a.offset() == b.offset();
@@ -65,103 +64,99 @@ class ThunkEmitter {
   ThunkEmitter(const Implementations& chosen, proto::Executable& executable)
       : chosen_(chosen), executable_(executable) {}
 
-  // Nested computations come first, since their buffers decide what their caller needs.
-  BufferAssignment Emit(const Computation& computation, Thunks& thunks, bool is_loop_body = false) {
-    std::vector<std::pair<const Instruction*, proto::Thunk>> steps;
-    InstructionMap<BufferNeeds> needs;
-    for (const Instruction* op : computation.instructions()) {
-      if (!DoesWork(*op)) continue;
-      proto::Thunk& thunk = steps.emplace_back(op, proto::Thunk()).second;
-      needs[op] = Configure(*op, thunk);
-      thunk.set_name(op->name);
-      SetSources(*op, thunk);
-      if (!chosen_.stream_of.contains(op)) continue;
-      thunk.set_stream(chosen_.stream_of.at(op));
-      needs[op].runs_aside = true;
+  // Nested computations come first, since their buffers decide what their caller needs. Returns
+  // the size of the arena.
+  int64_t Emit(const Computation& computation, Thunks& thunks, bool is_loop_body = false) {
+    const AliasAnalysis analysis(computation, is_loop_body);
+    std::vector<proto::Thunk> configured;
+    std::vector<StepNeeds> needs;
+    for (const Step& step : analysis.steps) {
+      proto::Thunk& thunk = configured.emplace_back();
+      needs.push_back({Configure(step, thunk), chosen_.stream_of.contains(step.op)});
+      thunk.set_name(step.op->name);
+      SetSources(*step.op, thunk);
+      if (needs.back().runs_aside) thunk.set_stream(chosen_.stream_of.at(step.op));
     }
-    BufferAssignment buffers(computation, std::move(needs), *executable_.mutable_constants(),
-                             is_loop_body);
-    for (auto& [op, thunk] : steps) {
-      Connect(*op, buffers, thunk);
-      for (const auto& [kind, output, input] : buffers.ReusesOf(*op)) {
-        if (kind == kOverwrites) continue;
-        CopyUnlessThere(op->name + ".copy", thunk.inputs(input), thunk.outputs(output), thunks);
-        if (kind == kUpdates) *thunk.mutable_inputs(input) = thunk.outputs(output);
+    const BufferAssignment buffers =
+        AssignBuffers(computation, analysis, needs, *executable_.mutable_constants());
+    for (size_t i = 0; i < configured.size(); ++i) {
+      const Step& step = analysis.steps[i];
+      proto::Thunk& thunk = configured[i];
+      Connect(step, buffers, buffers.scratch[i], thunk);
+      for (const auto& [kind, output, input] : step.aliases) {
+        if (kind == Alias::Kind::kOverwrites) continue;
+        CopyUnlessThere(step.op->name + ".copy", thunk.inputs(input), thunk.outputs(output),
+                        thunks);
+        if (kind == Alias::Kind::kUpdates) *thunk.mutable_inputs(input) = thunk.outputs(output);
       }
       thunks.Add(std::move(thunk));
     }
     // Some results are arguments, constants, or repeats of another result.
-    const BufferAssignment::Slices results = buffers.SlicesOf(*computation.root());
-    for (int i = 0; i < std::ssize(results); ++i) {
-      if (is_loop_body && StaysInPlace(results, i)) continue;
-      CopyUnlessThere(absl::StrCat("out", i), results[i],
-                      WholeArray(BufferSlice::RESULT, i, results[i].size()), thunks);
+    for (int i = 0; i < std::ssize(analysis.results); ++i) {
+      const BufferSlice& result = buffers.arrays[analysis.results[i]];
+      if (is_loop_body && IsSamePlace(result, WholeArray(BufferSlice::ARGUMENT, i, 0))) continue;
+      CopyUnlessThere(absl::StrCat("out", i), result,
+                      WholeArray(BufferSlice::RESULT, i, result.size()), thunks);
     }
-    return buffers;
+    return buffers.arena_bytes;
   }
 
  private:
-  static bool StaysInPlace(const BufferAssignment::Slices& state, int i) {
-    return IsSamePlace(state[i], WholeArray(BufferSlice::ARGUMENT, i, 0));
-  }
-
-  BufferNeeds Configure(const Instruction& op, proto::Thunk& thunk) {
-    if (op.Is(Opcode::kWhile)) return ConfigureLoop(op, *thunk.mutable_loop());
+  // These return the step's bytes of scratch.
+  int64_t Configure(const Step& step, proto::Thunk& thunk) {
+    const Instruction& op = *step.op;
+    if (op.Is(Opcode::kWhile)) return ConfigureLoop(step, *thunk.mutable_loop());
     if (op.Is(Opcode::kConditional)) return ConfigureConditional(op, *thunk.mutable_conditional());
     if (op.kind() == OpKind::kLibrary) {
       thunk = chosen_.library_call_of.at(&op);
       thunk.clear_inputs();
       thunk.clear_outputs();
-      return {};
+      return 0;
     }
     thunk.mutable_kernel()->set_kernel(chosen_.kernel_of.at(&op));
-    return {chosen_.kernels[chosen_.kernel_of.at(&op)].scratch_bytes,
-            ReusesOfKernel(*op.callees[0])};
+    return chosen_.kernels[chosen_.kernel_of.at(&op)].scratch_bytes;
   }
 
-  BufferNeeds ConfigureLoop(const Instruction& op, proto::WhileThunk& loop) {
-    const BufferAssignment body = Emit(*op.callees[0], *loop.mutable_body(), /*is_loop_body=*/true);
-    BufferNeeds needs{.scratch_bytes = body.arena_bytes()};
+  int64_t ConfigureLoop(const Step& step, proto::WhileThunk& loop) {
+    const Instruction& op = *step.op;
+    int64_t scratch_bytes = Emit(*op.callees[0], *loop.mutable_body(), /*is_loop_body=*/true);
     const auto reserve = [&](int64_t bytes) {
-      return std::exchange(needs.scratch_bytes,
-                           needs.scratch_bytes + RoundUp(bytes, kBufferAlignment));
+      return std::exchange(scratch_bytes, scratch_bytes + RoundUp(bytes, kBufferAlignment));
     };
     if (const auto* trips = std::get_if<TripCount>(&op.attributes)) {
       loop.set_trip_count(trips->value);
     } else {
-      needs.scratch_bytes = std::max(needs.scratch_bytes,
-                                     Emit(*op.callees[1], *loop.mutable_condition()).arena_bytes());
+      scratch_bytes = std::max(scratch_bytes, Emit(*op.callees[1], *loop.mutable_condition()));
       loop.set_predicate_offset(reserve(1));
     }
-    const BufferAssignment::Slices state = body.SlicesOf(*op.callees[0]->root());
-    for (int i = 0; i < std::ssize(state); ++i) {
-      const bool stays = StaysInPlace(state, i);
-      loop.add_spare_offsets(stays ? -1 : reserve(state[i].size()));
-      if (stays) needs.reuses.push_back({body.UpdatesArgument(i) ? kUpdates : kUnchanged, i, i});
-    }
-    return needs;
+    const std::vector<Shape> state = op.shape.Leaves();
+    std::vector<bool> stays(state.size());
+    for (const Alias& alias : step.aliases) stays[alias.output] = true;
+    for (size_t i = 0; i < state.size(); ++i)
+      loop.add_spare_offsets(stays[i] ? -1 : reserve(state[i].bytes()));
+    return scratch_bytes;
   }
 
-  BufferNeeds ConfigureConditional(const Instruction& op, proto::ConditionalThunk& conditional) {
-    BufferNeeds needs;
+  int64_t ConfigureConditional(const Instruction& op, proto::ConditionalThunk& conditional) {
+    int64_t scratch_bytes = 0;
     size_t inputs = 0;
     for (size_t i = 0; i < op.callees.size(); ++i) {
       proto::ConditionalThunk::Branch& branch = *conditional.add_branches();
       inputs += op.operand(i)->shape.Leaves().size();
       branch.set_first_input(static_cast<int>(inputs));
-      needs.scratch_bytes = std::max(needs.scratch_bytes,
-                                     Emit(*op.callees[i], *branch.mutable_thunks()).arena_bytes());
+      scratch_bytes = std::max(scratch_bytes, Emit(*op.callees[i], *branch.mutable_thunks()));
     }
-    return needs;
+    return scratch_bytes;
   }
 
-  void Connect(const Instruction& op, const BufferAssignment& buffers, proto::Thunk& thunk) {
-    for (const BufferSlice& slice : buffers.InputsOf(op)) *thunk.add_inputs() = slice;
-    for (const BufferSlice& slice : buffers.SlicesOf(op)) *thunk.add_outputs() = slice;
+  void Connect(const Step& step, const BufferAssignment& buffers, const BufferSlice& scratch,
+               proto::Thunk& thunk) {
+    for (const BufferSlice& slice : buffers.SlicesOf(step.operands)) *thunk.add_inputs() = slice;
+    for (const BufferSlice& slice : buffers.SlicesOf(step.outputs)) *thunk.add_outputs() = slice;
     const int64_t barrier_bytes =
         thunk.has_kernel() ? chosen_.kernels[thunk.kernel().kernel()].barrier_bytes : 0;
-    if (barrier_bytes > 0 || op.kind() == OpKind::kControlFlow)
-      *thunk.add_scratch() = buffers.ScratchOf(op);
+    if (barrier_bytes > 0 || step.op->kind() == OpKind::kControlFlow)
+      *thunk.add_scratch() = scratch;
     if (barrier_bytes == 0) return;
     BufferSlice& barriers = *thunk.add_scratch() =
         WholeArray(BufferSlice::BARRIERS, 0, barrier_bytes);
@@ -185,7 +180,7 @@ proto::Executable EmitThunks(const Computation& entry, absl::Span<const Donation
   }
   for (const Shape& leaf : entry.root()->shape.Leaves()) *executable.add_results() = ToProto(leaf);
   ThunkEmitter emitter(chosen, executable);
-  executable.set_arena_bytes(emitter.Emit(entry, *executable.mutable_thunks()).arena_bytes());
+  executable.set_arena_bytes(emitter.Emit(entry, *executable.mutable_thunks()));
 
   for (const auto& [argument, result] : donations) {
     proto::DonatedArgument& donation = *executable.add_donations();
@@ -196,8 +191,7 @@ proto::Executable EmitThunks(const Computation& entry, absl::Span<const Donation
   for (const auto& [fusion, kernel] : chosen.kernel_of) bodies[kernel] = fusion->callees[0];
   ProtectDonatedArguments(executable, [&](const proto::Thunk& thunk, int output, int input) {
     return thunk.has_copy() ||
-           (thunk.has_kernel() &&
-            ElementwiseOverwrites(*bodies[thunk.kernel().kernel()]).contains({output, input}));
+           (thunk.has_kernel() && ToleratesAlias(*bodies[thunk.kernel().kernel()], output, input));
   });
   OrderAcrossStreams(executable);
   return executable;

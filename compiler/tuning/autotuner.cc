@@ -20,7 +20,7 @@ namespace {
 constexpr int kFullyTunedKernels = 16;
 
 // A kernel this short has nothing to gain.
-constexpr double kMostlyLaunchUs = 2.5 * kLaunchUs;
+double MostlyLaunchUs(const Device& device) { return 2.5 * device.description().launch_us; }
 
 bool IsLeftToTheUser(const Instruction& op) {
   return op.Is(Opcode::kCudnnConvolution) && op.get<CudnnConvolution>().choice != EngineChoice{};
@@ -41,7 +41,7 @@ void Autotuner::Narrow(absl::Span<KernelChoice> choices) {
   const auto claim = [&](size_t i) {
     const std::vector<Candidate>& ranked = choices[i].candidates;
     const bool wants_more = counts[i] < std::min<int64_t>(candidates_, std::ssize(ranked)) &&
-                            ranked[0].estimated_us >= kMostlyLaunchUs;
+                            ranked[0].estimated_us >= MostlyLaunchUs(device_);
     return wants_more ? choices[i].uses * ranked[0].estimated_us / counts[i] : 0;
   };
   for (int left = kFullyTunedKernels * candidates_; left > 0 && !choices.empty(); --left) {
@@ -94,7 +94,7 @@ absl::StatusOr<TimedCall> Autotuner::ChooseLibraryCall(const Instruction& op) {
     // If none runs, the first is left to explain why when the executable loads.
     const absl::StatusOr<TimedCall> timed = Race(call);
     if (timed.ok() && timed->microseconds < known->second.microseconds) known->second = *timed;
-    if (known->second.microseconds < kMostlyLaunchUs) break;
+    if (known->second.microseconds < MostlyLaunchUs(device_)) break;
     if (!timed.ok() && log_ != nullptr)
       *log_ << op.name << ": " << timed.status().message() << "\n";
   }

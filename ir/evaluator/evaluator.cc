@@ -63,10 +63,16 @@ absl::StatusOr<InstructionMap<Leaves>> BindParameters(const Computation& computa
 }  // namespace
 
 absl::StatusOr<Leaves> Evaluate(const Instruction& instruction, Operands operands) {
-  if (IsElementwise(instruction.opcode)) return Leaves{EvaluateElementwise(instruction, operands)};
-  if (instruction.kind() == OpKind::kMovement)
-    return Leaves{EvaluateMovement(instruction, operands)};
   switch (instruction.opcode) {
+    FUSOR_CASES(ELEMENTWISE) return Leaves{EvaluateElementwise(instruction, operands)};
+    case kBroadcast:
+    case kConcatenate:
+    case kPad:
+    case kReshape:
+    case kReverse:
+    case kSlice:
+    case kTranspose:
+    case kUnfold: return Leaves{EvaluateMovement(instruction, operands)};
     case kConstant: return Leaves{instruction.get<Literal>()};
     case kIota: return Leaves{EvaluateIota(instruction)};
     case kCopy:
@@ -96,8 +102,23 @@ absl::StatusOr<Leaves> Evaluate(const Instruction& instruction, Operands operand
     case kBatchNormGrad:
     case kBatchNormInference:
     case kBatchNormTraining: return EvaluateBatchNorm(instruction, operands);
-    default: return Internal("the evaluator has no rule for ", NameOf(instruction.opcode));
+    case kCudnnBatchNormGrad:
+    case kCudnnBatchNormInference:
+    case kCudnnBatchNormTraining:
+    case kCudnnLrn:
+    case kCudnnLrnGrad:
+    case kCudnnPool:
+    case kCudnnPoolGrad:
+    case kCustomCall:
+    case kFusion:
+    case kMoments:
+    case kParameter:
+    case kScatterRuns:
+    case kSortPass:
+    case kWindowScatter:
+    case kWindowSelect: break;
   }
+  return Internal("the evaluator has no rule for ", NameOf(instruction.opcode));
 }
 
 absl::StatusOr<Leaves> Evaluate(const Computation& computation, Operands arguments) {

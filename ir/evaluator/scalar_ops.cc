@@ -27,7 +27,7 @@ double Minimum(double a, double b) { return -Maximum(-a, -b); }
 
 double ReducePrecision(double x, Type type, FloatFormat format) {
   if (!std::isfinite(x) || x == 0) return x;
-  const int exponent_bits = type == Type::kF64 ? 11 : type == Type::kF16 ? 5 : 8;
+  const int exponent_bits = InfoOf(type).exponent_bits;
   const auto bias = [](int bits) { return (1 << (bits - 1)) - 1; };
   // Subnormals keep the spacing of the type's smallest normal exponent.
   const int exponent = std::max(std::ilogb(x), 1 - bias(exponent_bits));
@@ -85,8 +85,15 @@ double ApplyToFloats(const Instruction& op, double a, double b, double c) {
     case kSubtract: return a - b;
     case kTan: return std::tan(a);
     case kTanh: return std::tanh(a);
-    default: return NAN;  // The verifier allows no other opcode on floats.
+    case kBitcastConvert:
+    case kCompare:
+    case kConvert:
+    case kIsFinite:
+    case kSelect:
+    FUSOR_CASES(INTEGER)
+    FUSOR_CASES(ARRAY) break;
   }
+  __builtin_unreachable();
 }
 
 Wide IntegerPower(Wide base, Wide exponent) {
@@ -133,8 +140,14 @@ Wide ApplyToIntegers(Opcode opcode, Type type, Wide a, Wide b, Wide c) {
     case kSign: return std::clamp<Wide>(a, -1, 1);
     case kSubtract: return a - b;
     case kXor: return a ^ b;
-    default: return 0;  // The verifier allows no other opcode on integers.
+    case kBitcastConvert:
+    case kCompare:
+    case kConvert:
+    case kSelect:
+    FUSOR_CASES(FLOAT)
+    FUSOR_CASES(ARRAY) break;
   }
+  __builtin_unreachable();
 }
 
 Scalar Predicate(bool value) { return Scalar::Integer(value ? 1 : 0); }

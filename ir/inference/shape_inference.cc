@@ -212,10 +212,21 @@ absl::StatusOr<Shape> InferRandomBits(const Instruction& op) {
 }
 
 absl::StatusOr<Shape> InferWholeResult(const Instruction& op) {
-  if (IsElementwise(op.opcode)) return InferElementwise(op);
-  if (op.kind() == OpKind::kMovement) return InferMovement(op);
-  if (op.kind() == OpKind::kStructure) return InferStructure(op);
   switch (op.opcode) {
+    FUSOR_CASES(ELEMENTWISE) return InferElementwise(op);
+    case kBroadcast:
+    case kConcatenate:
+    case kPad:
+    case kReshape:
+    case kReverse:
+    case kSlice:
+    case kTranspose:
+    case kUnfold: return InferMovement(op);
+    case kCall:
+    case kCopy:
+    case kFusion:
+    case kGetTupleElement:
+    case kTuple: return InferStructure(op);
     case kCudnnConvolution:
     case kCudnnLrn:
     case kCudnnLrnGrad:
@@ -266,8 +277,8 @@ absl::StatusOr<Shape> InferWholeResult(const Instruction& op) {
     case kCudnnBatchNormGrad:
     case kCudnnBatchNormInference:
     case kCudnnBatchNormTraining: return InferBatchNorm(op);
-    default: return Internal("no shape rule for ", NameOf(op.opcode));
   }
+  __builtin_unreachable();
 }
 
 }  // namespace

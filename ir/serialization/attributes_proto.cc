@@ -249,10 +249,8 @@ absl::StatusOr<Attributes> ReadAttributes(Opcode opcode, const proto::HloInstruc
     case kParameter: return Position{source.parameter_number()};
     case kGetTupleElement: return Position{source.tuple_index()};
     case kConstant: return FromProto(source.literal());
-    case kCompare: return ReadComparison(source);
     case kSlice: return ReadSlice(source);
     case kPad: return ReadPadding(source.padding_config());
-    case kReducePrecision: return FloatFormat{source.exponent_bits(), source.mantissa_bits()};
     case kReduceWindow:
     case kSelectAndScatter: return ReadWindow(source.window());
     case kBatchNormGrad:
@@ -287,8 +285,38 @@ absl::StatusOr<Attributes> ReadAttributes(Opcode opcode, const proto::HloInstruc
         return InvalidArgument("algorithm number ", static_cast<int>(source.rng_algorithm()),
                                " is unknown");
       return static_cast<RandomAlgorithm>(source.rng_algorithm());
-    default: return std::monostate{};
+    FUSOR_CASES(ELEMENTWISE)
+      if (opcode == kCompare) return ReadComparison(source);
+      if (opcode == kReducePrecision)
+        return FloatFormat{source.exponent_bits(), source.mantissa_bits()};
+      break;
+    case kCall:
+    case kConditional:
+    case kCopy:
+    case kDynamicUpdateSlice:
+    case kMap:
+    case kReshape:
+    case kTuple:
+    case kWhile:
+    // No proto has the rest.
+    case kCublasMatmul:
+    case kCudnnConvolution:
+    case kCudnnBatchNormGrad:
+    case kCudnnBatchNormInference:
+    case kCudnnBatchNormTraining:
+    case kCudnnLrn:
+    case kCudnnLrnGrad:
+    case kCudnnPool:
+    case kCudnnPoolGrad:
+    case kFusion:
+    case kMoments:
+    case kScatterRuns:
+    case kSortPass:
+    case kUnfold:
+    case kWindowScatter:
+    case kWindowSelect: break;
   }
+  return std::monostate{};
 }
 
 void WriteAttributes(const Attributes& attributes, proto::HloInstructionProto& target) {

@@ -189,16 +189,6 @@ class CudaDevice : public Device {
     return buffer;
   }
 
-  absl::StatusOr<DeviceBuffer> AllocatePinned(int64_t bytes) override {
-    if (bytes == 0) return DeviceBuffer();
-    RETURN_IF_ERROR(MakeCurrent());
-    void* address = nullptr;
-    RETURN_IF_ERROR(
-        At(absl::StrCat("pinning ", bytes, " bytes"), CUDA_CALL(cuMemAllocHost, &address, bytes)));
-    return DeviceBuffer(static_cast<char*>(address),
-                        [](char* freed) { Cuda().cuMemFreeHost(freed); });
-  }
-
   absl::StatusOr<std::unique_ptr<Stream>> CreateStream() override {
     RETURN_IF_ERROR(MakeCurrent());
     return CreateCudaStream();

@@ -36,8 +36,6 @@ namespace fusor {
   X(cuInit)                             \
   X(cuLaunchKernelEx)                   \
   X(cuMemAllocFromPoolAsync)            \
-  X(cuMemAllocHost)                     \
-  X(cuMemFreeHost)                      \
   X(cuMemFreeAsync)                     \
   X(cuMemGetInfo)                       \
   X(cuMemPoolCreate)                    \

@@ -81,8 +81,6 @@ class HostDevice : public Device {
     return buffer;
   }
 
-  absl::StatusOr<DeviceBuffer> AllocatePinned(int64_t bytes) override { return Allocate(bytes); }
-
   absl::StatusOr<std::unique_ptr<Stream>> CreateStream() override {
     return std::make_unique<HostStream>();
   }

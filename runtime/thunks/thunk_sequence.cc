@@ -29,13 +29,11 @@ void ThunkSequence::Append(const proto::Thunk& description, std::unique_ptr<Thun
 }
 
 void* ThunkSequence::BaseOf(const proto::BufferSlice& slice, const Frame& frame) const {
-  switch (slice.space()) {
-    case proto::BufferSlice::ARGUMENT: return frame.arguments[slice.index()];
-    case proto::BufferSlice::RESULT: return frame.results[slice.index()];
-    case proto::BufferSlice::CONSTANTS: return context_->constants;
-    case proto::BufferSlice::BARRIERS: return context_->barriers;
-    default: return frame.arena;
-  }
+  using Slice = proto::BufferSlice;
+  if (slice.space() == Slice::ARGUMENT) return frame.arguments[slice.index()];
+  if (slice.space() == Slice::RESULT) return frame.results[slice.index()];
+  if (slice.space() == Slice::CONSTANTS) return context_->constants;
+  return slice.space() == Slice::BARRIERS ? context_->barriers : frame.arena;
 }
 
 absl::Status ThunkSequence::EnqueueStep(Step& step, Stream& stream, const Frame& frame) {

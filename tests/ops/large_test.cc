@@ -35,10 +35,9 @@ class LargeOpTest : public OpTest {
   Tensor Fill(const Literal& block, bool is_large) {
     Tensor all = Image(block.shape(), is_large);
     char* data = static_cast<char*>(all.data);
-    stream_->ThenCopyToDevice(block.bytes().data(), {data, block.shape()});
+    EXPECT_OK(stream_->Copy(data, block.bytes().data(), block.shape().bytes()));
     for (int64_t done = block.shape().bytes(); done < all.shape.bytes(); done *= 2) {
-      stream_->ThenCopyToDevice(
-          data, {data + done, {Type::kU8, {std::min(done, all.shape.bytes() - done)}}});
+      EXPECT_OK(stream_->Copy(data + done, data, std::min(done, all.shape.bytes() - done)));
     }
     return all;
   }
@@ -76,10 +75,11 @@ class LargeOpTest : public OpTest {
       forward[is_large] = {Allocate(input.shape), Allocate(scale.shape), Allocate(scale.shape),
                            Allocate(scale.shape)};
       backward[is_large] = {Allocate(input.shape), Allocate(scale.shape), Allocate(scale.shape)};
-      stream_->Then("batch_norm_training", {input, scale, scale}, forward[is_large], options)
-          .Then("batch_norm_grad",
-                {input, Fill(dy, is_large != 0), scale, forward[is_large][1], forward[is_large][2]},
-                backward[is_large], options);
+      ASSERT_OK(Enqueue("batch_norm_training", {input, scale, scale}, forward[is_large], options));
+      ASSERT_OK(Enqueue(
+          "batch_norm_grad",
+          {input, Fill(dy, is_large != 0), scale, forward[is_large][1], forward[is_large][2]},
+          backward[is_large], options));
     }
     ExpectCopies(forward[1][0], forward[0][0]);
     ExpectCopies(backward[1][0], backward[0][0]);
@@ -87,7 +87,6 @@ class LargeOpTest : public OpTest {
       ExpectSums(forward[1][i], forward[0][i], 1);
       ExpectSums(backward[1][i], backward[0][i], copies_);
     }
-    EXPECT_OK(stream_->Wait());
     buffers_.clear();
   }
 
@@ -129,13 +128,12 @@ TEST_P(LargeOpTest, MaxPoolPast2To31Elements) {
     std::vector<Tensor> dx;
     for (const bool is_large : {false, true}) {
       const Tensor input = Fill(x, is_large);
-      stream_->Then("pool", {input}, {y.emplace_back(Image(dy.shape(), is_large))}, options)
-          .Then("pool_grad", {input, Fill(dy, is_large)}, {dx.emplace_back(Allocate(input.shape))},
-                options);
+      ASSERT_OK(Enqueue("pool", {input}, {y.emplace_back(Image(dy.shape(), is_large))}, options));
+      ASSERT_OK(Enqueue("pool_grad", {input, Fill(dy, is_large)},
+                        {dx.emplace_back(Allocate(input.shape))}, options));
     }
     ExpectCopies(y[1], y[0]);
     ExpectCopies(dx[1], dx[0]);
-    EXPECT_OK(stream_->Wait());
     buffers_.clear();
   }
   EXPECT_EQ(absl::StrContains(log_.str(), "not cuDNN: an array is empty or too large"),

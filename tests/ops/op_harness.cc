@@ -59,14 +59,15 @@ void OpTest::SetUp() {
       GetParam() == "host" ? OpenHostDevice() : OpenCudaDevice();
   if (!device.ok()) GTEST_SKIP() << "no GPU: " << device.status().message();
   device_ = *std::move(device);
-  stream_ = std::make_unique<OpStream>(*device_, StreamOptions());
+  ASSERT_OK_AND_ASSIGN(stream_, device_->CreateStream());
+  ClearCache();
 }
 
-OpStreamOptions OpTest::StreamOptions() {
-  return {.dnn = uses_cudnn() ? DnnRoute::kCudnn : DnnRoute::kGenerated,
-          .allow_tf32 = false,
-          .autotune = {.candidates = 0},
-          .log = &log_};
+void OpTest::ClearCache() {
+  const DnnRoute route = uses_cudnn() ? DnnRoute::kCudnn : DnnRoute::kGenerated;
+  ops_.emplace(*device_,
+               CompileOptions{.device = device_->description(), .dnn = route, .allow_tf32 = false},
+               AutotuneOptions{.candidates = 0, .cache_directory = "", .log = &log_});
 }
 
 Tensor OpTest::Allocate(const Shape& shape) {
@@ -75,19 +76,20 @@ Tensor OpTest::Allocate(const Shape& shape) {
 
 Tensor OpTest::Upload(const Literal& array) {
   Tensor tensor = Allocate(array.shape());
-  stream_->ThenCopyToDevice(array.bytes().data(), tensor).Wait().IgnoreError();
+  EXPECT_OK(stream_->Copy(tensor.data, array.bytes().data(), tensor.shape.bytes()));
+  EXPECT_OK(stream_->Synchronize());
   return tensor;
 }
 
 Literal OpTest::Download(const Tensor& tensor) {
   Literal array(tensor.shape);
-  stream_->ThenCopyToHost(tensor, array.data()).Wait().IgnoreError();
+  EXPECT_OK(stream_->Copy(array.data(), tensor.data, tensor.shape.bytes()));
+  EXPECT_OK(stream_->Synchronize());
   return array;
 }
 
 absl::StatusOr<std::vector<Literal>> OpTest::Run(const OpUse& use, const std::vector<Array>& like,
                                                  Type type, bool channels_first) {
-  if (!stream_->ok()) stream_ = std::make_unique<OpStream>(*device_, StreamOptions());
   std::vector<Tensor> inputs;
   std::vector<Tensor> outputs;
   for (const Array& input : use.inputs)
@@ -97,18 +99,16 @@ absl::StatusOr<std::vector<Literal>> OpTest::Run(const OpUse& use, const std::ve
   OpOptions options = use.options;
   options["layout"] = channels_first ? "NCHW" : "NHWC";
   if (use.name == "dequantize") options["type"] = NameOf(type);
-  stream_->Then(use.name, inputs, outputs, options);
+  RETURN_IF_ERROR(Enqueue(use.name, inputs, outputs, options));
   std::vector<Literal> results;
   for (const Tensor& output : outputs) results.push_back(Download(output));
-  RETURN_IF_ERROR(stream_->Wait());
   buffers_.clear();
   return results;
 }
 
 void OpTest::ExpectOp(const OpUse& use, const std::vector<Array>& expected,
                       std::string_view route) {
-  // A stream shows an op's thunks only the first time.
-  stream_ = std::make_unique<OpStream>(*device_, StreamOptions());
+  ClearCache();
   for (const Type type : {Type::kF16, Type::kBF16, Type::kF32, Type::kF64}) {
     for (const bool channels_first : {false, true}) {
       log_.str("");

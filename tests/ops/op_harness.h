@@ -1,11 +1,10 @@
-// Runs named ops through the stream interface, and compares them with answers that a test works
-// out.
+// Runs named ops one call at a time, and compares them with answers that a test works out.
 
 #pragma once
 
 #include <sstream>
 
-#include "bindings/op_stream.h"
+#include "bindings/c/op_cache.h"
 #include "ir/literal.h"
 #include "support/arithmetic.h"
 #include "support/testing.h"
@@ -51,7 +50,12 @@ class OpTest : public testing::TestWithParam<std::string> {
  protected:
   void SetUp() override;
   bool uses_cudnn() const { return GetParam() == "cudnn"; }
-  OpStreamOptions StreamOptions();
+  // Forgets the calls that were compiled. The log shows the thunks of each new one.
+  void ClearCache();
+  absl::Status Enqueue(std::string_view op, OpCache::Tensors inputs, OpCache::Tensors outputs,
+                       const OpOptions& options) {
+    return ops_->Enqueue(*stream_, op, inputs, outputs, options);
+  }
 
   Tensor Allocate(const Shape& shape);
   Tensor Upload(const Literal& array);
@@ -72,7 +76,8 @@ class OpTest : public testing::TestWithParam<std::string> {
   std::unique_ptr<Device> device_;
   std::vector<DeviceBuffer> buffers_;
   std::ostringstream log_;
-  std::unique_ptr<OpStream> stream_;
+  std::optional<OpCache> ops_;
+  std::unique_ptr<Stream> stream_;
 };
 
 #define INSTANTIATE_FOR_ROUTES(suite)                                                \

@@ -1,5 +1,7 @@
 #include "runtime/libraries/cublas/matmul.h"
 
+#include <map>
+
 #include "runtime/libraries/blend_factor.h"
 #include "support/status.h"
 
@@ -15,12 +17,12 @@ constexpr uint64_t kMaxWorkspaceBytes = 32 << 20;
 constexpr int kSuggestions = 8;
 
 cudaDataType DataType(proto::PrimitiveType type) {
-  switch (type) {
-    case proto::F16: return CUDA_R_16F;
-    case proto::BF16: return CUDA_R_16BF;
-    case proto::F64: return CUDA_R_64F;
-    default: return CUDA_R_32F;
-  }
+  static const auto* const kTypes =
+      new std::map<proto::PrimitiveType, cudaDataType>{{proto::F16, CUDA_R_16F},
+                                                       {proto::BF16, CUDA_R_16BF},
+                                                       {proto::F32, CUDA_R_32F},
+                                                       {proto::F64, CUDA_R_64F}};
+  return kTypes->at(type);
 }
 
 // cuBLASLt is column-major, so it sees each matrix transposed and computes (A B)' as B' A'.

@@ -1,6 +1,7 @@
 #include "runtime/libraries/cudnn/cudnn.h"
 
 #include <cstdlib>
+#include <map>
 
 #include "support/status.h"
 
@@ -25,12 +26,12 @@ absl::StatusOr<CudnnApi> LoadFunctions() {
 }  // namespace
 
 cudnnDataType_t CudnnDataType(proto::PrimitiveType type) {
-  switch (type) {
-    case proto::F16: return CUDNN_DATA_HALF;
-    case proto::BF16: return CUDNN_DATA_BFLOAT16;
-    case proto::F64: return CUDNN_DATA_DOUBLE;
-    default: return CUDNN_DATA_FLOAT;
-  }
+  static const auto* const kTypes =
+      new std::map<proto::PrimitiveType, cudnnDataType_t>{{proto::F16, CUDNN_DATA_HALF},
+                                                          {proto::BF16, CUDNN_DATA_BFLOAT16},
+                                                          {proto::F32, CUDNN_DATA_FLOAT},
+                                                          {proto::F64, CUDNN_DATA_DOUBLE}};
+  return kTypes->at(type);
 }
 
 absl::StatusOr<std::shared_ptr<Cudnn>> Cudnn::Create() {

@@ -6,10 +6,12 @@ cc_library(
         "builder_arithmetic.cc",
         "builder_state.h",
         "kernel_builder.cc",
+        "primitive.cc",
     ],
     hdrs = [
         "emitted_kernel.h",
         "kernel_builder.h",
+        "primitive.h",
     ],
     deps = [
         "//ir:module",

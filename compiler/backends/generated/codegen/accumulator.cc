@@ -100,7 +100,7 @@ class MomentsAccumulator : public Accumulator {
   Value Inverse(Value count) {
     const Value one = b_.Number(type_, 1);
     const Value at_least_one = b_.Binary(Opcode::kMaximum, count, one);
-    return type_ == Type::kF32 ? b_.ForEachLane("normal_inverse", {at_least_one})
+    return type_ == Type::kF32 ? b_.ForEachLane(Approximation::kNormalInverse, {at_least_one})
                                : b_.Binary(Opcode::kDivide, one, at_least_one);
   }
 

@@ -1,5 +1,6 @@
 // KernelBuilder: constants, arithmetic, conversions and lanes.
 
+#include <map>
 #include <numeric>
 
 #include "absl/strings/str_cat.h"
@@ -24,22 +25,22 @@ constexpr llvm::StringRef kName = Op::getOperationName();
 // The operation for floats, signed integers, and unsigned integers.
 std::array<llvm::StringRef, 3> OperationsFor(Opcode opcode) {
   using namespace arith;  // NOLINT(google-build-using-namespace)
-  switch (opcode) {
-    case kAdd: return {kName<AddFOp>, kName<AddIOp>, kName<AddIOp>};
-    case kSubtract: return {kName<SubFOp>, kName<SubIOp>, kName<SubIOp>};
-    case kMultiply: return {kName<MulFOp>, kName<MulIOp>, kName<MulIOp>};
-    case kDivide: return {kName<DivFOp>, kName<DivSIOp>, kName<DivUIOp>};
-    case kRemainder: return {kName<RemFOp>, kName<RemSIOp>, kName<RemUIOp>};
-    case kMaximum: return {kName<MaximumFOp>, kName<MaxSIOp>, kName<MaxUIOp>};
-    case kMinimum: return {kName<MinimumFOp>, kName<MinSIOp>, kName<MinUIOp>};
-    case kAnd: return {"", kName<AndIOp>, kName<AndIOp>};
-    case kOr: return {"", kName<OrIOp>, kName<OrIOp>};
-    case kXor: return {"", kName<XOrIOp>, kName<XOrIOp>};
-    case kShiftLeft: return {"", kName<ShLIOp>, kName<ShLIOp>};
-    case kShiftRightArithmetic: return {"", kName<ShRSIOp>, kName<ShRSIOp>};
-    case kShiftRightLogical: return {"", kName<ShRUIOp>, kName<ShRUIOp>};
-    default: return {};
-  }
+  static const auto* const kOperations = new std::map<Opcode, std::array<llvm::StringRef, 3>>{
+      {kAdd, {kName<AddFOp>, kName<AddIOp>, kName<AddIOp>}},
+      {kSubtract, {kName<SubFOp>, kName<SubIOp>, kName<SubIOp>}},
+      {kMultiply, {kName<MulFOp>, kName<MulIOp>, kName<MulIOp>}},
+      {kDivide, {kName<DivFOp>, kName<DivSIOp>, kName<DivUIOp>}},
+      {kRemainder, {kName<RemFOp>, kName<RemSIOp>, kName<RemUIOp>}},
+      {kMaximum, {kName<MaximumFOp>, kName<MaxSIOp>, kName<MaxUIOp>}},
+      {kMinimum, {kName<MinimumFOp>, kName<MinSIOp>, kName<MinUIOp>}},
+      {kAnd, {"", kName<AndIOp>, kName<AndIOp>}},
+      {kOr, {"", kName<OrIOp>, kName<OrIOp>}},
+      {kXor, {"", kName<XOrIOp>, kName<XOrIOp>}},
+      {kShiftLeft, {"", kName<ShLIOp>, kName<ShLIOp>}},
+      {kShiftRightArithmetic, {"", kName<ShRSIOp>, kName<ShRSIOp>}},
+      {kShiftRightLogical, {"", kName<ShRUIOp>, kName<ShRUIOp>}},
+  };
+  return kOperations->at(opcode);
 }
 
 }  // namespace
@@ -155,7 +156,7 @@ Value KernelBuilder::Intrinsic(std::string_view name, Type result, const Values&
   return {call.getResult(0), result, lanes};
 }
 
-Value KernelBuilder::ForEachLane(std::string_view primitive, const Values& arguments) {
+Value KernelBuilder::ForEachLane(const Primitive& primitive, const Values& arguments) {
   Values results;
   for (int lane = 0; lane < WidestLanes(arguments); ++lane) {
     const auto operands = llvm::map_to_vector(

@@ -17,14 +17,15 @@ struct KernelBuilder::State {
 
   mlir::Type TypeOf(Type type, int lanes = 1);
   mlir::Type PointerType() { return mlir::LLVM::LLVMPointerType::get(&context); }
-  // Calls `fusor.<primitive>`, declaring it on first use. A null `result` is void.
-  mlir::Value Call(std::string_view primitive, mlir::Type result, mlir::ValueRange arguments = {});
+  // Declares the primitive on its first use. A null `result` is void.
+  mlir::Value Call(const Primitive& primitive, mlir::Type result, mlir::ValueRange arguments = {});
 
   mlir::MLIRContext context{mlir::MLIRContext::Threading::DISABLED};
   mlir::OpBuilder builder{&context};
   mlir::OwningOpRef<mlir::ModuleOp> module;
   mlir::LLVM::LLVMFuncOp kernel;
   std::vector<mlir::Operation*> open_loops;
+  Primitives primitives;
 };
 
 }  // namespace fusor

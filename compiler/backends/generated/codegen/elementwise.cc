@@ -5,41 +5,35 @@
 #include <cmath>
 #include <numbers>
 
-#include "absl/strings/ascii.h"
-#include "absl/strings/str_cat.h"
-
 namespace fusor {
 namespace {
 
 using enum Opcode;
 using enum Direction;
 
-// The name that libm and libdevice share.
-std::string_view MathFunction(Opcode opcode) {
-  switch (opcode) {
-    case kCos: return "cos";
-    case kExp: return "exp";
-    case kExpm1: return "expm1";
-    case kLog1p: return "log1p";
-    case kPower: return "pow";
-    case kRemainder: return "fmod";
-    case kRoundAwayFromZero: return "round";
-    case kRoundToEven: return "rint";
-    case kSin: return "sin";
-    default: return NameOf(opcode);
-  }
+// The float functions from here to FloatFunction take f32 or f64. Only f32 has approximations.
+
+Value Math(KernelBuilder& b, std::string_view name, const Values& x) {
+  return b.ForEachLane(MathFunction{name, x[0].type}, x);
 }
 
-// The rest of this file's float functions take f32 or f64. Only f32 has approximations.
-Value Math(KernelBuilder& b, Opcode opcode, const Values& x, bool approximates) {
-  if (opcode == kExp && approximates)
-    return b.ForEachLane("exp2", {b.Mul(x[0], b.Number(Type::kF32, std::numbers::log2e))});
-  return b.ForEachLane(
-      absl::StrCat("math.", MathFunction(opcode), x[0].type == Type::kF32 ? "f" : ""), x);
+Value Exp(KernelBuilder& b, Value x, bool approximates) {
+  if (!approximates) return Math(b, "exp", {x});
+  return b.ForEachLane(Approximation::kExp2, {b.Mul(x, b.Number(Type::kF32, std::numbers::log2e))});
 }
 
-Value Divide(KernelBuilder& b, Value x, Value y, bool approximates) {
-  return approximates ? b.ForEachLane("divide", {x, y}) : b.Binary(kDivide, x, y);
+Value Logistic(KernelBuilder& b, Value x, bool approximates) {
+  const Value one = b.Number(x.type, 1);
+  const Value sum = b.Add(one, Exp(b, b.Negate(x), approximates));
+  return x.type == Type::kF32 ? b.ForEachLane(Approximation::kDivide, {one, sum})
+                              : b.Binary(kDivide, one, sum);
+}
+
+Value Sign(KernelBuilder& b, Value x) {
+  const Value one = b.Number(x.type, 1);
+  const Value zero = b.Number(x.type, 0);
+  return b.Select(b.Compare(kGt, x, zero), one,
+                  b.Select(b.Compare(kLt, x, zero), b.Negate(one), x));
 }
 
 // The correctly rounded f32 quotient by a count, as in a mean, without a division's branch.
@@ -76,10 +70,12 @@ std::optional<Value> PowerByRoots(KernelBuilder& b, Value x, double exponent, bo
   const Value base =
       b.Select(b.Compare(kEq, x, b.Negate(infinity)), infinity, b.Add(x, b.Number(x.type, 0)));
   const bool inverts_early = approximates && exponent < 0;
-  const Value root = approximates ? b.ForEachLane("sqrt", {base}) : SquareRoot(b, base);
-  const Value quarter = !approximates
-                            ? SquareRoot(b, root)
-                            : b.ForEachLane(inverts_early ? "normal_rsqrt" : "normal_sqrt", {root});
+  const Value root =
+      approximates ? b.ForEachLane(Approximation::kSqrt, {base}) : SquareRoot(b, base);
+  const Value quarter = !approximates ? SquareRoot(b, root)
+                                      : b.ForEachLane(inverts_early ? Approximation::kNormalRsqrt
+                                                                    : Approximation::kNormalSqrt,
+                                                      {root});
   const Value half = inverts_early ? b.Mul(quarter, quarter) : root;
   const Value power = std::abs(quarters) == 1   ? quarter
                       : std::abs(quarters) == 2 ? half
@@ -87,36 +83,23 @@ std::optional<Value> PowerByRoots(KernelBuilder& b, Value x, double exponent, bo
   return exponent > 0 || inverts_early ? power : b.Binary(kDivide, b.Number(x.type, 1), power);
 }
 
-Value WideFloatFunction(KernelBuilder& b, const Instruction& op, const Values& x) {
-  const Value one = b.Number(x[0].type, 1);
-  const bool is_single = x[0].type == Type::kF32;
-  const bool approximates = is_single && std::holds_alternative<Approximate>(op.attributes);
-  switch (op.opcode) {
-    case kDivide:
-      if (const std::optional<Scalar> divisor = AsSplat(*op.operand(1)); divisor && !approximates) {
-        if (const auto quotient = DivideByCount(b, x[0], divisor->real)) return *quotient;
-      }
-      return Divide(b, x[0], x[1], approximates);
-    case kMultiplyAdd: return b.MultiplyAdd(x[0], x[1], x[2]);
-    case kSqrt: return SquareRoot(b, x[0]);
-    case kLogistic:
-      return Divide(b, one, b.Add(one, Math(b, kExp, {b.Negate(x[0])}, approximates)), is_single);
-    case kSign: {
-      const Value zero = b.Number(x[0].type, 0);
-      return b.Select(b.Compare(kGt, x[0], zero), one,
-                      b.Select(b.Compare(kLt, x[0], zero), b.Negate(one), x[0]));
-    }
-    case kPower:
-      if (const std::optional<Scalar> exponent = AsSplat(*op.operand(1))) {
-        if (const auto power = PowerByRoots(b, x[0], exponent->real, approximates)) return *power;
-      }
-      [[fallthrough]];
-    default: return Math(b, op.opcode, x, approximates);
-  }
+Value Divide(KernelBuilder& b, const Instruction& op, const Values& x, bool approximates) {
+  if (approximates) return b.ForEachLane(Approximation::kDivide, x);
+  const std::optional<Scalar> divisor = AsSplat(*op.operand(1));
+  const std::optional<Value> quotient =
+      divisor ? DivideByCount(b, x[0], divisor->real) : std::nullopt;
+  return quotient ? *quotient : b.Binary(kDivide, x[0], x[1]);
+}
+
+Value Power(KernelBuilder& b, const Instruction& op, const Values& x, bool approximates) {
+  const std::optional<Scalar> exponent = AsSplat(*op.operand(1));
+  const std::optional<Value> power =
+      exponent ? PowerByRoots(b, x[0], exponent->real, approximates) : std::nullopt;
+  return power ? *power : Math(b, "pow", x);
 }
 
 Value ReducePrecision(KernelBuilder& b, Value x, FloatFormat format) {
-  const int exponent_bits = x.type == Type::kF64 ? 11 : x.type == Type::kF16 ? 5 : 8;
+  const int exponent_bits = InfoOf(x.type).exponent_bits;
   const int mantissa_bits = 8 * ByteWidth(x.type) - 1 - exponent_bits;
   const Type word = IntegerOfWidth(ByteWidth(x.type), false);
   const auto constant = [&](uint64_t bits) { return b.Integer(word, static_cast<int64_t>(bits)); };
@@ -139,15 +122,62 @@ Value ReducePrecision(KernelBuilder& b, Value x, FloatFormat format) {
   return b.Select(b.Compare(kNe, x, x), x, b.Bitcast(bits, x.type));
 }
 
-Value FloatFunction(KernelBuilder& b, const Instruction& op, const Values& x) {
-  const Type type = x[0].type;
-  if (op.Is(kAbs)) return b.Intrinsic("llvm.fabs", type, x);
-  if (op.Is(kIsFinite))
-    return b.Compare(kLt, b.Intrinsic("llvm.fabs", type, x), b.Number(type, INFINITY));
-  if (op.Is(kReducePrecision)) return ReducePrecision(b, x[0], op.get<FloatFormat>());
-  Values wide;
-  for (const Value& operand : x) wide.push_back(b.Convert(operand, AccumulatorType(type)));
-  return b.Convert(WideFloatFunction(b, op, wide), type);
+Value FloatFunction(KernelBuilder& b, const Instruction& op, const Values& operands) {
+  const Type type = operands[0].type;
+  const bool approximates =
+      type != Type::kF64 && std::holds_alternative<Approximate>(op.attributes);
+  const auto wide = [&] {
+    Values widened;
+    for (const Value& x : operands) widened.push_back(b.Convert(x, AccumulatorType(type)));
+    return widened;
+  };
+  const auto round = [&](Value result) { return b.Convert(result, type); };
+  const auto libm = [&](std::string_view name) { return round(Math(b, name, wide())); };
+  switch (op.opcode) {
+    case kAbs: return b.Intrinsic("llvm.fabs", type, operands);
+    case kIsFinite:
+      return b.Compare(kLt, b.Intrinsic("llvm.fabs", type, operands), b.Number(type, INFINITY));
+    case kNegate: return b.Negate(operands[0]);
+    case kReducePrecision: return ReducePrecision(b, operands[0], op.get<FloatFormat>());
+    case kSubtract: return b.Sub(operands[0], operands[1]);
+    case kDivide: return round(Divide(b, op, wide(), approximates));
+    case kExp: return round(Exp(b, wide()[0], approximates));
+    case kLogistic: return round(Logistic(b, wide()[0], approximates));
+    case kMultiplyAdd: return round(b.Intrinsic("llvm.fma", AccumulatorType(type), wide()));
+    case kPower: return round(Power(b, op, wide(), approximates));
+    case kSign: return round(Sign(b, wide()[0]));
+    case kSqrt: return round(SquareRoot(b, wide()[0]));
+    case kAcos: return libm("acos");
+    case kAcosh: return libm("acosh");
+    case kAsin: return libm("asin");
+    case kAsinh: return libm("asinh");
+    case kAtan2: return libm("atan2");
+    case kAtanh: return libm("atanh");
+    case kCbrt: return libm("cbrt");
+    case kCeil: return libm("ceil");
+    case kCos: return libm("cos");
+    case kCosh: return libm("cosh");
+    case kErf: return libm("erf");
+    case kExp2: return libm("exp2");
+    case kExpm1: return libm("expm1");
+    case kFloor: return libm("floor");
+    case kLog: return libm("log");
+    case kLog10: return libm("log10");
+    case kLog1p: return libm("log1p");
+    case kLog2: return libm("log2");
+    case kRemainder: return libm("fmod");
+    case kRoundAwayFromZero: return libm("round");
+    case kRoundToEven: return libm("rint");
+    case kRsqrt: return libm("rsqrt");
+    case kSin: return libm("sin");
+    case kSinh: return libm("sinh");
+    case kTan: return libm("tan");
+    case kTanh: return libm("tanh");
+    FUSOR_CASES(INTEGER)
+    FUSOR_CASES(ANY_TYPE)
+    FUSOR_CASES(ARRAY) break;
+  }
+  __builtin_unreachable();
 }
 
 // x / 0 is all ones and x % 0 is x. The one overflow, MIN / -1, gives MIN and remainder 0.
@@ -204,8 +234,19 @@ Value IntegerFunction(KernelBuilder& b, Opcode opcode, const Values& x) {
     case kPower: return IntegerPower(b, x[0], x[1]);
     case kDivide:
     case kRemainder: return DivideIntegers(b, opcode, x[0], x[1]);
-    default: return Shift(b, opcode, x[0], x[1]);
+    case kNegate: return b.Negate(x[0]);
+    case kAnd:
+    case kOr:
+    case kSubtract:
+    case kXor: return b.Binary(opcode, x[0], x[1]);
+    case kShiftLeft:
+    case kShiftRightArithmetic:
+    case kShiftRightLogical: return Shift(b, opcode, x[0], x[1]);
+    FUSOR_CASES(FLOAT)
+    FUSOR_CASES(ANY_TYPE)
+    FUSOR_CASES(ARRAY) break;
   }
+  __builtin_unreachable();
 }
 
 // An integer that orders as the float does in the total order.
@@ -218,11 +259,9 @@ Value TotalOrderKey(KernelBuilder& b, Value x) {
 
 // Compares two lanes to an instruction, and gives a word with all ones in the halves that hold.
 Value PairMask(KernelBuilder& b, Direction direction, Value x, Value y, int lanes) {
-  const std::string primitive =
-      absl::StrCat("mask.", absl::AsciiStrToLower(kDirectionNames[static_cast<int>(direction)]),
-                   ".", NameOf(x.type));
-  return b.ForEachLane(primitive, {b.Bitcast(b.Splat(x, lanes), Type::kU32),
-                                   b.Bitcast(b.Splat(y, lanes), Type::kU32)});
+  return b.ForEachLane(
+      PairComparison{direction, x.type},
+      {b.Bitcast(b.Splat(x, lanes), Type::kU32), b.Bitcast(b.Splat(y, lanes), Type::kU32)});
 }
 
 // The same for a predicate, if it is only logic on comparisons of its arguments.
@@ -265,17 +304,12 @@ Value EmitElementwise(KernelBuilder& b, const Instruction& op, const Values& ope
   const Value& y = operands.back();
   switch (op.opcode) {
     case kAdd: return x.type == Type::kPred ? b.Or(x, y) : b.Add(x, y);
-    case kAnd:
     case kMaximum:
     case kMinimum:
-    case kMultiply:
-    case kOr:
-    case kSubtract:
-    case kXor: return b.Binary(op.opcode, x, y);
+    case kMultiply: return b.Binary(op.opcode, x, y);
     case kBitcastConvert: return b.Bitcast(x, op.type());
     case kClamp: return b.Binary(kMinimum, b.Binary(kMaximum, x, operands[1]), y);
     case kConvert: return b.Convert(x, op.type());
-    case kNegate: return b.Negate(x);
     case kSelect: return b.Select(x, operands[1], y);
     case kCompare: {
       const auto [direction, total_order] = op.get<Comparison>();
@@ -283,10 +317,14 @@ Value EmitElementwise(KernelBuilder& b, const Instruction& op, const Values& ope
       const Value x_key = TotalOrderKey(b, x);
       return b.Compare(direction, x_key, TotalOrderKey(b, y));
     }
-    default:
+    FUSOR_CASES(FLOAT)
+    FUSOR_CASES(ARITHMETIC)
+    FUSOR_CASES(INTEGER)
       return IsFloat(x.type) ? FloatFunction(b, op, operands)
                              : IntegerFunction(b, op.opcode, operands);
+    FUSOR_CASES(ARRAY) break;
   }
+  __builtin_unreachable();
 }
 
 Values EmitScalarCall(KernelBuilder& b, const Computation& computation, const Values& arguments) {

@@ -47,7 +47,7 @@ Values Exchange::MergeAll(const Accumulators& folds, Values state, const IndexEx
   if (plan_.scope == Scope::kGrid) state = MergeGrid(folds, state, tile);
 
   const std::vector<Pointer> totals = Publish(state, columns_, column_, leads_column_);
-  b_.Synchronize("block_barrier");
+  b_.BlockBarrier();
   const int lanes = plan_.group_lanes(domain_);
   for (size_t i = 0; i < state.size(); ++i) {
     const Type type = state[i].type;
@@ -113,7 +113,7 @@ Values Exchange::MergeWarps(const Accumulators& folds, const Values& state) {
   const std::vector<Pointer> arrays = Publish(whole, int64_t{plan_.BlockParts()} * columns_,
                                               warp_part * columns_ + place_.group_thread * lanes,
                                               IsZero(place_.position_thread % plan_.WarpSharers()));
-  b_.Synchronize("block_barrier");
+  b_.BlockBarrier();
   return MergeParts(folds, plan_.BlockParts(), [&](size_t i, const IndexExpr& part) {
     return b_.LoadShared(indices_.Address(arrays[i], state[i].type, part * columns_ + column_),
                          state[i].type, 1);
@@ -122,8 +122,8 @@ Values Exchange::MergeWarps(const Accumulators& folds, const Values& state) {
 
 Values Exchange::MergeCluster(const Accumulators& folds, const Values& state) {
   const std::vector<Pointer> arrays = Publish(state, columns_, column_, leads_column_);
-  b_.Synchronize("cluster_arrive");
-  b_.Synchronize("cluster_wait");
+  b_.ClusterArrive();
+  b_.ClusterWait();
   return MergeParts(folds, plan_.splits, [&](size_t i, const IndexExpr& part) {
     const Pointer local = indices_.Address(arrays[i], state[i].type, column_);
     return b_.LoadShared(b_.ClusterShared(local, indices_.Emit(part)), state[i].type, 1);
@@ -145,9 +145,9 @@ Values Exchange::MergeGrid(const Accumulators& folds, const Values& state, const
   const Value remainder = b_.Integer(Type::kU32, (int64_t{1} << 31) - (plan_.splits - 1));
   const Value increment = b_.Select(indices_.Emit(IsZero(place_.split)), remainder, one);
   const Pointer counter = indices_.Address(barriers_, Type::kU8, place_.team * kBarrierStride);
-  b_.Synchronize("block_barrier");
+  b_.BlockBarrier();
   b_.If(indices_.Emit(IsZero(place_.thread)), [&] { b_.GridBarrier(counter, increment); });
-  b_.Synchronize("block_barrier");
+  b_.BlockBarrier();
 
   return MergeParts(folds, plan_.splits, [&](size_t i, const IndexExpr& part) {
     return b_.LoadGlobal(indices_.Address(arrays[i], state[i].type, row + part), state[i].type, 1,

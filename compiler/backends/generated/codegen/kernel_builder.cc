@@ -1,6 +1,5 @@
 // KernelBuilder: the module, control flow, memory and communication between threads.
 
-#include "absl/strings/str_cat.h"
 #include "compiler/backends/generated/codegen/builder_state.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
@@ -15,13 +14,6 @@ Type StorageType(Type type) { return type == Type::kPred ? Type::kU8 : type; }
 
 // Memory instructions and shuffles move whole words, or one smaller integer.
 Type WordType(int bytes) { return bytes == 1 ? Type::kU8 : bytes == 2 ? Type::kU16 : Type::kU32; }
-
-std::string AccessName(std::string_view verb, int bytes, const Condition& condition,
-                       CachePolicy policy) {
-  constexpr std::array kPolicies = {"normal", "streaming", "coherent"};
-  return absl::StrCat(verb, ".", kPolicies[static_cast<int>(policy)], ".", bytes,
-                      condition ? ".if" : "");
-}
 
 unsigned SharedAlignment(Type type, int lanes) { return std::min(ByteWidth(type) * lanes, 16); }
 
@@ -58,15 +50,24 @@ mlir::Type KernelBuilder::State::TypeOf(Type type, int lanes) {
     case Type::kBF16: return builder.getBF16Type();
     case Type::kF32: return builder.getF32Type();
     case Type::kF64: return builder.getF64Type();
-    default: return builder.getIntegerType(8 * ByteWidth(type));
+    case Type::kS8:
+    case Type::kS16:
+    case Type::kS32:
+    case Type::kS64:
+    case Type::kU8:
+    case Type::kU16:
+    case Type::kU32:
+    case Type::kU64: break;
   }
+  return builder.getIntegerType(8 * ByteWidth(type));
 }
 
-mlir::Value KernelBuilder::State::Call(std::string_view primitive, mlir::Type result,
+mlir::Value KernelBuilder::State::Call(const Primitive& primitive, mlir::Type result,
                                        mlir::ValueRange arguments) {
-  const std::string name = absl::StrCat("fusor.", primitive);
+  const std::string name = NameOf(primitive);
   auto callee = module->lookupSymbol<LLVM::LLVMFuncOp>(name);
   if (!callee) {
+    primitives.emplace(name, primitive);
     const mlir::OpBuilder::InsertionGuard guard(builder);
     builder.setInsertionPoint(kernel);
     callee = Create<LLVM::LLVMFuncOp>(
@@ -93,6 +94,7 @@ KernelBuilder::KernelBuilder(std::string_view name, int arguments)
 KernelBuilder::~KernelBuilder() = default;
 
 mlir::Operation* KernelBuilder::module() const { return state_->module.get(); }
+const Primitives& KernelBuilder::primitives() const { return state_->primitives; }
 Pointer KernelBuilder::Argument(int number) const { return {state_->kernel.getArgument(number)}; }
 
 Pointer KernelBuilder::Offset(Pointer base, Type type, Value elements) {
@@ -106,7 +108,7 @@ Value KernelBuilder::LoadGlobal(Pointer address, Type type, int lanes, const Con
   Value words{{}, WordType(bytes), std::max(bytes / 4, 1)};
   llvm::SmallVector<mlir::Value> arguments = {address.ir};
   if (condition) arguments.push_back(condition->ir);
-  words.ir = state_->Call(AccessName("load", bytes, condition, policy),
+  words.ir = state_->Call(GlobalAccess{/*is_load=*/true, policy, bytes, condition.has_value()},
                           state_->TypeOf(words.type, words.lanes), arguments);
   return Convert(Bitcast(words, StorageType(type)), type);
 }
@@ -117,7 +119,8 @@ void KernelBuilder::StoreGlobal(Pointer address, Value x, const Condition& condi
   llvm::SmallVector<mlir::Value> arguments = {
       address.ir, Bitcast(Convert(x, StorageType(x.type)), WordType(bytes)).ir};
   if (condition) arguments.push_back(condition->ir);
-  state_->Call(AccessName("store", bytes, condition, policy), {}, arguments);
+  state_->Call(GlobalAccess{/*is_load=*/false, policy, bytes, condition.has_value()}, {},
+               arguments);
 }
 
 Value KernelBuilder::LoadShared(Pointer address, Type type, int lanes) {
@@ -133,35 +136,38 @@ void KernelBuilder::StoreShared(Pointer address, Value x) {
 }
 
 Value KernelBuilder::ThreadId() {
-  return {state_->Call("thread_id", state_->TypeOf(Type::kS32)), Type::kS32};
+  return {state_->Call(ThreadOp::kThreadId, state_->TypeOf(Type::kS32)), Type::kS32};
 }
 Value KernelBuilder::BlockId() {
-  return {state_->Call("block_id", state_->TypeOf(Type::kS32)), Type::kS32};
+  return {state_->Call(ThreadOp::kBlockId, state_->TypeOf(Type::kS32)), Type::kS32};
 }
 Pointer KernelBuilder::SharedMemory() {
-  return {state_->Call("shared_memory", state_->PointerType())};
+  return {state_->Call(ThreadOp::kSharedMemory, state_->PointerType())};
 }
 
 Pointer KernelBuilder::ClusterShared(Pointer local, Value rank) {
-  return {state_->Call("cluster_shared", state_->PointerType(), {local.ir, rank.ir})};
+  return {state_->Call(ThreadOp::kClusterShared, state_->PointerType(), {local.ir, rank.ir})};
 }
 
-void KernelBuilder::Synchronize(std::string_view primitive) { state_->Call(primitive, {}); }
+void KernelBuilder::BlockBarrier() { state_->Call(ThreadOp::kBlockBarrier, {}); }
+void KernelBuilder::ClusterArrive() { state_->Call(ThreadOp::kClusterArrive, {}); }
+void KernelBuilder::ClusterWait() { state_->Call(ThreadOp::kClusterWait, {}); }
 
 void KernelBuilder::GridBarrier(Pointer counter, Value increment) {
-  state_->Call("grid_barrier", {}, {counter.ir, increment.ir});
+  state_->Call(ThreadOp::kGridBarrier, {}, {counter.ir, increment.ir});
 }
 
 Value KernelBuilder::ShuffleXor(Value x, int distance) {
   const Value mask = Integer(Type::kS32, distance);
   return MapWords(*this, x, [&](mlir::Value word) {
-    return state_->Call("shuffle_xor", word.getType(), {word, mask.ir});
+    return state_->Call(ThreadOp::kShuffleXor, word.getType(), {word, mask.ir});
   });
 }
 
 Value KernelBuilder::Opaque(Value x) {
-  return MapWords(*this, x,
-                  [&](mlir::Value word) { return state_->Call("opaque", word.getType(), word); });
+  return MapWords(*this, x, [&](mlir::Value word) {
+    return state_->Call(OptimizationBarrier{}, word.getType(), word);
+  });
 }
 
 void KernelBuilder::If(const Condition& condition, absl::FunctionRef<void()> body) {

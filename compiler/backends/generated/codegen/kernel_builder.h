@@ -1,7 +1,6 @@
 // A thin, typed layer over MLIR's builders. It keeps MLIR's dialect headers out of the emitters.
 //
-// A kernel is arith and scf on LLVM pointers, plus calls to a few device primitives (`fusor.*`)
-// that each target expands: see compiler/backends/generated/target/primitives.h.
+// A kernel is arith and scf on LLVM pointers, plus calls to the primitives of primitive.h.
 #pragma once
 
 #include <memory>
@@ -11,6 +10,7 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
+#include "compiler/backends/generated/codegen/primitive.h"
 #include "ir/attributes.h"
 #include "ir/opcode.h"
 #include "mlir/IR/Value.h"
@@ -36,14 +36,6 @@ struct Pointer {
 // A pred scalar; absent means always.
 using Condition = std::optional<Value>;
 
-enum class CachePolicy : uint8_t {
-  kNormal,
-  // Will not be used again soon, so it should leave the caches first.
-  kStreaming,
-  // Written by another block of the same launch.
-  kCoherent,
-};
-
 class KernelBuilder {
  public:
   KernelBuilder(std::string_view name, int arguments);
@@ -51,6 +43,7 @@ class KernelBuilder {
 
   // The MLIR module, which lives as long as the builder.
   mlir::Operation* module() const;
+  const Primitives& primitives() const;
   Pointer Argument(int number) const;
 
   Value Constant(Type type, Scalar value);
@@ -84,7 +77,7 @@ class KernelBuilder {
   // An LLVM intrinsic that works on any number of lanes.
   Value Intrinsic(std::string_view name, Type result, const Values& arguments);
   // Calls a device primitive once for each lane. It returns the first argument's type.
-  Value ForEachLane(std::string_view primitive, const Values& arguments);
+  Value ForEachLane(const Primitive& primitive, const Values& arguments);
 
   Value Splat(Value x, int lanes);
   Value Lanes(Value x, int first, int count);
@@ -103,8 +96,10 @@ class KernelBuilder {
   Pointer SharedMemory();
   // Where `local` lies in another block of the cluster.
   Pointer ClusterShared(Pointer local, Value rank);
-  // block_barrier, cluster_arrive or cluster_wait.
-  void Synchronize(std::string_view primitive);
+  void BlockBarrier();
+  // The two halves of a barrier among a cluster's blocks.
+  void ClusterArrive();
+  void ClusterWait();
   // Adds to the counter and waits until its top bit flips.
   void GridBarrier(Pointer counter, Value increment);
   // The value that `x` has in the lane whose number differs by the bits of `distance`.

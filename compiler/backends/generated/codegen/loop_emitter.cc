@@ -58,7 +58,7 @@ class LoopEmitter {
       for (size_t i = 0; i < stages.size(); ++i)
         Stage(i, coordinates, stages[i], thread_ + int64_t{turn} * plan_.threads);
     }
-    b_.Synchronize("block_barrier");
+    b_.BlockBarrier();
     for (size_t i = 0; i < stages.size(); ++i)
       Unstage(*view_.outputs[i], stages[i], block_elements);
     return shared.bytes();

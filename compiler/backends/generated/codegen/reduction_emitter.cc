@@ -85,11 +85,11 @@ class ReductionEmitter {
       if (passes[i].folds.empty()) break;
       folds.Finish(exchange_.MergeAll(folds, state, tile));
       if (i + 1 < passes.size() && !passes[i + 1].folds.empty()) continue;
-      if (plan_.scope == Scope::kCluster) b_.Synchronize("cluster_arrive");
+      if (plan_.scope == Scope::kCluster) b_.ClusterArrive();
       EmitGroupOutputs();
     }
     // A block's shared memory must outlive the others' reads of it.
-    if (plan_.scope == Scope::kCluster) b_.Synchronize("cluster_wait");
+    if (plan_.scope == Scope::kCluster) b_.ClusterWait();
   }
 
   void EmitGroupOutputs() {

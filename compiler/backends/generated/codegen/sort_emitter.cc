@@ -56,7 +56,7 @@ class SortEmitter {
     const IndexExpr origin = block_ * threads_ * kHeld;
     for (int64_t i = 0; i < kHeld; ++i)
       StoreTile(Slot(Position(thread_ + i * threads_)), Load(origin + thread_ + i * threads_));
-    b_.Synchronize("block_barrier");
+    b_.BlockBarrier();
 
     // A round does up to three bits of one level. Looping over them keeps the code short.
     const auto highest = [&](int level) {
@@ -132,7 +132,7 @@ class SortEmitter {
     for (int i = 0; i < kHeld; ++i) held[i] = LoadTile(slots[i]);
     Merge(held, b_.Add(origin, first), level, low_bit);
     for (int i = 0; i < kHeld; ++i) StoreTile(slots[i], held[i]);
-    b_.Synchronize("block_barrier");
+    b_.BlockBarrier();
   }
 
   // Does what `level` has for three bits. Element i lies at `first + (i << low_bit)`.

@@ -42,7 +42,7 @@ double Likeness(const KernelPlan& a, const KernelPlan& b) {
 
 absl::StatusOr<Candidate> PlanBundle(const FusionView& view, const DeviceDescription& device) {
   BundlePlan bundle;
-  double microseconds = kLaunchUs;
+  double microseconds = device.launch_us;
   for (const Instruction* part : view.outputs) {
     ASSIGN_OR_RETURN(const std::vector<Candidate> ranked,
                      PlanKernel(FusionView::Of(*part->callees[0]), device));
@@ -51,7 +51,7 @@ absl::StatusOr<Candidate> PlanBundle(const FusionView& view, const DeviceDescrip
       return std::get<LoopPlan>(loop.plan).threads;
     });
     bundle.parts.push_back(std::get<LoopPlan>(chosen->plan));
-    microseconds += chosen->estimated_us - kLaunchUs;
+    microseconds += chosen->estimated_us - device.launch_us;
   }
   return Candidate{bundle, microseconds};
 }
@@ -69,9 +69,9 @@ absl::StatusOr<std::vector<Candidate>> PlanKernel(const FusionView& view,
   if (IsBundle(view)) {
     ASSIGN_OR_RETURN(candidates.emplace_back(), PlanBundle(view, device));
   } else if (first.Is(Opcode::kScatterRuns)) {
-    candidates = {{ScatterPlan::For(first), kLaunchUs}};
+    candidates = {{ScatterPlan::For(first), device.launch_us}};
   } else if (first.Is(Opcode::kSortPass)) {
-    candidates = {{SortPlan::For(first), kLaunchUs}};
+    candidates = {{SortPlan::For(first), device.launch_us}};
   } else if (view.HasReduction()) {
     ASSIGN_OR_RETURN(const ReductionDomain domain, ReductionDomain::Of(view));
     candidates = PlanReduction(view, domain, device);

@@ -11,6 +11,8 @@
 namespace fusor {
 namespace {
 
+using namespace fitted;
+
 struct MemoryInstruction {
   const Instruction* array;
   Chunk chunk;
@@ -53,16 +55,16 @@ std::optional<ThreadWork> TraceThread(const FusionView& view, const LoopDomain& 
       }
     }
   }
-  constexpr double kPerDigit = 5;
-  constexpr double kPerThread = 15;
-  const double setup = kPerThread + kPerDigit * static_cast<double>(plan.Digits(domain).size()) +
+  const double setup = kThreadSetupInstructions +
+                       kDigitInstructions * static_cast<double>(plan.Digits(domain).size()) +
                        static_cast<double>(trace.conditions().size());
   work.instructions = trace.instructions() + setup;
   work.code_size = trace.code_size() + setup;
   for (const MemoryInstruction& access : work.memory) {
-    double cost = access.chunk.guard.always() ? 2 : 5;
-    access.chunk.start.ForEachAtom(
-        [&](const IndexExpr::Atom& atom) { cost += atom.is_variable() ? 0 : 3; });
+    double cost = access.chunk.guard.always() ? kAccessInstructions : kGuardedAccessInstructions;
+    access.chunk.start.ForEachAtom([&](const IndexExpr::Atom& atom) {
+      cost += atom.is_variable() ? 0 : kAddressDivisionInstructions;
+    });
     work.instructions += cost * access.repeats;
     work.code_size += cost;
   }
@@ -108,9 +110,6 @@ Traffic PlayBlock(const std::vector<MemoryInstruction>& memory, const std::vecto
     traffic.l1_cycles += access.repeats * cycles / static_cast<double>(warp);
 
     if (access.is_store) {
-      // L1 writes through, and L2 must read and merge a sector that an instruction only partly
-      // fills.
-      constexpr double kPartialSectorCost = 3;
       sectors.resize(warp);
       const double touched = CountDistinct(sectors) * kSectorBytes / static_cast<double>(warp);
       traffic.l2_bytes +=
@@ -151,30 +150,30 @@ std::optional<LoopCost> EstimateLoop(const FusionView& view, const LoopDomain& d
   double load_rounds = 1;
   for (const MemoryInstruction& access : work->memory) {
     if (!access.is_store) loaded_words += plan.repeat * std::max(access.bytes() / 4.0, 1.0);
-    load_rounds = std::max(load_rounds, access.repeats / 4);
+    load_rounds = std::max(load_rounds, access.repeats / kLoadsInFlight);
   }
-  const double registers = std::clamp(20 + 0.7 * loaded_words, 32.0, 255.0);
+  const double registers =
+      std::clamp<double>(kBaseRegisters + kRegistersPerLoadedWord * loaded_words, kFewestRegisters,
+                         kMaxThreadRegisters);
   const double resident =
       device.multiprocessors *
       std::min<double>(device.multiprocessor_threads, device.multiprocessor_registers / registers);
   const auto tiles = static_cast<double>(numbers);
-  constexpr double kCyclesPerDependentInstruction = 3;
-  const double thread_us = kMemoryLatencyUs * load_rounds + plan.repeat * work->instructions *
-                                                                kCyclesPerDependentInstruction /
-                                                                kCyclesPerUs;
-  // The last blocks run on a chip that is emptying.
-  const double tail_us = thread_us / 2;
-  constexpr double kL2Speedup = 1.8;
-  // Long threads hold more registers, and their loads and stores come in bursts.
-  const double bulk = 1 + plan.repeat * work->code_size / 10000 + loaded_words / 2000;
+  const double thread_us =
+      device.memory_latency_us * load_rounds +
+      plan.repeat * work->instructions * kCyclesPerDependentInstruction / device.cycles_per_us;
+  const double tail_us = kTailShare * thread_us;
+  const double bulk = 1 + plan.repeat * work->code_size / kCodeThatHalvesSpeed +
+                      loaded_words / kLoadedWordsThatHalveSpeed;
   return LoopCost{
       .microseconds =
-          kLaunchUs + tail_us +
-          bulk * Overlapped({static_cast<double>(view.Bytes()) / device.bytes_per_us,
-                             tiles * traffic.l2_bytes / (kL2Speedup * device.bytes_per_us),
-                             tiles * traffic.l1_cycles / (device.multiprocessors * kCyclesPerUs),
-                             IssueUs(tiles * work->instructions, device),
-                             tiles / plan.repeat / resident * thread_us}),
+          device.launch_us + tail_us +
+          bulk * Overlapped(
+                     {static_cast<double>(view.Bytes()) / device.bytes_per_us,
+                      tiles * traffic.l2_bytes / (device.l2_speedup * device.bytes_per_us),
+                      tiles * traffic.l1_cycles / (device.multiprocessors * device.cycles_per_us),
+                      IssueUs(tiles * work->instructions, device),
+                      tiles / plan.repeat / resident * thread_us}),
       .code_size = plan.repeat * work->code_size};
 }
 

@@ -11,9 +11,13 @@
 namespace fusor {
 namespace {
 
-// The share of a copy's bandwidth left when a block reads runs of only this many bytes.
+using namespace fitted;
+
 double RunEfficiency(double bytes) {
-  return bytes >= 256 ? 1 : bytes >= 128 ? 0.97 : bytes >= 64 ? 0.88 : 0.6 * bytes / kSectorBytes;
+  return bytes >= 256   ? 1
+         : bytes >= 128 ? kEfficiencyOf128Bytes
+         : bytes >= 64  ? kEfficiencyOf64Bytes
+                        : kEfficiencyOf32Bytes * bytes / kSectorBytes;
 }
 
 double ContiguousBytes(const ReductionDomain& domain, const StepProfile& step,
@@ -36,14 +40,16 @@ double ContiguousBytes(const ReductionDomain& domain, const StepProfile& step,
 double ExchangeUs(const ReductionDomain& domain, const StepProfile& step,
                   const ReductionPlan& plan) {
   const double words = 1.0 * step.state_words * plan.tile_groups(domain);
-  const double in_block = 0.05 * std::log2(plan.WarpSharers()) +
-                          (plan.BlockParts() * plan.splits > 1 ? 0.4 : 0) +
-                          2e-5 * step.state_words * plan.group_lanes(domain) * plan.threads();
+  const double in_block =
+      kShuffleRoundUs * std::log2(plan.WarpSharers()) +
+      (plan.BlockParts() * plan.splits > 1 ? kBlockExchangeUs : 0) +
+      kBlockWordUs * step.state_words * plan.group_lanes(domain) * plan.threads();
   switch (plan.scope) {
     case Scope::kBlock: return in_block;
-    case Scope::kCluster: return in_block + 0.8 + 0.05 * plan.splits;
+    case Scope::kCluster: return in_block + kClusterExchangeUs + kClusterBlockUs * plan.splits;
     case Scope::kGrid:
-      return in_block + 2.0 + 1.5e-4 * words * plan.splits * plan.blocks_per_multiprocessor;
+      return in_block + kGridExchangeUs +
+             kGridWordUs * words * plan.splits * plan.blocks_per_multiprocessor;
   }
   return in_block;
 }
@@ -88,7 +94,7 @@ StepProfile StepProfile::Of(const FusionView& view, const ReductionDomain& domai
                               static_cast<double>(domain.groups() * domain.positions() *
                                                   domain.position_elements()));
         const double bytes = share * part.chunk.count * ByteWidth(load.source->type());
-        step.instructions += 8 * load.repeats;
+        step.instructions += kStepLoadInstructions * load.repeats;
         step.narrowest_element_bytes =
             std::min(step.narrowest_element_bytes, ByteWidth(load.source->type()));
         if (is_first) {
@@ -117,7 +123,7 @@ StepProfile StepProfile::Of(const FusionView& view, const ReductionDomain& domai
       if (op->Is(Opcode::kBroadcast) && !AsSplat(*op))
         broadcasts += static_cast<int>(CeilDiv(ByteWidth(op->type()), 4));
     }
-    step.instructions += 4 * static_cast<double>(pass.outputs.size());
+    step.instructions += kStepStoreInstructions * static_cast<double>(pass.outputs.size());
     step.state_words = std::max(step.state_words, words);
     step.group_registers = std::max(step.group_registers, words * lanes + broadcasts * group_lanes);
   }
@@ -129,8 +135,8 @@ double EstimateReduction(const FusionView& view, const ReductionDomain& domain,
                          const DeviceDescription& device) {
   const auto steps = static_cast<double>(plan.Steps(domain));
   const auto tasks = static_cast<double>(plan.Tiles(domain) * plan.splits);
-  // Clusters leave gaps, because a cluster cannot span two groups of multiprocessors.
-  const double usable = plan.scope == Scope::kCluster && plan.splits > 2 ? 0.91 : 1;
+  const double usable =
+      plan.scope == Scope::kCluster && plan.splits > 2 ? device.clustered_share : 1;
   const double slots = usable * device.multiprocessors * plan.blocks_per_multiprocessor;
   const double resident = std::min(static_cast<double>(plan.Blocks(domain)), slots);
   const double rounds = plan.scope == Scope::kGrid ? plan.waves : std::ceil(tasks / slots);
@@ -139,25 +145,20 @@ double EstimateReduction(const FusionView& view, const ReductionDomain& domain,
   const double useful_steps =
       static_cast<double>(domain.groups() * domain.positions()) / plan.lanes;
   const double reread = useful_steps * step.reread_bytes * unkept_steps / steps;
-  // A second read finds the most recent part in L2, where it costs about half.
   const double live = std::max(reread * resident / tasks, 1.0);
-  const double hits = std::min(1.0, 0.35 * static_cast<double>(device.l2_bytes) / live);
-  const double bytes = static_cast<double>(view.Bytes()) + reread * (1 - 0.55 * hits);
+  const double hits = std::min(1.0, kRecentShareOfL2 * static_cast<double>(device.l2_bytes) / live);
+  const double bytes = static_cast<double>(view.Bytes()) + reread * (1 - kL2HitSavings * hits);
   const double memory_us =
       bytes / (device.bytes_per_us * RunEfficiency(ContiguousBytes(domain, step, plan)));
 
-  // It takes over half of the multiprocessors to keep memory busy.
   const double busiest = std::ceil(tasks / (usable * device.multiprocessors));
   const double share = busiest * device.multiprocessors / tasks;
-  const double port_us = 0.6 * memory_us * share;
-  constexpr double kPerExchange = 12;
-  // The trace counts multiplies, adds and conversions that end up fused or hoisted.
-  constexpr double kAssemblerSavings = 0.7;
+  const double port_us = kBusyShareForPeakBandwidth * memory_us * share;
   const double exchanges =
       static_cast<double>(domain.passes().size()) - (domain.passes().back().folds.empty() ? 1 : 0);
-  const double thread_instructions =
-      steps * step.instructions + 60 +
-      exchanges * kPerExchange * step.state_words * (plan.lanes + std::log2(plan.position_threads));
+  const double thread_instructions = steps * step.instructions + kReductionSetupInstructions +
+                                     exchanges * kExchangeInstructions * step.state_words *
+                                         (plan.lanes + std::log2(plan.position_threads));
   const double issue_us = share * IssueUs(tasks * plan.threads() * thread_instructions, device);
 
   double load_rounds =
@@ -167,14 +168,13 @@ double EstimateReduction(const FusionView& view, const ReductionDomain& domain,
         static_cast<double>(domain.passes().size() - 1) * std::ceil(unkept_steps / plan.unroll);
   if (step.late_bytes > 0) load_rounds += std::ceil((steps - unkept_steps) / plan.unroll);
   const double exchange_us = exchanges * ExchangeUs(domain, step, plan);
-  const double latency_us = rounds * (load_rounds * kMemoryLatencyUs + exchange_us);
+  const double latency_us = rounds * (load_rounds * device.memory_latency_us + exchange_us);
   // Memory idles during an exchange, unless blocks of other groups are there to use it.
   const double neighbours =
       rounds > 1 ? plan.blocks_per_multiprocessor * (plan.scope == Scope::kGrid ? 1 : 2) : 1;
   const double idle_us = exchange_us * (1 + (rounds - 1) / (neighbours * neighbours));
-  // Waves stay in step, where the hardware would start each new block as soon as there is room.
-  const double lockstep = plan.waves > 1 ? 1.05 : 1;
-  return kLaunchUs + idle_us +
+  const double lockstep = plan.waves > 1 ? kLockstepFactor : 1;
+  return device.launch_us + idle_us +
          lockstep * Overlapped({memory_us, port_us, kAssemblerSavings * issue_us, latency_us});
 }
 

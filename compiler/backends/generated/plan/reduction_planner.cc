@@ -1,8 +1,10 @@
 #include "compiler/backends/generated/plan/reduction_planner.h"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
+#include "compiler/backends/fitted.h"
 #include "compiler/backends/generated/plan/reduction_cost.h"
 #include "compiler/index/chunks.h"
 #include "support/arithmetic.h"
@@ -10,8 +12,6 @@
 namespace fusor {
 namespace {
 
-// For addresses, indices and the values in flight through one element's arithmetic.
-constexpr int kWorkingRegisters = 28;
 // Keeps a kernel's compile time to a few tenths of a second.
 constexpr double kMaxUnrolledInstructions = 2000;
 
@@ -86,13 +86,14 @@ class Planner {
   bool Fill(ReductionPlan& plan) const {
     const int64_t exchange_bytes = plan.ExchangeBytes(domain_);
     if (exchange_bytes > 0 && plan.tile_groups(domain_) > plan.threads()) return false;
-    // The rest stays L1 cache, which is where loads in flight land.
     const int64_t shared_bytes =
-        device_.multiprocessor_shared_bytes * int64_t{196} / 228 / plan.blocks_per_multiprocessor -
+        std::lround(device_.multiprocessor_shared_bytes * device_.usable_shared_share) /
+            plan.blocks_per_multiprocessor -
         device_.reserved_block_shared_bytes - exchange_bytes;
     const int registers = std::min(
-        device_.multiprocessor_registers / (plan.threads() * plan.blocks_per_multiprocessor), 255);
-    const int64_t spare = registers - kWorkingRegisters - step_.group_registers;
+        device_.multiprocessor_registers / (plan.threads() * plan.blocks_per_multiprocessor),
+        kMaxThreadRegisters);
+    const int64_t spare = registers - fitted::kWorkingRegisters - step_.group_registers;
     const bool roomiest =
         plan.threads() * plan.blocks_per_multiprocessor * 4 <= device_.multiprocessor_threads;
     if (shared_bytes < 0 || (spare < 0 && !roomiest)) return false;

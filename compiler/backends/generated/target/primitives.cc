@@ -1,21 +1,20 @@
 #include "compiler/backends/generated/target/primitives.h"
 
-#include "absl/container/flat_hash_map.h"
+#include "absl/functional/overload.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_split.h"
 #include "llvm/IR/Module.h"
 
 namespace fusor {
 namespace {
 
 // A skipped access goes to a spare slot of zeros, which keeps the code free of branches.
-llvm::Value* ExpandAccess(const PrimitiveCall& call) {
+llvm::Value* ExpandAccess(const PrimitiveCall& call, const GlobalAccess& access) {
   llvm::IRBuilder<>& b = call.builder;
-  const bool is_load = call.name[0] == "load";
+  const bool is_load = access.is_load;
   llvm::Type* type = is_load ? call.result : call.arguments[1]->getType();
   const llvm::Align alignment(type->getPrimitiveSizeInBits() / 8);
   llvm::Value* address = call.arguments[0];
-  if (call.name.back() == "if") {
+  if (access.is_guarded) {
     llvm::Type* slot_type = llvm::FixedVectorType::get(b.getInt32Ty(), 4);
     llvm::GlobalVariable* spare = b.GetInsertBlock()->getModule()->getOrInsertGlobal(
         is_load ? "zeros" : "discarded", slot_type);
@@ -28,17 +27,17 @@ llvm::Value* ExpandAccess(const PrimitiveCall& call) {
   return b.CreateAlignedStore(call.arguments[1], address, alignment);
 }
 
-llvm::Value* ExpandMask(const PrimitiveCall& call) {
+llvm::Value* ComparePairs(const PrimitiveCall& call, PairComparison pairs) {
   using llvm::CmpInst;
-  static const absl::flat_hash_map<std::string_view, CmpInst::Predicate> kPredicates = {
-      {"eq", CmpInst::FCMP_OEQ}, {"ne", CmpInst::FCMP_UNE}, {"ge", CmpInst::FCMP_OGE},
-      {"gt", CmpInst::FCMP_OGT}, {"le", CmpInst::FCMP_OLE}, {"lt", CmpInst::FCMP_OLT}};
+  // By Direction.
+  constexpr std::array kPredicates = {CmpInst::FCMP_OEQ, CmpInst::FCMP_UNE, CmpInst::FCMP_OGE,
+                                      CmpInst::FCMP_OGT, CmpInst::FCMP_OLE, CmpInst::FCMP_OLT};
   llvm::IRBuilder<>& b = call.builder;
   llvm::Type* pair =
-      llvm::FixedVectorType::get(call.name[2] == "f16" ? b.getHalfTy() : b.getBFloatTy(), 2);
+      llvm::FixedVectorType::get(pairs.type == Type::kF16 ? b.getHalfTy() : b.getBFloatTy(), 2);
   llvm::Value* x = b.CreateBitCast(call.arguments[0], pair);
-  llvm::Value* holds =
-      b.CreateFCmp(kPredicates.at(call.name[1]), x, b.CreateBitCast(call.arguments[1], pair));
+  llvm::Value* holds = b.CreateFCmp(kPredicates[static_cast<int>(pairs.direction)], x,
+                                    b.CreateBitCast(call.arguments[1], pair));
   return b.CreateBitCast(b.CreateSExt(holds, llvm::FixedVectorType::get(b.getInt16Ty(), 2)),
                          call.result);
 }
@@ -64,20 +63,38 @@ llvm::Value* CallMath(const PrimitiveCall& call, const std::string& function) {
       call.arguments);
 }
 
+llvm::Value* ExpandApproximation(const PrimitiveCall& call, Approximation op,
+                                 std::string_view math_prefix) {
+  llvm::IRBuilder<>& b = call.builder;
+  const auto root = [&] {
+    return b.CreateUnaryIntrinsic(llvm::Intrinsic::sqrt, call.arguments[0]);
+  };
+  const auto inverse = [&](llvm::Value* x) {
+    return b.CreateFDiv(llvm::ConstantFP::get(call.result, 1), x);
+  };
+  switch (op) {
+    case Approximation::kDivide: return DivideApproximately(call);
+    case Approximation::kExp2: return CallMath(call, absl::StrCat(math_prefix, "exp2f"));
+    case Approximation::kSqrt:
+    case Approximation::kNormalSqrt: return root();
+    case Approximation::kNormalRsqrt: return inverse(root());
+    case Approximation::kNormalInverse: return inverse(call.arguments[0]);
+  }
+  __builtin_unreachable();
+}
+
 }  // namespace
 
-void ExpandPrimitives(llvm::Module& module,
+void ExpandPrimitives(llvm::Module& module, const Primitives& primitives,
                       absl::FunctionRef<llvm::Value*(const PrimitiveCall&)> expand) {
   for (llvm::Function& function : llvm::make_early_inc_range(module)) {
-    llvm::StringRef name = function.getName();
-    if (!function.isDeclaration() || !name.consume_front("fusor.")) continue;
+    const auto known = primitives.find(std::string_view(function.getName()));
+    if (known == primitives.end()) continue;
     for (llvm::User* user : llvm::make_early_inc_range(function.users())) {
       auto* call = llvm::cast<llvm::CallInst>(user);
       llvm::IRBuilder<> builder(call);
-      llvm::Value* expansion = expand({absl::StrSplit(std::string_view(name), '.'),
-                                       {call->arg_begin(), call->arg_end()},
-                                       call->getType(),
-                                       builder});
+      llvm::Value* expansion =
+          expand({known->second, {call->arg_begin(), call->arg_end()}, call->getType(), builder});
       if (expansion == nullptr) continue;
       if (!call->getType()->isVoidTy()) call->replaceAllUsesWith(expansion);
       call->eraseFromParent();
@@ -87,24 +104,17 @@ void ExpandPrimitives(llvm::Module& module,
 }
 
 llvm::Value* ExpandPortably(const PrimitiveCall& call, std::string_view math_prefix) {
-  llvm::IRBuilder<>& b = call.builder;
-  const std::string_view name = call.name[0];
-  const auto root = [&] {
-    return b.CreateUnaryIntrinsic(llvm::Intrinsic::sqrt, call.arguments[0]);
+  const absl::Overload expand{
+      [](ThreadOp) -> llvm::Value* { return nullptr; },
+      [&](Approximation op) { return ExpandApproximation(call, op, math_prefix); },
+      [&](const GlobalAccess& access) { return ExpandAccess(call, access); },
+      [&](PairComparison pairs) { return ComparePairs(call, pairs); },
+      [&](const MathFunction& function) {
+        return CallMath(call, absl::StrCat(math_prefix, function.Symbol()));
+      },
+      [&](OptimizationBarrier) { return call.arguments[0]; },
   };
-  const auto inverse = [&](llvm::Value* x) {
-    return b.CreateFDiv(llvm::ConstantFP::get(call.result, 1), x);
-  };
-  if (name == "load" || name == "store") return ExpandAccess(call);
-  if (name == "mask") return ExpandMask(call);
-  if (name == "opaque") return call.arguments[0];
-  if (name == "divide") return DivideApproximately(call);
-  if (name == "sqrt" || name == "normal_sqrt") return root();
-  if (name == "normal_rsqrt") return inverse(root());
-  if (name == "normal_inverse") return inverse(call.arguments[0]);
-  if (name == "exp2") return CallMath(call, absl::StrCat(math_prefix, "exp2f"));
-  if (name == "math") return CallMath(call, absl::StrCat(math_prefix, call.name[1]));
-  return nullptr;
+  return std::visit(expand, call.primitive);
 }
 
 }  // namespace fusor

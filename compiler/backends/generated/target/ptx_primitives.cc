@@ -1,6 +1,6 @@
 #include "compiler/backends/generated/target/ptx_primitives.h"
 
-#include "absl/container/flat_hash_map.h"
+#include "absl/functional/overload.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "llvm/IR/InlineAsm.h"
@@ -79,9 +79,8 @@ llvm::Value* EmitPtx(const PrimitiveCall& call, const Ptx& ptx) {
   return vector;
 }
 
-Ptx AccessPtx(const PrimitiveCall& call) {
-  const bool is_load = call.name[0] == "load";
-  const std::string_view policy = call.name[1];
+Ptx AccessPtx(const PrimitiveCall& call, const GlobalAccess& access) {
+  const auto [is_load, policy, bytes, is_guarded] = access;
   llvm::Type* type = is_load ? call.result : call.arguments[1]->getType();
   const size_t words = RegistersFor(type).size();
   std::vector<std::string> registers;
@@ -89,9 +88,8 @@ Ptx AccessPtx(const PrimitiveCall& call) {
   const std::string data = StrCat("{", absl::StrJoin(registers, ", "), "}");
   const std::string width =
       StrCat(words > 1 ? StrCat(".v", words) : "", ".u", type->getScalarSizeInBits());
-  const bool is_guarded = call.name.back() == "if";
   const std::string guard = is_guarded ? StrCat("@$", words + 1, " ") : "";
-  const std::string_view streaming = policy == "streaming" ? ".cs" : "";
+  const std::string_view streaming = policy == CachePolicy::kStreaming ? ".cs" : "";
   if (!is_load)
     return {StrCat(guard, "st.global", streaming, width, " [$0], ", data, ";"), Effect::kOrdered};
 
@@ -101,7 +99,7 @@ Ptx AccessPtx(const PrimitiveCall& call) {
                     ", 0; ");
   }
   // No kernel writes its inputs, so they may go through the read-only path.
-  const bool coherent = policy == "coherent";
+  const bool coherent = policy == CachePolicy::kCoherent;
   absl::StrAppend(&text, guard,
                   coherent ? "ld.relaxed.gpu.global" : StrCat("ld.global", streaming, ".nc"), width,
                   " ", data, ", [$", words, "];");
@@ -119,44 +117,71 @@ llvm::Value* SharedMemory(const PrimitiveCall& call) {
   return b.CreateAddrSpaceCast(memory, call.result);
 }
 
+llvm::Value* ExpandThreadOp(const PrimitiveCall& call, ThreadOp op) {
+  const auto meet = [&](const char* text) { return EmitPtx(call, {text, Effect::kSynchronizes}); };
+  switch (op) {
+    case ThreadOp::kThreadId: return EmitPtx(call, {"mov.u32 $0, %tid.x;"});
+    case ThreadOp::kBlockId: return EmitPtx(call, {"mov.u32 $0, %ctaid.x;"});
+    case ThreadOp::kSharedMemory: return SharedMemory(call);
+    case ThreadOp::kClusterShared: return EmitPtx(call, {"mapa.u64 $0, $1, $2;"});
+    case ThreadOp::kBlockBarrier: return meet("bar.sync 0;");
+    case ThreadOp::kShuffleXor: return meet("shfl.sync.bfly.b32 $0, $1, $2, 31, -1;");
+    case ThreadOp::kClusterArrive: return meet("barrier.cluster.arrive.aligned;");
+    case ThreadOp::kClusterWait: return meet("barrier.cluster.wait.aligned;");
+    case ThreadOp::kGridBarrier:
+      return meet(
+          "{ .reg .b32 before, now; .reg .pred same;\n"
+          "atom.add.release.gpu.global.u32 before, [$0], $1;\n"
+          "wait: ld.acquire.gpu.global.u32 now, [$0];\n"
+          "xor.b32 now, now, before; setp.ge.s32 same, now, 0; @same bra wait; }");
+  }
+  __builtin_unreachable();
+}
+
+Ptx ApproximationPtx(Approximation op) {
+  switch (op) {
+    case Approximation::kDivide: return {"div.full.f32 $0, $1, $2;"};
+    case Approximation::kSqrt: return {"sqrt.approx.f32 $0, $1;"};
+    case Approximation::kExp2: return {"ex2.approx.ftz.f32 $0, $1;"};
+    case Approximation::kNormalSqrt: return {"sqrt.approx.ftz.f32 $0, $1;"};
+    case Approximation::kNormalRsqrt: return {"rsqrt.approx.ftz.f32 $0, $1;"};
+    case Approximation::kNormalInverse: return {"rcp.approx.ftz.f32 $0, $1;"};
+  }
+  __builtin_unreachable();
+}
+
+Ptx ComparisonPtx(PairComparison pairs) {
+  // By Direction.
+  constexpr std::array kTests = {"eq", "neu", "ge", "gt", "le", "lt"};
+  return {StrCat("set.", kTests[static_cast<int>(pairs.direction)], ".u32.", NameOf(pairs.type),
+                 "x2 $0, $1, $2;")};
+}
+
 }  // namespace
 
 llvm::Value* ExpandToPtx(const PrimitiveCall& call, int capability) {
-  using enum Effect;
-  static const absl::flat_hash_map<std::string_view, Ptx> kInstructions = {
-      {"thread_id", {"mov.u32 $0, %tid.x;"}},
-      {"block_id", {"mov.u32 $0, %ctaid.x;"}},
-      {"block_barrier", {"bar.sync 0;", kSynchronizes}},
-      {"shuffle_xor", {"shfl.sync.bfly.b32 $0, $1, $2, 31, -1;", kSynchronizes}},
-      {"cluster_arrive", {"barrier.cluster.arrive.aligned;", kSynchronizes}},
-      {"cluster_wait", {"barrier.cluster.wait.aligned;", kSynchronizes}},
-      {"cluster_shared", {"mapa.u64 $0, $1, $2;"}},
-      {"grid_barrier",
-       {"{ .reg .b32 before, now; .reg .pred same;\n"
-        "atom.add.release.gpu.global.u32 before, [$0], $1;\n"
-        "wait: ld.acquire.gpu.global.u32 now, [$0];\n"
-        "xor.b32 now, now, before; setp.ge.s32 same, now, 0; @same bra wait; }",
-        kSynchronizes}},
+  const auto portably = [&] { return ExpandPortably(call, "__nv_"); };
+  const absl::Overload expand{
+      [&](ThreadOp op) { return ExpandThreadOp(call, op); },
+      [&](Approximation op) {
+        // LLVM folds the portable form of a constant's inverse.
+        const bool folds =
+            op == Approximation::kNormalInverse && llvm::isa<llvm::Constant>(call.arguments[0]);
+        return folds ? portably() : EmitPtx(call, ApproximationPtx(op));
+      },
+      [&](const GlobalAccess& access) { return EmitPtx(call, AccessPtx(call, access)); },
+      [&](PairComparison pairs) {
+        return pairs.type == Type::kF16 || capability >= 90 ? EmitPtx(call, ComparisonPtx(pairs))
+                                                            : portably();
+      },
+      [&](const MathFunction&) { return portably(); },
       // The assembler would see through a move, but cannot know that grids have one dimension.
-      {"opaque", {"{ .reg .b32 zero; mov.u32 zero, %ctaid.z; xor.b32 $0, $1, zero; }", kOrdered}},
-      {"divide", {"div.full.f32 $0, $1, $2;"}},
-      {"sqrt", {"sqrt.approx.f32 $0, $1;"}},
-      {"exp2", {"ex2.approx.ftz.f32 $0, $1;"}},
-      {"normal_sqrt", {"sqrt.approx.ftz.f32 $0, $1;"}},
-      {"normal_rsqrt", {"rsqrt.approx.ftz.f32 $0, $1;"}},
-      {"normal_inverse", {"rcp.approx.ftz.f32 $0, $1;"}},
+      [&](OptimizationBarrier) {
+        return EmitPtx(call, {"{ .reg .b32 zero; mov.u32 zero, %ctaid.z; xor.b32 $0, $1, zero; }",
+                              Effect::kOrdered});
+      },
   };
-  const std::string_view name = call.name[0];
-  // LLVM folds the portable form of a constant's inverse.
-  const bool is_foldable = name == "normal_inverse" && llvm::isa<llvm::Constant>(call.arguments[0]);
-  if (kInstructions.contains(name) && !is_foldable) return EmitPtx(call, kInstructions.at(name));
-  if (name == "load" || name == "store") return EmitPtx(call, AccessPtx(call));
-  if (name == "shared_memory") return SharedMemory(call);
-  if (name == "mask" && (call.name[2] == "f16" || capability >= 90)) {
-    return EmitPtx(call, {StrCat("set.", call.name[1] == "ne" ? "neu" : call.name[1], ".u32.",
-                                 call.name[2], "x2 $0, $1, $2;")});
-  }
-  return ExpandPortably(call, "__nv_");
+  return std::visit(expand, call.primitive);
 }
 
 }  // namespace fusor

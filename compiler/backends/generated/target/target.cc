@@ -53,16 +53,18 @@ absl::StatusOr<Machine> PrepareForGpu(llvm::Module& module, llvm::Function& func
   function.addFnAttr("nvvm.maxntid", absl::StrCat(kernel.launch.threads()));
   if (kernel.resident_blocks > 0)
     function.addFnAttr("nvvm.minctasm", absl::StrCat(kernel.resident_blocks));
-  ExpandPrimitives(module,
+  ExpandPrimitives(module, kernel.builder->primitives(),
                    [&](const PrimitiveCall& call) { return ExpandToPtx(call, capability); });
   RETURN_IF_ERROR(LinkLibdevice(module, function));
   return machine;
 }
 
 // The host calls a kernel with an array of its arguments, and links the primitives that are left.
-absl::StatusOr<Machine> PrepareForHost(llvm::Module& module, llvm::Function& function) {
+absl::StatusOr<Machine> PrepareForHost(llvm::Module& module, llvm::Function& function,
+                                       const Primitives& primitives) {
   ASSIGN_OR_RETURN(Machine machine, Retarget(module, llvm::sys::getProcessTriple(), "generic", ""));
-  ExpandPrimitives(module, [](const PrimitiveCall& call) { return ExpandPortably(call, ""); });
+  ExpandPrimitives(module, primitives,
+                   [](const PrimitiveCall& call) { return ExpandPortably(call, ""); });
   EmulateBfloat(function);
 
   llvm::IRBuilder<> b(module.getContext());
@@ -92,9 +94,10 @@ absl::StatusOr<std::string> Lower(EmittedKernel& kernel, const std::string& name
   ASSIGN_OR_RETURN(const std::unique_ptr<llvm::Module> module,
                    LowerToLlvm(kernel.builder->module(), context));
   llvm::Function& function = *module->getFunction(name);
-  HoistLoadsOverDivisions(function);
+  const Primitives& primitives = kernel.builder->primitives();
+  HoistLoadsOverDivisions(function, primitives);
   const bool is_host = arch == kHostArch;
-  ASSIGN_OR_RETURN(const Machine machine, is_host ? PrepareForHost(*module, function)
+  ASSIGN_OR_RETURN(const Machine machine, is_host ? PrepareForHost(*module, function, primitives)
                                                   : PrepareForGpu(*module, function, kernel, arch));
   RETURN_IF_ERROR(Optimize(*module, *machine));
   if (stage == Stage::kLlvm) return PrintLlvm(*module);

@@ -1,4 +1,6 @@
-#include "compiler/buffers/overwrites.h"
+#include "compiler/schedule/fusion_aliases.h"
+
+#include <set>
 
 #include "absl/algorithm/container.h"
 #include "compiler/backends/generated/plan/bundle_plan.h"
@@ -6,7 +8,7 @@
 namespace fusor {
 namespace {
 
-using enum Reuse::Kind;
+using enum Alias::Kind;
 using Pairs = std::set<std::pair<int, int>>;
 
 Pairs OverwritesOfLoop(const FusionView& view) {
@@ -35,30 +37,6 @@ Pairs OverwritesOfLoop(const FusionView& view) {
   return pairs;
 }
 
-}  // namespace
-
-std::vector<Reuse> ReusesOfKernel(const Computation& fused) {
-  const Instruction& root = *fused.root();
-  if (!root.Is(Opcode::kScatterRuns) && !root.Is(Opcode::kSortPass)) return {};
-  const auto users = UsersOf(fused);
-  const auto is_read_once = [&](const Instruction* x) {
-    return x->Is(Opcode::kParameter) && users.at(x).size() == 1 &&
-           absl::c_count(root.operands, x) == 1;
-  };
-  const auto number = [](const Instruction* parameter) {
-    return static_cast<int>(parameter->position());
-  };
-  if (root.Is(Opcode::kScatterRuns)) {
-    const Instruction* target = root.operand(root.component.value_or(0));
-    return {{is_read_once(target) ? kUpdates : kUpdatesCopy, 0, number(target)}};
-  }
-  std::vector<Reuse> reuses;
-  for (int i = 0; i < std::ssize(root.operands); ++i) {
-    if (is_read_once(root.operand(i))) reuses.push_back({kOverwrites, i, number(root.operand(i))});
-  }
-  return reuses;
-}
-
 Pairs ElementwiseOverwrites(const Computation& fused) {
   const FusionView view = FusionView::Of(fused);
   if (!IsBundle(view)) return OverwritesOfLoop(view);
@@ -74,6 +52,34 @@ Pairs ElementwiseOverwrites(const Computation& fused) {
     }
   }
   return pairs;
+}
+
+}  // namespace
+
+std::vector<Alias> InPlaceAliases(const Computation& fused) {
+  const Instruction& root = *fused.root();
+  if (!root.Is(Opcode::kScatterRuns) && !root.Is(Opcode::kSortPass)) return {};
+  const auto users = UsersOf(fused);
+  const auto is_read_once = [&](const Instruction* x) {
+    return x->Is(Opcode::kParameter) && users.at(x).size() == 1 &&
+           absl::c_count(root.operands, x) == 1;
+  };
+  const auto number = [](const Instruction* parameter) {
+    return static_cast<int>(parameter->position());
+  };
+  if (root.Is(Opcode::kScatterRuns)) {
+    const Instruction* target = root.operand(root.component.value_or(0));
+    return {{is_read_once(target) ? kUpdates : kUpdatesCopy, 0, number(target)}};
+  }
+  std::vector<Alias> aliases;
+  for (int i = 0; i < std::ssize(root.operands); ++i) {
+    if (is_read_once(root.operand(i))) aliases.push_back({kOverwrites, i, number(root.operand(i))});
+  }
+  return aliases;
+}
+
+bool ToleratesAlias(const Computation& fused, int output, int input) {
+  return ElementwiseOverwrites(fused).contains({output, input});
 }
 
 }  // namespace fusor

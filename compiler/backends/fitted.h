@@ -1,0 +1,83 @@
+// The cost model's fitted numbers. They come from timing the plans of the op suite on an H100, and
+// describe Fusor's kernels; what describes the chip is in DeviceDescription.
+#pragma once
+
+namespace fusor::fitted {
+
+// ---- Machine instructions for one element of 32 bits or fewer.
+
+inline constexpr double kRsqrtInstructions = 3;
+inline constexpr double kFloatDivisionInstructions = 5;
+inline constexpr double kIntegerDivisionInstructions = 20;
+inline constexpr double kExpOrRootInstructions = 7;
+inline constexpr double kConstantPowerInstructions = 10;
+inline constexpr double kPowerInstructions = 60;
+inline constexpr double kLibmInstructions = 20;
+inline constexpr double kMomentsInstructions = 3;
+inline constexpr double kLookupInstructions = 3;
+// Beside its function, each tap of a window tests a guard or a tap's number, and selects.
+inline constexpr double kPoolTapInstructions = 0.5;
+inline constexpr double kSelectTapInstructions = 2;
+// For 64 bits. The simplest operations take only its square root.
+inline constexpr double kWideFactor = 4;
+// So many hide behind the memory traffic of any kernel.
+inline constexpr double kFreeInstructions = 12;
+// Times that overlap combine as this norm: 1 would be their sum, and infinity their maximum.
+inline constexpr double kOverlapNorm = 4;
+
+// ---- Loop kernels.
+
+// To find a thread's tile: once, and for each digit of its number.
+inline constexpr double kThreadSetupInstructions = 15;
+inline constexpr double kDigitInstructions = 5;
+// For a load or store, and for each division in its address.
+inline constexpr double kAccessInstructions = 2;
+inline constexpr double kGuardedAccessInstructions = 5;
+inline constexpr double kAddressDivisionInstructions = 3;
+// L1 writes through, and L2 must read and merge a sector that an instruction only partly fills.
+inline constexpr double kPartialSectorCost = 3;
+// Of one load in a thread's inner loop.
+inline constexpr double kLoadsInFlight = 4;
+// A thread's registers, from the words that it loads.
+inline constexpr double kBaseRegisters = 20;
+inline constexpr double kRegistersPerLoadedWord = 0.7;
+inline constexpr double kFewestRegisters = 32;
+inline constexpr double kCyclesPerDependentInstruction = 3;
+// Of a thread's time, for the last blocks, which run on a chip that is emptying.
+inline constexpr double kTailShare = 0.5;
+// Long threads hold more registers, and their loads and stores come in bursts.
+inline constexpr double kCodeThatHalvesSpeed = 10000;
+inline constexpr double kLoadedWordsThatHalveSpeed = 2000;
+
+// ---- Reduction kernels.
+
+// The share of a copy's bandwidth that is left when a block reads runs of only so many bytes.
+inline constexpr double kEfficiencyOf128Bytes = 0.97;
+inline constexpr double kEfficiencyOf64Bytes = 0.88;
+inline constexpr double kEfficiencyOf32Bytes = 0.6;
+// For a thread, for each load and store of a step, and for each word that an exchange merges.
+inline constexpr double kReductionSetupInstructions = 60;
+inline constexpr double kStepLoadInstructions = 8;
+inline constexpr double kStepStoreInstructions = 4;
+inline constexpr double kExchangeInstructions = 12;
+// The trace counts multiplies, adds and conversions that end up fused or hoisted.
+inline constexpr double kAssemblerSavings = 0.7;
+// For addresses, indices and the values in flight through one element's arithmetic.
+inline constexpr int kWorkingRegisters = 28;
+// An exchange within a warp, a block, a cluster and a grid.
+inline constexpr double kShuffleRoundUs = 0.05;
+inline constexpr double kBlockExchangeUs = 0.4;
+inline constexpr double kBlockWordUs = 2e-5;
+inline constexpr double kClusterExchangeUs = 0.8;
+inline constexpr double kClusterBlockUs = 0.05;
+inline constexpr double kGridExchangeUs = 2.0;
+inline constexpr double kGridWordUs = 1.5e-4;
+// A second read finds the most recent part of its array in L2, where it costs less.
+inline constexpr double kRecentShareOfL2 = 0.35;
+inline constexpr double kL2HitSavings = 0.55;
+// Of the multiprocessors.
+inline constexpr double kBusyShareForPeakBandwidth = 0.6;
+// Waves stay in step, where the hardware would start each new block as soon as there is room.
+inline constexpr double kLockstepFactor = 1.05;
+
+}  // namespace fusor::fitted
