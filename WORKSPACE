@@ -1,8 +1,10 @@
 workspace(name = "fusor")
 
-load("//third_party:toolchain.bzl", "frameworks", "parts", "toolchain_packages")
+load("//third_party:toolchain.bzl", "cudnn_frontend", "frameworks", "parts", "toolchain_packages")
 
 toolchain_packages(name = "toolchain")
+
+cudnn_frontend(name = "cudnn_frontend")
 
 parts(name = "parts")
 

@@ -51,7 +51,7 @@ cc_library(
     visibility = [":clients"],
     deps = [
         ":options",
-        "//compiler/backends/cudnn",
+        "//compiler/backends",
         "//compiler/fusion",
         "//compiler/passes:pass",
         "//compiler/passes/expand",
@@ -66,12 +66,17 @@ cc_library(
 
 cc_library(
     name = "compiler",
-    srcs = ["compiler.cc"],
+    srcs = [
+        "compiler.cc",
+        "steps.cc",
+        "steps.h",
+    ],
     hdrs = ["compiler.h"],
     visibility = [":clients"],
     deps = [
         ":optimize",
         ":options",
+        "//compiler/backends",
         "//compiler/backends:costs",
         "//compiler/schedule",
         "//compiler/thunks",
@@ -113,6 +118,7 @@ cc_test(
     srcs = ["optimize_test.cc"],
     deps = [
         ":optimize",
+        "//compiler/backends:fusion_view",
         "//compiler/buffers",
         "//ir:testing",
         "//ir/text:printer",
@@ -120,8 +126,8 @@ cc_test(
 )
 
 cc_test(
-    name = "library_rewriters_test",
-    srcs = ["library_rewriters_test.cc"],
+    name = "products_test",
+    srcs = ["products_test.cc"],
     deps = [
         "//compiler/fusion",
         "//compiler/passes:pass",

@@ -1,6 +1,6 @@
 // The compiler's entry point:
 //
-//   module -> HLO passes and fusion -> plans -> MLIR -> LLVM -> machine code -> buffers and thunks
+//   module -> HLO passes and fusion -> the backends' plans -> tuning -> buffers, thunks and streams
 #pragma once
 
 #include "compiler/options.h"

@@ -12,9 +12,10 @@ namespace fusor {
 namespace {
 
 absl::StatusOr<proto::Executable> CompileAfresh(Device& device, Module& module,
-                                                const CompileOptions& options,
+                                                CompileOptions options,
                                                 const AutotuneOptions& autotune) {
-  if (options.device.is_host() || autotune.candidates < 2) return Compile(module, options);
+  options.fuses_epilogues = autotune.is_on();
+  if (options.device.is_host()) return Compile(module, options);
   Autotuner tuner(device, autotune.candidates, autotune.log);
   return Compile(module, options, tuner);
 }

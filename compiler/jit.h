@@ -12,6 +12,8 @@
 namespace fusor {
 
 struct AutotuneOptions {
+  bool is_on() const { return candidates >= 2; }
+
   // The most plans to time for one kernel. Below 2 there is no tuning.
   int candidates = 12;
   // Where executables are kept. Empty for nowhere.

@@ -1,7 +1,7 @@
 #include "compiler/optimize.h"
 
-#include "compiler/backends/cudnn/batch_norms.h"
-#include "compiler/backends/cudnn/pools.h"
+#include "absl/algorithm/container.h"
+#include "compiler/backends/backends.h"
 #include "compiler/fusion/fusion.h"
 #include "compiler/listener.h"
 #include "compiler/passes/expand/batch_norm_expander.h"
@@ -19,8 +19,9 @@
 #include "compiler/passes/expand/sort_expander.h"
 #include "compiler/passes/expand/triangular_expander.h"
 #include "compiler/passes/pass.h"
-#include "compiler/passes/products/cublas_rewriter.h"
-#include "compiler/passes/products/cudnn_convolution_rewriter.h"
+#include "compiler/passes/products/affine_folding.h"
+#include "compiler/passes/products/canonical_convolutions.h"
+#include "compiler/passes/products/canonical_dots.h"
 #include "compiler/passes/products/layout_assignment.h"
 #include "compiler/passes/products/narrow_convolutions.h"
 #include "compiler/passes/simplify/approximations.h"
@@ -43,26 +44,21 @@
 namespace fusor {
 namespace {
 
-// For batch norms and pools, once cuDNN has been given those that it gets.
-void ExplainLayerRoutes(const Module& module, const CompileOptions& options) {
-  using enum Opcode;
-  for (const Computation* computation : module.ScheduledComputations()) {
-    for (const Instruction* op : computation->instructions()) {
-      if (op->kind() == OpKind::kLibrary)
-        ExplainRoute(options, *op, "cuDNN: --dnn=cudnn asks for it");
-      if (options.dnn != DnnRoute::kCudnn &&
-          (op->Is(kBatchNormInference) || op->Is(kBatchNormTraining) || op->Is(kBatchNormGrad) ||
-           op->Is(kReduceWindow) || op->Is(kSelectAndScatter)))
-        ExplainRoute(options, *op, "generated: that is faster than cuDNN, and fuses");
-    }
+using Claim = absl::StatusOr<bool> (Backend::*)(Module&, const CompileOptions&) const;
+
+absl::StatusOr<bool> AskBackends(Claim claim, Module& module, const CompileOptions& options) {
+  bool changed = false;
+  for (const Backend* backend : Backends()) {
+    ASSIGN_OR_RETURN(const bool claimed, (backend->*claim)(module, options));
+    changed |= claimed;
   }
+  return changed;
 }
 
 }  // namespace
 
-absl::Status Optimize(Module& module, const CompileOptions& options,
-                      const ProductTimer& time_product) {
-  if (options.dnn == DnnRoute::kCudnn && options.device.is_host()) {
+absl::Status Optimize(Module& module, const CompileOptions& options) {
+  if (options.dnn == DnnRoute::kCudnn && !options.device.has_libraries) {
     return InvalidArgument(
         "cuDNN needs a GPU; on the host device use --dnn=auto or --dnn=generated");
   }
@@ -74,27 +70,27 @@ absl::Status Optimize(Module& module, const CompileOptions& options,
                                      {"cse", MergeCommonSubexpressions},
                                      dce});
   };
+  const auto claims = [&](Claim claim) {
+    return Pass{"claim", [&, claim](Module& m) { return AskBackends(claim, m, options); }};
+  };
+  const auto is_taken = [&](const Instruction& product) {
+    return options.device.has_libraries && absl::c_any_of(Backends(), [&](const Backend* backend) {
+             return backend->TakesProduct(module, product, options);
+           });
+  };
 
   options.progress("simplifying");
   RETURN_IF_ERROR(pipeline.Dump("input"));
-  RETURN_IF_ERROR(
-      pipeline.Run({{"expand-named-ops",
-                     [&](Module& m) { return ExpandNamedOps(m, options.dnn == DnnRoute::kCudnn); }},
-                    dce,
-                    {"inline", InlineCalls},
-                    {"mask-products", RewriteMaskProducts},
-                    {"logarithm-bases", RestoreLogarithmBases},
-                    {"expand-bitcasts", ExpandResizingBitcasts},
-                    dce}));
+  RETURN_IF_ERROR(pipeline.Run({claims(&Backend::ClaimNamedOps),
+                                {"expand-named-ops", ExpandNamedOps},
+                                dce,
+                                {"inline", InlineCalls},
+                                {"mask-products", RewriteMaskProducts},
+                                {"logarithm-bases", RestoreLogarithmBases},
+                                {"expand-bitcasts", ExpandResizingBitcasts},
+                                dce}));
   RETURN_IF_ERROR(clean_up());
-  // Generated batch norms and pools are the faster route even before they fuse; see
-  // docs/performance.md.
-  if (options.dnn == DnnRoute::kCudnn) {
-    RETURN_IF_ERROR(pipeline.Run({{"cudnn-batch-norm", RewriteBatchNormsForCudnn},
-                                  {"cudnn-pool", RewritePoolsForCudnn},
-                                  dce}));
-  }
-  ExplainLayerRoutes(module, options);
+  RETURN_IF_ERROR(pipeline.Run({claims(&Backend::ClaimOpcodes), dce}));
   // One expansion may leave work for another: a scatter sorts, and a convolution becomes a dot.
   RETURN_IF_ERROR(pipeline.RunToFixedPoint({
       {"expand-maps", ExpandMaps},
@@ -107,8 +103,9 @@ absl::Status Optimize(Module& module, const CompileOptions& options,
       {"expand-sorts", [&](Module& m) { return ExpandSorts(m, options.device); }},
       {"expand-depthwise", [&](Module& m) { return ExpandDepthwiseConvolutions(m, options); }},
       dce,
-      {"cublas", [&](Module& m) { return RewriteDotsForCublas(m, options); }},
-      {"cudnn-convolution", [&](Module& m) { return RewriteConvolutionsForCudnn(m, options); }},
+      {"canonicalize-dots", [&](Module& m) { return CanonicalizeDots(m, options, is_taken); }},
+      {"canonicalize-convolutions",
+       [&](Module& m) { return CanonicalizeConvolutions(m, options, is_taken); }},
       dce,
       {"expand-convolutions", ExpandConvolutions},
       {"expand-dots", ExpandDots},
@@ -119,13 +116,8 @@ absl::Status Optimize(Module& module, const CompileOptions& options,
   RETURN_IF_ERROR(pipeline.Run(
       {{"assign-layouts", AssignLayouts}, {"widen-convolutions", WidenNarrowConvolutions}, dce}));
   RETURN_IF_ERROR(clean_up());
-  if (time_product) {
-    options.progress("timing epilogues");
-    RETURN_IF_ERROR(
-        pipeline.Run({{"fuse-epilogues",
-                       [&](Module& m) { return FuseEpilogues(m, options.device, time_product); }},
-                      dce}));
-  }
+  if (options.fuses_epilogues)
+    RETURN_IF_ERROR(pipeline.Run({{"fold-affine-steps", FoldAffineSteps}, dce}));
   RETURN_IF_ERROR(pipeline.Run({{"one-pass-variance", MakeVarianceOnePass},
                                 {"order-arg-reductions", OrderArgReductions},
                                 dce,
@@ -137,7 +129,9 @@ absl::Status Optimize(Module& module, const CompileOptions& options,
   RETURN_IF_ERROR(pipeline.Run(
       {{"separate-results", SeparateRepeatedResults}, dce, {"approximate", MarkApproximations}}));
   if (options.listener != nullptr) options.listener->BeforeFusion(module);
-  return pipeline.Run({{"fuse", [&](Module& m) { return Fuse(m, options); }},
+  return pipeline.Run({{"fuse-products", [&](Module& m) { return FuseProducts(m, options); }},
+                       dce,
+                       {"fuse", [&](Module& m) { return FuseKernels(m, options); }},
                        dce,
                        order,
                        {"bundle", BundleSmallKernels},

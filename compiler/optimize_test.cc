@@ -1,7 +1,9 @@
 // What the passes, fusion and buffer assignment make of small modules.
 #include "compiler/optimize.h"
 
+#include "absl/strings/str_split.h"
 #include "absl/strings/substitute.h"
+#include "compiler/backends/fusion_view.h"
 #include "compiler/buffers/buffer_assignment.h"
 #include "ir/testing.h"
 #include "ir/text/printer.h"
@@ -25,6 +27,17 @@ int Count(const Module& module, Opcode opcode) {
     for (const Instruction* op : computation->instructions()) count += op->Is(opcode) ? 1 : 0;
   }
   return count;
+}
+
+int CountCalls(const Module& module, std::string_view description) {
+  const std::string mark = absl::StrCat("library_call=\"", description, "\"");
+  return static_cast<int>(std::vector<std::string>(absl::StrSplit(ToString(module), mark)).size()) -
+         1;
+}
+
+int CountKernels(const Module& module) {
+  return static_cast<int>(
+      std::ranges::count_if(module.entry().instructions(), [](auto* op) { return IsKernel(*op); }));
 }
 
 int64_t ArenaBytes(const Module& module) {
@@ -65,7 +78,7 @@ TEST(OptimizeTest, OnlyATrueVarianceBecomesOnePass) {
         total = T[8] reduce(squares, zero), dimensions={0}, to_apply=add
         ROOT both = (T[8], T[8]) tuple(mean, total))")));
     EXPECT_EQ(Count(module, Opcode::kMoments), moments);
-    EXPECT_EQ(Count(module, Opcode::kFusion), 1);
+    EXPECT_EQ(CountKernels(module), 1);
   }
 }
 
@@ -90,7 +103,7 @@ TEST(OptimizeTest, PlainPoolsGoToCudnnWithAFallback) {
       ROOT z = T[2,3,4,4] reduce-window(dx, zero),
           window={size=1x1x3x3 stride=1x1x2x2 pad=0_0x0_0x0_1x0_1}, to_apply=add)",
                                                       DnnRoute::kCudnn));
-  EXPECT_EQ(Count(module, Opcode::kCudnnPoolGrad), 1);
+  EXPECT_EQ(CountCalls(module, "cudnn max-pool-gradient"), 1);
   EXPECT_EQ(Count(module, Opcode::kConditional), 2);
   EXPECT_THAT(module.notes(), testing::ElementsAre("z: not cuDNN: the padding is uneven"));
 }
@@ -112,8 +125,8 @@ TEST(OptimizeTest, CudnnsGradientGetsTheInverseDeviationThatTrainingSaved) {
             backend_config={"from_inverse_deviation": )",
                                                 is_inverse ? "true}" : "false}"),
                                    DnnRoute::kCudnn, "f16"));
-    EXPECT_EQ(Count(module, Opcode::kCudnnBatchNormGrad), 1);
-    EXPECT_EQ(Count(module, Opcode::kFusion), 0) << ToString(module);
+    EXPECT_EQ(CountCalls(module, "cudnn batch-norm-gradient"), 1);
+    EXPECT_EQ(CountKernels(module), 0) << ToString(module);
   }
 }
 
@@ -133,7 +146,7 @@ TEST(OptimizeTest, AChainOfStepsReusesTwoBuffers) {
                     ", s, s, s, s), epsilon=1, feature_index=1\n");
   }
   ASSERT_OK_AND_ASSIGN(const Module module, Optimized(body, DnnRoute::kCudnn, "f16"));
-  EXPECT_EQ(Count(module, Opcode::kCudnnBatchNormInference), 6);
+  EXPECT_EQ(CountCalls(module, "cudnn batch-norm-inference"), 6);
   EXPECT_EQ(ArenaBytes(module), 2 * 16 * 64 * 2);
 }
 
@@ -168,7 +181,7 @@ TEST(OptimizeTest, ALargeCopyOfAnArgumentIsMadeAgainAfterThePeak) {
       b = T[262144,64] dot(a, w), lhs_contracting_dims={1}, rhs_contracting_dims={0}
       c = T[64,64] dot(a, b), lhs_contracting_dims={0}, rhs_contracting_dims={0}
       ROOT y = T[262144,64] dot(x, c), lhs_contracting_dims={1}, rhs_contracting_dims={0})"));
-  EXPECT_EQ(Count(module, Opcode::kFusion), 2);
+  EXPECT_EQ(CountKernels(module), 2);
   EXPECT_LT(ArenaBytes(module), (2 * 64 + 1) << 20);
 }
 

@@ -28,6 +28,8 @@ struct CompileOptions {
   std::string dump_directory;
   // Lets large f32 dots and convolutions of default precision round their operands to TF32.
   bool allow_tf32 = true;
+  // Lets a product take the ops after it. Most epilogues need a trial, so they go with tuning.
+  bool fuses_epilogues = true;
   // Hears what the compiler is doing, from any of its threads.
   std::function<void(std::string_view)> progress = [](std::string_view) {};
   // If set, hears the reasons for decisions.

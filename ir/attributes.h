@@ -112,16 +112,6 @@ struct Indexing {
   bool unique = false;
 };
 
-// What a library does to a product before it stores it: max(product + bias + residual, 0). The
-// arrays that it has follow the product's operands in that order, and have the result's type. The
-// bias has a value for each place in the last dimension.
-struct Epilogue {
-  bool bias = false;
-  bool residual = false;
-  bool relu = false;
-  bool operator==(const Epilogue&) const = default;
-};
-
 // The result has the batch dimensions, then the rest of the left operand's, then of the right's.
 struct Dot {
   // Each pair is for the left and the right operand.
@@ -129,17 +119,15 @@ struct Dot {
   std::array<Dims, 2> contracting;
   // Forbids TF32.
   bool full_precision = false;
-  // Only on a cublas-matmul.
-  Epilogue epilogue;
   bool operator==(const Dot&) const = default;
 };
 
-// How to choose among cuDNN's engines for a convolution.
+// How to choose among a library's engines for a convolution.
 struct EngineChoice {
   int64_t scratch_limit = int64_t{1} << 30;
-  // cuDNN's number for the engine to use, or -1 for any.
+  // The library's number for the engine to use, or -1 for any.
   int64_t engine = -1;
-  // Whether to time the candidates, rather than take the first that cuDNN suggests.
+  // Whether to time the candidates, rather than take the first that it suggests.
   bool by_timing = false;
   bool operator==(const EngineChoice&) const = default;
 };
@@ -218,12 +206,9 @@ struct SortPass {
   bool operator==(const SortPass&) const = default;
 };
 
-// The most that an array may have for cuDNN to take it.
-inline constexpr int64_t kMaxCudnnElements = 2'000'000'000;
-
 // One of the three ways to use y = convolution(x, w). `window` has even padding and no base
 // dilation.
-struct CudnnConvolution {
+struct Conv {
   // The operands are (x, w), (y, w) and (x, y).
   enum class Result : uint8_t { kY, kX, kW };
 
@@ -241,28 +226,18 @@ struct CudnnConvolution {
   bool channels_last = true;
   bool full_precision = false;
   EngineChoice choice;
-  // Whether nobody asked for cuDNN, so that any equal call will do. Needs channels last.
+  // Whether nobody asked for one library, so that any equal call will do. Needs channels last.
   bool is_adaptable = false;
-  // Only for y, with channels last.
-  Epilogue epilogue;
-  bool operator==(const CudnnConvolution&) const = default;
+  bool operator==(const Conv&) const = default;
 };
 
-// The maximum or the sum of each window of a [batch, spatial..., channels] array. `window` is for
-// the spatial dimensions, and its low padding is at both ends.
-struct CudnnPool {
-  bool is_max = true;
-  Window window;
-  bool operator==(const CudnnPool&) const = default;
-};
-
-// x / (bias + alpha * the sum of squares within `range`) ^ beta, along dimension 1 of 3.
-struct Lrn {
-  int64_t range = 0;
-  double bias = 0;
-  double alpha = 0;
-  double beta = 0;
-  bool operator==(const Lrn&) const = default;
+// On a fusion that a backend has claimed: the call that computes the same as its body.
+struct LibraryCall {
+  std::string library;
+  // As in a LibraryThunk.
+  std::string config;
+  std::string description;
+  bool operator==(const LibraryCall&) const = default;
 };
 
 // A custom call to `fusor.<name>`. The ops layer knows what it means.
@@ -277,6 +252,6 @@ struct NamedOp {
 using Attributes = std::variant<std::monostate, Position, Literal, Dims, Comparison, Slice, Padding,
                                 Window, BatchNorm, FloatFormat, Indexing, Dot, Convolution, Scan,
                                 TopK, RandomAlgorithm, Triangle, TripCount, ScatterRuns, SortPass,
-                                CudnnConvolution, CudnnPool, Lrn, NamedOp, Approximate>;
+                                Conv, LibraryCall, NamedOp, Approximate>;
 
 }  // namespace fusor

@@ -26,7 +26,7 @@ enum class OpKind : uint8_t {
   kControlFlow,  // Runs whole computations, as the data decides.
   kSortPass,     // A kernel by itself.
   kComposite,    // Rewritten into other opcodes before fusion.
-  kLibrary,      // A call into cuDNN or cuBLASLt.
+  kProduct,      // A matrix product or a convolution, in the form that libraries take.
 };
 
 inline constexpr int kVariadic = -1;
@@ -150,22 +150,10 @@ inline constexpr int kVariadic = -1;
   X(kScatterRuns,          "scatter-runs",           kVariadic, 1,         kScatter,     kFusor)   \
   /* (arrays...) -> the same, after part of a sorting network. See SortPass. */                    \
   X(kSortPass,             "sort-pass",              kVariadic, 1,         kSortPass,    kFusor)   \
-  /* (a, b, epilogue...) -> their product; all three are batches of matrices. */                   \
-  X(kCublasMatmul,         "cublas-matmul",          kVariadic, 0,         kLibrary,     kFusor)   \
-  /* Two of a convolution's three arrays -> the third. See CudnnConvolution. */                    \
-  X(kCudnnConvolution,     "cudnn-convolution",      kVariadic, 0,         kLibrary,     kFusor)   \
-  /* (x) -> y */                                                                                   \
-  X(kCudnnPool,            "cudnn-pool",             1,         0,         kLibrary,     kFusor)   \
-  X(kCudnnLrn,             "cudnn-lrn",              1,         0,         kLibrary,     kFusor)   \
-  /* (x, y, dy) -> dx. A sum's gradient takes only dy. */                                          \
-  X(kCudnnPoolGrad,        "cudnn-pool-grad",        kVariadic, 0,         kLibrary,     kFusor)   \
-  X(kCudnnLrnGrad,         "cudnn-lrn-grad",         3,         0,         kLibrary,     kFusor)   \
-  /* (x, scale, offset, mean, variance) -> y */                                                    \
-  X(kCudnnBatchNormInference,"cudnn-batch-norm-inference",5,         0,         kLibrary,     kFusor) \
-  /* (x, scale, offset) -> (y, mean, inverse deviation, unbiased variance) */                      \
-  X(kCudnnBatchNormTraining,"cudnn-batch-norm-training",3,         0,         kLibrary,     kFusor) \
-  /* (x, scale, mean, inverse deviation, dy) -> (dx, dscale, doffset) */                           \
-  X(kCudnnBatchNormGrad,   "cudnn-batch-norm-grad",  5,         0,         kLibrary,     kFusor)
+  /* (a, b) -> their product; all three are batches of matrices. */                                \
+  X(kMatmul,               "matmul",                 2,         0,         kProduct,     kFusor)   \
+  /* Two of a convolution's three arrays -> the third. See Conv. */                                \
+  X(kConv,                 "conv",                   2,         0,         kProduct,     kFusor)
 
 // clang-format on
 

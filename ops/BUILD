@@ -15,7 +15,10 @@ cc_library(
         "op_call.cc",
         "op_call.h",
     ] + glob(["named/*.cc"]),
-    hdrs = ["named_ops.h"],
+    hdrs = [
+        "lrn.h",
+        "named_ops.h",
+    ],
     deps = [
         ":batch_norm",
         ":max_pool",

@@ -23,13 +23,10 @@ absl::StatusOr<Instruction*> Expand(std::string_view name, OpCall& call) {
   return call.builder().Pack(*results);
 }
 
-absl::StatusOr<Instruction*> ExpandCall(const Instruction& op, Module& module, Builder& b,
-                                        bool prefers_cudnn) {
+absl::StatusOr<Instruction*> ExpandCall(const Instruction& op, Builder& b) {
   const auto& [name, options] = op.get<NamedOp>();
-  OpCall call(b, op.operands, options, prefers_cudnn);
+  OpCall call(b, op.operands, options);
   ASSIGN_OR_RETURN(Instruction * results, Expand(name, call));
-  if (!call.cudnn_refusal().empty())
-    module.Note(op, absl::StrCat("not cuDNN: ", call.cudnn_refusal()));
   if (op.shape == Shape::Tuple({results->shape})) return b.Tuple({results});
   if (op.shape == results->shape) return results;
   return InvalidArgument(name, ": the result must be ", results->shape, "; got ", op.shape);
@@ -46,7 +43,7 @@ absl::StatusOr<Instruction*> CallOp(Builder& b, std::string_view name, const Arr
   for (const Instruction* operand : operands)
     parameters.push_back(trial.Parameter(std::ssize(parameters), operand->shape));
   RETURN_IF_ERROR(At(name, trial.status()));
-  OpCall call(trial, parameters, options, /*prefers_cudnn=*/false);
+  OpCall call(trial, parameters, options);
   ASSIGN_OR_RETURN(const Instruction* results, Expand(name, call));
   return b.Emit({.opcode = Opcode::kCustomCall,
                  .shape = results->shape,
@@ -55,14 +52,14 @@ absl::StatusOr<Instruction*> CallOp(Builder& b, std::string_view name, const Arr
                  .name = std::string(name)});
 }
 
-absl::StatusOr<bool> ExpandNamedOps(Module& module, bool prefers_cudnn) {
+absl::StatusOr<bool> ExpandNamedOps(Module& module) {
   bool changed = false;
   absl::Status status;
   for (Computation* computation : module.computations()) {
     Builder b(module, *computation);
     changed |= computation->Rewrite([&](Instruction& op) -> Instruction* {
       if (!op.Is(Opcode::kCustomCall) || !status.ok()) return nullptr;
-      const absl::StatusOr<Instruction*> expansion = ExpandCall(op, module, b, prefers_cudnn);
+      const absl::StatusOr<Instruction*> expansion = ExpandCall(op, b);
       status = At("instruction " + op.name, expansion.status());
       return expansion.value_or(nullptr);
     });

@@ -13,7 +13,7 @@ absl::StatusOr<Instruction*> CallOp(Builder& b, std::string_view name, const Arr
                                     OpOptions options = {});
 
 // Replaces each such call by other opcodes. Returns whether there was any.
-absl::StatusOr<bool> ExpandNamedOps(Module& module, bool prefers_cudnn = false);
+absl::StatusOr<bool> ExpandNamedOps(Module& module);
 
 std::vector<std::string_view> OpNames();
 

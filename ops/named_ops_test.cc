@@ -162,7 +162,7 @@ TEST(NamedOpsTest, OddCallsFailCleanlyOrExpandToAValidGraph) {
         if (change > 0) changed[option] = any(values);
         absl::StatusOr<Module> module = ModuleCalling(name, operands, changed);
         if (module.ok()) {
-          ASSERT_OK(ExpandNamedOps(*module, /*prefers_cudnn=*/trial % 2 == 0));
+          ASSERT_OK(ExpandNamedOps(*module));
           ASSERT_OK(Verify(*module));
           ++valid;
         } else {

@@ -28,11 +28,10 @@ std::map<std::string_view, OpDefinition>& OpRegistration::All() {
   return *definitions;
 }
 
-OpCall::OpCall(Builder& builder, Arrays operands, const OpOptions& options, bool prefers_cudnn)
+OpCall::OpCall(Builder& builder, Arrays operands, const OpOptions& options)
     : b_(builder),
       operands_(std::move(operands)),
       options_(options),
-      prefers_cudnn_(prefers_cudnn),
       channels_last_(Choice("layout", {"NHWC", "NCHW"}, /*first_is_default=*/true) == "NHWC") {}
 
 absl::Status OpCall::Finish() const {

@@ -33,7 +33,7 @@ struct Image {
 // its options and then checks `status()` once.
 class OpCall {
  public:
-  OpCall(Builder& builder, Arrays operands, const OpOptions& options, bool prefers_cudnn);
+  OpCall(Builder& builder, Arrays operands, const OpOptions& options);
 
   Builder& builder() const { return b_; }
   const absl::Status& status() const { return status_; }
@@ -69,11 +69,6 @@ class OpCall {
   std::pair<Dims, Dims> Padding(size_t count);
   void Reject(std::string_view name, std::string_view wanted);
 
-  // Whether to use cuDNN for what HLO has no opcode for. An op that then does not, says why.
-  bool prefers_cudnn() const { return prefers_cudnn_; }
-  void DeclineCudnn(std::string_view reason) { cudnn_refusal_ = reason; }
-  const std::string& cudnn_refusal() const { return cudnn_refusal_; }
-
  private:
   const OpOption* Find(std::string_view name, bool is_optional);
   template <typename T>
@@ -85,9 +80,7 @@ class OpCall {
   const OpOptions& options_;
   std::set<std::string, std::less<>> asked_;
   absl::Status status_;
-  bool prefers_cudnn_;
   bool channels_last_;
-  std::string cudnn_refusal_;
 };
 
 // Checks a call, and builds its results from other opcodes.

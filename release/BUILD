@@ -65,6 +65,7 @@ cc_binary(
             "NOTICE",
             ":libfusor.so.1",
             "//:LICENSE",
+            "@cudnn_frontend//:shipped_licences",
             "@parts//:shipped_licences",
             "@toolchain//:shipped_licences",
         ],
@@ -75,7 +76,8 @@ cc_binary(
             "$@ --version",
             VERSION,
             "--patchelf $(location @parts//:patchelf)",
-            "--licences $(locations @parts//:shipped_licences) $(locations @toolchain//:shipped_licences)",
+            "--licences $(locations @cudnn_frontend//:shipped_licences)",
+            "$(locations @parts//:shipped_licences) $(locations @toolchain//:shipped_licences)",
         ]),
         tools = [
             "package.py",

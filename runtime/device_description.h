@@ -33,12 +33,16 @@ struct DeviceDescription {
   int64_t l2_bytes = 50 << 20;
   // Of a large copy, counting reads and writes.
   double bytes_per_us = 3.0e6;
+  // Whether the libraries of runtime/libraries run on it.
+  bool has_libraries = true;
 
   // No driver reports the rest, so every device has the H100's.
 
   double cycles_per_us = 1900;
   // The thread-instructions that a multiprocessor issues in a cycle.
   double lanes_per_cycle = 128;
+  // The multiply-adds of 16-bit floats that its tensor cores do in a cycle.
+  double tensor_lanes_per_cycle = 2048;
   // What one more kernel adds to a stream.
   double launch_us = 2.0;
   // From issuing a load that misses every cache to using it, on a busy chip.

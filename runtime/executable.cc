@@ -31,7 +31,7 @@ absl::StatusOr<DeviceBuffer> Upload(Device& device, std::string_view bytes) {
 }  // namespace
 
 absl::StatusOr<Executable> Executable::Load(Device& device, const proto::Executable& program,
-                                            std::ostream* log, Scratch scratch) {
+                                            Scratch scratch, Libraries* libraries) {
   if (program.arch() != device.description().arch) {
     return InvalidArgument("the executable was compiled for ", program.arch(),
                            ", but the device is ", device.description().arch);
@@ -47,7 +47,9 @@ absl::StatusOr<Executable> Executable::Load(Device& device, const proto::Executa
   Loaded& loaded = *executable.loaded_;
   ASSIGN_OR_RETURN(loaded.constants, Upload(device, program.constants()));
   loaded.context.constants = loaded.constants.get();
-  ASSIGN_OR_RETURN(loaded.thunks, LoadThunks(device, program, loaded.context, log));
+  Libraries own(device.description());
+  ASSIGN_OR_RETURN(loaded.thunks, LoadThunks(device, program, loaded.context,
+                                             libraries != nullptr ? *libraries : own));
 
   executable.barrier_bytes_ = program.barrier_bytes();
   executable.scratch_bytes_ = executable.arena_bytes_ =
@@ -112,6 +114,18 @@ absl::Status Executable::Enqueue(Stream& stream, absl::Span<void* const> argumen
   }
   ASSIGN_OR_RETURN(void* arena, Bind(*state_, scratch));
   return loaded_->replayer.Enqueue(stream, {arguments, results, arena});
+}
+
+absl::StatusOr<std::unique_ptr<Recording>> Executable::Record(Stream& stream,
+                                                              absl::Span<void* const> arguments,
+                                                              absl::Span<void* const> results,
+                                                              int runs) {
+  ASSIGN_OR_RETURN(void* arena, Bind(*state_, nullptr));
+  return stream.Capture([=, &thunks = loaded_->thunks](Stream& recorder) {
+    for (int i = 0; i < runs; ++i)
+      RETURN_IF_ERROR(thunks.Enqueue(recorder, {arguments, results, arena}));
+    return absl::OkStatus();
+  });
 }
 
 absl::StatusOr<std::vector<double>> Executable::TimeThunks(Stream& stream,

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <memory>
-#include <ostream>
 #include <vector>
 
 #include "runtime/device_arrays.h"
@@ -18,10 +17,10 @@ class Executable {
   // With kOnDemand, it allocates none until a run brings none.
   enum class Scratch : uint8_t { kOwn, kOnDemand };
 
-  // `log`, if not null, hears of anything that is timed as it loads.
+  // It shares the handles and kernels of `libraries`, if not null, and so their one thread.
   static absl::StatusOr<Executable> Load(Device& device, const proto::Executable& program,
-                                         std::ostream* log = nullptr,
-                                         Scratch scratch = Scratch::kOwn);
+                                         Scratch scratch = Scratch::kOwn,
+                                         Libraries* libraries = nullptr);
 
   Device& device() const { return *device_; }
   const std::vector<Shape>& argument_shapes() const { return argument_shapes_; }
@@ -46,6 +45,10 @@ class Executable {
   // except that it may be the argument that is donated to it.
   absl::Status Enqueue(Stream& stream, absl::Span<void* const> arguments,
                        absl::Span<void* const> results, void* scratch = nullptr);
+  // Records several runs in its own memory. It and the arrays must outlive the recording.
+  absl::StatusOr<std::unique_ptr<Recording>> Record(Stream& stream,
+                                                    absl::Span<void* const> arguments,
+                                                    absl::Span<void* const> results, int runs);
   // Runs once with no two thunks at a time, and returns the microseconds that each took.
   absl::StatusOr<std::vector<double>> TimeThunks(Stream& stream, absl::Span<void* const> arguments,
                                                  absl::Span<void* const> results);

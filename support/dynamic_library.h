@@ -19,6 +19,9 @@ class DynamicLibrary {
     return address.status();
   }
 
+  // As dlopen gave it.
+  void* handle() const { return handle_; }
+
  private:
   DynamicLibrary(const char* soname, void* handle) : soname_(soname), handle_(handle) {}
   absl::StatusOr<void*> Find(const char* symbol) const;

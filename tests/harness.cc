@@ -20,16 +20,20 @@ namespace {
 
 class ForcedPlans : public Tuner {
  public:
-  explicit ForcedPlans(PlanChooser choose) : choose_(std::move(choose)) {}
+  ForcedPlans(DeviceDescription device, PlanChooser choose)
+      : device_(std::move(device)), choose_(std::move(choose)) {}
 
-  void Narrow(absl::Span<KernelChoice> choices) override {
-    for (KernelChoice& choice : choices) {
-      if (choose_) choice.candidates[0].plan = choose_(*choice.fusion, choice.candidates);
+  void Narrow(absl::Span<Choice> choices) override {
+    for (Choice& choice : choices) {
+      if (!choose_ || !IsKernel(*choice.fusion)) continue;
+      const auto ranked = PlanKernel(FusionView::Of(*choice.fusion), device_).value();
+      choice.candidates = {OfferKernel({choose_(*choice.fusion, ranked), ranked[0].estimated_us})};
     }
     Tuner::Narrow(choices);
   }
 
  private:
+  DeviceDescription device_;
   PlanChooser choose_;
 };
 
@@ -95,7 +99,7 @@ void DeviceTest::SetUp() {
 absl::StatusOr<Leaves> DeviceTest::Run(std::string_view hlo, const Leaves& arguments,
                                        const PlanChooser& choose) {
   ASSIGN_OR_RETURN(Module module, ParseModule(hlo));
-  ForcedPlans tuner(choose);
+  ForcedPlans tuner(device_->description(), choose);
   ASSIGN_OR_RETURN(program_, Compile(module, {device_->description(), dnn_}, tuner));
   ASSIGN_OR_RETURN(Executable executable, Executable::Load(*device_, program_));
   ASSIGN_OR_RETURN(Leaves results, executable.Run(arguments));
@@ -151,9 +155,9 @@ void DeviceTest::CheckEveryKindOfPlan(std::string_view hlo) {
     found_new = false;
     std::string plans;
     const absl::Status status =
-        Check(hlo, {}, [&](const Instruction& fusion, const std::vector<Candidate>& ranked) {
+        Check(hlo, {}, [&](const Instruction& fusion, const std::vector<EstimatedPlan>& ranked) {
           const FusionView view = FusionView::Of(*fusion.callees[0]);
-          for (const Candidate& candidate : ranked) {
+          for (const EstimatedPlan& candidate : ranked) {
             const std::string kind = KindOfPlan(candidate.plan, view);
             if (!tried.insert(fusion.name + kind).second) continue;
             kinds_run_.insert(kind);

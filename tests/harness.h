@@ -7,6 +7,7 @@
 #include <set>
 #include <string>
 
+#include "compiler/backends/generated/generated_backend.h"
 #include "compiler/compiler.h"
 #include "ir/evaluator/evaluator.h"
 #include "ir/testing.h"
@@ -18,8 +19,9 @@ namespace fusor {
 // The elements of several arrays, whose shapes a module gives.
 using Numbers = std::vector<std::vector<double>>;
 
-// Picks one of a fusion's candidates, which come best first.
-using PlanChooser = std::function<KernelPlan(const Instruction&, const std::vector<Candidate>&)>;
+// Picks one of a kernel's plans, which come best first.
+using PlanChooser =
+    std::function<KernelPlan(const Instruction&, const std::vector<EstimatedPlan>&)>;
 
 // A test that runs once for each device. Without a GPU, the "cuda" one is skipped.
 class DeviceTest : public testing::TestWithParam<std::string> {

@@ -9,6 +9,7 @@
 #include "runtime/executable.h"
 #include "runtime/random_arrays.h"
 #include "tests/harness.h"
+#include "tests/stand_in_libraries.h"
 #include "tools/compare.h"
 
 namespace fusor {
@@ -157,10 +158,17 @@ class EagerTuner : public Autotuner {
  public:
   using Autotuner::Autotuner;
 
-  absl::StatusOr<TimedCall> ChooseLibraryCall(const Instruction& op) override {
-    ASSIGN_OR_RETURN(TimedCall timed, Autotuner::ChooseLibraryCall(op));
-    if (!std::isinf(timed.microseconds)) timed.microseconds = 1;
-    return timed;
+  void Narrow(absl::Span<Choice> choices) override {
+    for (Choice& choice : choices) choice.fallback.reset();
+    Autotuner::Narrow(choices);
+  }
+
+  absl::StatusOr<Contender> Choose(std::vector<Contender> contenders) override {
+    for (Contender& contender : contenders) {
+      if (contender.search != LibrarySearch::kNoLibrary && contender.program.thunks_size() > 1)
+        contender.time_weight = 1e6;
+    }
+    return Autotuner::Choose(std::move(contenders));
   }
 };
 
@@ -189,16 +197,28 @@ absl::Status ExpectAsAccurate(const Leaves& actual, const Leaves& written,
   return absl::OkStatus();
 }
 
-TEST_P(ModelTest, ATunedNetworkIsRightAndKeepsNan) {
-  const bool is_host = device_->description().is_host();
+// On the host, with stand-ins for the libraries.
+class NetworkTest : public DeviceTest {
+ protected:
+  void SetUp() override {
+    if (GetParam() != "host") return DeviceTest::SetUp();
+    stand_ins_.emplace();
+    device_ = StandInLibraries::OpenDevice();
+  }
+
+ private:
+  std::optional<StandInLibraries> stand_ins_;
+};
+
+TEST_P(NetworkTest, ATunedNetworkIsRightAndKeepsNan) {
   for (const std::string_view type : {"f32", "bf16"}) {
     ASSERT_OK_AND_ASSIGN(const Module original, ParseModule(ModuleWith(kNetwork, type)));
     ASSERT_OK_AND_ASSIGN(Module module, ParseModule(ModuleWith(kNetwork, type)));
-    EagerTuner tuner(*device_, is_host ? 1 : 4, nullptr);
+    EagerTuner tuner(*device_, GetParam() == "host" ? 2 : 4, nullptr);
     ASSERT_OK_AND_ASSIGN(
         program_, Compile(module, {.device = device_->description(), .allow_tf32 = false}, tuner));
     SCOPED_TRACE(DescribeThunks(program_));
-    if (!is_host) EXPECT_THAT(DescribeThunks(program_), HasSubstr(" + bias"));
+    EXPECT_THAT(DescribeThunks(program_), HasSubstr(" + bias"));
     ASSERT_OK_AND_ASSIGN(Executable executable, Executable::Load(*device_, program_));
     Leaves arguments = RandomArrays(executable.argument_shapes());
     ASSERT_OK_AND_ASSIGN(const Leaves written, Evaluate(original.entry(), arguments));
@@ -213,7 +233,7 @@ TEST_P(ModelTest, ATunedNetworkIsRightAndKeepsNan) {
   }
 }
 
-TEST_P(ModelTest, AnEpilogueKeepsInfinities) {
+TEST_P(NetworkTest, AnEpilogueKeepsInfinities) {
   const std::string hlo = ModuleWith(R"(
       x = T[128,128] parameter(0)
       scale = T[128] parameter(1)
@@ -224,7 +244,7 @@ TEST_P(ModelTest, AnEpilogueKeepsInfinities) {
       scaled = T[128,128] multiply(product, scales)
       ROOT y = T[128,128] add(scaled, biases))");
   ASSERT_OK_AND_ASSIGN(Module module, ParseModule(hlo));
-  EagerTuner tuner(*device_, device_->description().is_host() ? 1 : 4, nullptr);
+  EagerTuner tuner(*device_, 2, nullptr);
   ASSERT_OK_AND_ASSIGN(program_, Compile(module, {device_->description()}, tuner));
   ASSERT_OK_AND_ASSIGN(Executable executable, Executable::Load(*device_, program_));
   Leaves arguments = RandomArrays(executable.argument_shapes());
@@ -238,18 +258,19 @@ TEST_P(ModelTest, ACandidateThatCannotRunLosesTheRace) {
   proto::Executable broken = program_;
   broken.mutable_kernels(0)->set_name("absent");
   Autotuner tuner(*device_, 2, nullptr);
-  ASSERT_OK_AND_ASSIGN(const size_t winner,
+  ASSERT_OK_AND_ASSIGN(const Contender winner,
                        tuner.Choose({{"broken", broken}, {"sound", program_}}));
-  EXPECT_EQ(winner, 1);
-  EXPECT_THAT(tuner.Choose({{"broken", broken}, {"too", broken}}), FailsWith("broken: absent"));
+  EXPECT_EQ(winner.description, "sound");
+  EXPECT_THAT(tuner.Choose({{"broken", broken}, {"too", broken}}), FailsWith("absent"));
 }
 
-TEST_P(ModelTest, AnUntunedNetworkIsRight) {
+TEST_P(NetworkTest, AnUntunedNetworkIsRight) {
   EXPECT_OK(Check(ModuleWith(kNetwork, "bf16"))) << DescribeThunks(program_);
-  EXPECT_THAT(DescribeThunks(program_), Not(HasSubstr(" + bias")));
+  EXPECT_THAT(DescribeThunks(program_), Not(HasSubstr(" + relu")));
 }
 
 INSTANTIATE_FOR_DEVICES(ModelTest);
+INSTANTIATE_FOR_DEVICES(NetworkTest);
 
 }  // namespace
 }  // namespace fusor

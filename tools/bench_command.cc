@@ -24,8 +24,7 @@ absl::Status BenchCommand(const Flags& flags) {
   ASSIGN_OR_RETURN(Input input, Input::Read(flags.module));
   ASSIGN_OR_RETURN(const std::unique_ptr<Device> device, OpenDevice(flags.device));
   ASSIGN_OR_RETURN(const proto::Executable program, input.ProgramFor(*device, flags));
-  ASSIGN_OR_RETURN(Executable executable,
-                   At(flags.module, Executable::Load(*device, program, flags.autotune.log)));
+  ASSIGN_OR_RETURN(Executable executable, At(flags.module, Executable::Load(*device, program)));
   ASSIGN_OR_RETURN(Stopwatch watch, Stopwatch::Create(*device, executable.argument_shapes(),
                                                       executable.result_shapes()));
   ASSIGN_OR_RETURN(const double time_us, watch.Microseconds(executable, kRepeats));

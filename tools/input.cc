@@ -21,6 +21,7 @@ absl::StatusOr<Input> Input::Read(const std::string& path) {
 CompileOptions Input::Options(const DeviceDescription& target, const Flags& flags) const {
   // A check has no tolerance for TF32.
   CompileOptions options = Source::Options(target, flags.dnn, flags.allow_tf32 && !flags.check);
+  options.fuses_epilogues = flags.autotune.is_on();
   options.dump_directory = flags.dump_directory;
   return options;
 }

@@ -11,6 +11,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 TOOLCHAIN = Path(os.environ["FUSOR_TOOLCHAIN"])
+CUDNN_FRONTEND = Path(os.environ["FUSOR_CUDNN_FRONTEND"])
 COMPILE_FLAGS = [
     "-std=c++20",
     "-DNDEBUG",
@@ -18,6 +19,8 @@ COMPILE_FLAGS = [
     "-isystembazel-bin",
     f"-isystem{TOOLCHAIN}/include",
     f"-isystem{TOOLCHAIN}/targets/x86_64-linux/include",
+    f"-isystem{CUDNN_FRONTEND}/include",
+    f"-isystem{CUDNN_FRONTEND}/nvidia/cu13/include",
     f"--sysroot={TOOLCHAIN}/x86_64-conda-linux-gnu/sysroot",
     f"--gcc-toolchain={TOOLCHAIN}",
     "--target=x86_64-conda-linux-gnu",

@@ -35,8 +35,7 @@ Results Execute(Input& input, const std::vector<Leaves>& sets, const Flags& flag
   if (flags.device == "reference") return RunReference(input, sets, flags);
   ASSIGN_OR_RETURN(const std::unique_ptr<Device> device, OpenDevice(flags.device));
   ASSIGN_OR_RETURN(const proto::Executable program, input.ProgramFor(*device, flags));
-  ASSIGN_OR_RETURN(Executable executable,
-                   At(flags.module, Executable::Load(*device, program, flags.autotune.log)));
+  ASSIGN_OR_RETURN(Executable executable, At(flags.module, Executable::Load(*device, program)));
   return At(flags.module, ForEachSet(sets, std::bind_front(&Executable::Run, &executable)));
 }
 

@@ -74,8 +74,8 @@ fusor_error* fusor_compile_cancellable(fusor_device* device, const void* bytes, 
 
     proto::StoredExecutable stored = Store(*program, target);
     *stored.mutable_module() = std::move(module);
-    ASSIGN_OR_RETURN(Executable loaded, Executable::Load(*device->device, *program, nullptr,
-                                                         Executable::Scratch::kOnDemand));
+    ASSIGN_OR_RETURN(Executable loaded,
+                     Executable::Load(*device->device, *program, Executable::Scratch::kOnDemand));
     *executable = new fusor_executable(device, std::move(loaded), std::move(stored));
     return absl::OkStatus();
   });

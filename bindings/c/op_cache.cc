@@ -103,7 +103,7 @@ absl::StatusOr<Executable> OpCache::Compile(std::string_view op, Tensors inputs,
   ASSIGN_OR_RETURN(const proto::Executable program,
                    CompileFor(device_, module, options_, autotune_));
   if (autotune_.log != nullptr) *autotune_.log << DescribeThunks(program);
-  return Executable::Load(device_, program, autotune_.log);
+  return Executable::Load(device_, program);
 }
 
 }  // namespace fusor

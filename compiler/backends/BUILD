@@ -11,8 +11,9 @@ cc_library(
         "fitted.h",
     ],
     deps = [
+        ":fusion_view",
         "//compiler/index",
-        "//ir:module",
+        "//compiler/passes/products",
         "//runtime:device_description",
         "//support",
     ],
@@ -31,13 +32,60 @@ cc_library(
 )
 
 cc_library(
-    name = "library_thunks",
-    srcs = ["library_thunks.cc"],
-    hdrs = ["library_thunks.h"],
+    name = "backend",
+    srcs = ["programs.cc"],
+    hdrs = [
+        "backend.h",
+        "programs.h",
+    ],
     deps = [
-        "//ir:module",
+        ":fusion_view",
+        ":stage",
+        "//compiler:options",
         "//ir/serialization:shape_proto",
         "//proto:executable",
+        "//runtime:device",
+        "//runtime/thunks:nested_thunks",
+        "//support",
+    ],
+)
+
+cc_library(
+    name = "library_plan",
+    srcs = [
+        "epilogue.cc",
+        "library_plan.cc",
+    ],
+    hdrs = [
+        "epilogue.h",
+        "library_plan.h",
+    ],
+    deps = [
+        ":backend",
+        ":costs",
+        ":fusion_view",
+        "//compiler/passes/products",
+        "//ir:builder",
+        "//support",
+    ],
+)
+
+cc_library(
+    name = "backends",
+    srcs = [
+        "backends.cc",
+        "split_plan.cc",
+    ],
+    hdrs = [
+        "backends.h",
+        "split_plan.h",
+    ],
+    deps = [
+        ":backend",
+        "//compiler/backends/cublas",
+        "//compiler/backends/cudnn",
+        "//compiler/backends/generated",
+        "//runtime:device",
         "//support",
     ],
 )

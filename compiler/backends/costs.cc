@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "compiler/index/access.h"
+#include "compiler/passes/products/products.h"
 #include "support/arithmetic.h"
 
 namespace fusor {
@@ -91,11 +92,17 @@ double InstructionCost(const Instruction& op) {
          (CalleeCost(op) + (op.Is(kReduceWindow) ? kPoolTapInstructions : kSelectTapInstructions));
 }
 
-double MemoryUs(const Instruction& op, const DeviceDescription& device) {
-  int64_t bytes = 0;
-  for (const Instruction* operand : op.operands) bytes += operand->shape.bytes();
-  for (const Shape& result : op.shape.Leaves()) bytes += result.bytes();
-  return device.launch_us + static_cast<double>(bytes) / device.bytes_per_us;
+double LibraryUs(const FusionView& view, const DeviceDescription& device) {
+  double arithmetic_us = 0;
+  if (const Instruction* product = view.FindProduct()) {
+    const double lanes = IsNarrowFloat(product->operand(0)->type()) ? device.tensor_lanes_per_cycle
+                         : UsesTf32(*product) ? device.tensor_lanes_per_cycle / 2
+                                              : device.lanes_per_cycle;
+    arithmetic_us = Multiplications(*product) /
+                    (kLibraryEfficiency * device.multiprocessors * lanes * device.cycles_per_us);
+  }
+  return device.launch_us +
+         Overlapped({static_cast<double>(view.Bytes()) / device.bytes_per_us, arithmetic_us});
 }
 
 double IssueUs(double instructions, const DeviceDescription& device) {

@@ -4,7 +4,7 @@
 #include <initializer_list>
 
 #include "compiler/backends/fitted.h"
-#include "ir/module.h"
+#include "compiler/backends/fusion_view.h"
 #include "runtime/device_description.h"
 
 namespace fusor {
@@ -12,8 +12,11 @@ namespace fusor {
 // Machine instructions for one element, its operands' aside.
 double InstructionCost(const Instruction& op);
 
-// The time of a kernel that only reads the operands and writes the result.
-double MemoryUs(const Instruction& op, const DeviceDescription& device);
+// The time of a library's call, from its bytes and its product's arithmetic.
+double LibraryUs(const FusionView& view, const DeviceDescription& device);
+
+// A step this short has nothing to gain from tuning.
+inline double MostlyLaunchUs(const DeviceDescription& device) { return 2.5 * device.launch_us; }
 
 // The time for the whole chip to run this many thread-instructions.
 double IssueUs(double instructions, const DeviceDescription& device);

@@ -80,4 +80,11 @@ inline constexpr double kBusyShareForPeakBandwidth = 0.6;
 // Waves stay in step, where the hardware would start each new block as soon as there is room.
 inline constexpr double kLockstepFactor = 1.05;
 
+// ---- Products. These are rough, and only say which plans are worth a trial.
+
+// The share of the chip's arithmetic that a library's kernel reaches.
+inline constexpr double kLibraryEfficiency = 0.65;
+// For one multiplication of a product that is expanded into a reduction, which reuses no load.
+inline constexpr double kExpandedProductInstructions = 8;
+
 }  // namespace fusor::fitted

@@ -31,6 +31,24 @@ FusionView FusionView::Of(const Computation& fused) {
   return view;
 }
 
+FusionView FusionView::Of(const Instruction& fusion) {
+  FusionView view = Of(*fusion.callees[0]);
+  view.library_call = std::get_if<LibraryCall>(&fusion.attributes);
+  return view;
+}
+
+const Instruction* FusionView::FindProduct() const {
+  const auto found = std::ranges::find(body, OpKind::kProduct, &Instruction::kind);
+  return found != body.end() ? *found : nullptr;
+}
+
+std::vector<Shape> FusionView::Results() const {
+  std::vector<Shape> results;
+  for (const Instruction* output : outputs)
+    absl::c_move(output->shape.Leaves(), std::back_inserter(results));
+  return results;
+}
+
 bool FusionView::HasReduction() const {
   return absl::c_any_of(body,
                         [](const Instruction* op) { return op->kind() == OpKind::kReduction; });
@@ -41,6 +59,12 @@ int64_t FusionView::Bytes() const {
   for (const Instruction* input : inputs) bytes += input->shape.bytes();
   for (const Instruction* output : outputs) bytes += output->shape.bytes();
   return bytes;
+}
+
+bool IsKernel(const Instruction& op) {
+  return op.Is(Opcode::kFusion) && !std::holds_alternative<LibraryCall>(op.attributes) &&
+         absl::c_none_of(op.callees[0]->instructions(),
+                         [](const Instruction* part) { return part->kind() == OpKind::kProduct; });
 }
 
 }  // namespace fusor

@@ -27,6 +27,7 @@ cc_library(
         "//proto:executable",
         "//proto:stored",
         "//runtime/libraries",
+        "//runtime/thunks:nested_thunks",
         "//support",
     ],
 )

@@ -2,51 +2,39 @@
 
 #include <map>
 
+#include "absl/algorithm/container.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_join.h"
 #include "compiler/cache/digest.h"
 #include "runtime/libraries/libraries.h"
+#include "runtime/thunks/nested_thunks.h"
 #include "support/status.h"
 
 namespace fusor {
 namespace {
 
-using Thunks = google::protobuf::RepeatedPtrField<proto::Thunk>;
-
 constexpr std::string_view kMagic = "\211FUSOR\r\n";
 constexpr std::string_view kVersion = "0001";
 constexpr size_t kHeaderBytes = kMagic.size() + kVersion.size() + kDigestLength;
 
-void ForEachProduct(const Thunks& thunks, absl::FunctionRef<void(const proto::Thunk&)> visit) {
-  for (const proto::Thunk& thunk : thunks) {
-    if (IsProduct(thunk)) visit(thunk);
-    ForEachProduct(thunk.loop().condition(), visit);
-    ForEachProduct(thunk.loop().body(), visit);
-    for (const auto& branch : thunk.conditional().branches())
-      ForEachProduct(branch.thunks(), visit);
-  }
+std::vector<proto::LibraryThunk> LibraryCallsOf(const proto::Executable& program) {
+  std::vector<proto::LibraryThunk> calls;
+  auto thunks = program.thunks();
+  ForEachThunk(thunks, [&](const proto::Thunk& thunk) {
+    if (thunk.has_library()) calls.push_back(thunk.library());
+  });
+  return calls;
 }
 
 // What the tuner found holds only for the versions that it measured.
-std::string TunedLibraries(const proto::Executable& program) {
-  std::map<proto::Thunk::KindCase, std::string> versions;
-  ForEachProduct(program.thunks(), [&](const proto::Thunk& thunk) {
-    if (thunk.has_library_rank() && !versions.contains(thunk.kind_case()))
-      versions[thunk.kind_case()] = LibraryVersionFor(thunk).value_or("missing");
-  });
+std::string TunedLibraries(const std::vector<proto::LibraryThunk>& calls) {
+  std::map<std::string, std::string> versions;
+  for (const proto::LibraryThunk& call : calls) {
+    if (call.has_rank() && !versions.contains(call.library()))
+      versions[call.library()] = VersionOfLibrary(call.library()).value_or("missing");
+  }
   return absl::StrJoin(versions, " and ",
                        [](std::string* out, const auto& entry) { *out += entry.second; });
-}
-
-bool UsesTf32(const proto::Executable& program) {
-  bool found = false;
-  ForEachProduct(program.thunks(), [&](const proto::Thunk& thunk) {
-    const auto& matmul = thunk.cublas_matmul();
-    const auto& convolution = thunk.cudnn_convolution();
-    found |= (matmul.operand_type() == proto::F32 && !matmul.full_precision()) ||
-             (convolution.type() == proto::F32 && !convolution.full_precision());
-  });
-  return found;
 }
 
 // What a plan relies on to be right, as opposed to fast.
@@ -68,7 +56,7 @@ proto::StoredExecutable Store(const proto::Executable& program, const CompileOpt
   stored.set_allow_tf32(options.allow_tf32);
   stored.set_build(BuildId());
   stored.set_device(Capacities(options.device));
-  stored.set_libraries(TunedLibraries(program));
+  stored.set_libraries(TunedLibraries(LibraryCallsOf(program)));
   stored.set_program(program.SerializeAsString());
   return stored;
 }
@@ -84,8 +72,14 @@ absl::StatusOr<proto::Executable> Restore(const proto::StoredExecutable& stored,
     return stale("made by another build of Fusor");
   if (stored.device() != Capacities(options.device)) return stale("made for ", stored.device());
   if (RouteOf(stored) != options.dnn) return stale("made with another --dnn");
-  if (!options.allow_tf32 && UsesTf32(program)) return stale("made to use TF32");
-  if (stored.libraries() != TunedLibraries(program)) return stale("tuned for ", stored.libraries());
+  const std::vector<proto::LibraryThunk> calls = LibraryCallsOf(program);
+  if (!options.allow_tf32 &&
+      absl::c_any_of(calls, [](const auto& call) { return call.uses_tf32(); }))
+    return stale("made to use TF32");
+  if (absl::c_any_of(calls,
+                     [](const auto& call) { return call.wants_timing() && !call.has_rank(); }))
+    return stale("made with no device to time its algorithms on");
+  if (stored.libraries() != TunedLibraries(calls)) return stale("tuned for ", stored.libraries());
   return program;
 }
 

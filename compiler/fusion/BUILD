@@ -6,11 +6,12 @@ cc_library(
     hdrs = glob(["*.h"]),
     deps = [
         "//compiler:options",
+        "//compiler/backends",
         "//compiler/backends:costs",
         "//compiler/backends:fusion_view",
         "//compiler/backends/generated/plan",
         "//compiler/index",
-        "//compiler/passes:pass",
+        "//compiler/passes/products",
         "//ir:builder",
         "//ir:module",
         "//ir/text:printer",

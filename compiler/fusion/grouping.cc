@@ -1,18 +1,15 @@
 #include "compiler/fusion/grouping.h"
 
 #include <cmath>
-#include <limits>
 #include <map>
 #include <ranges>
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_format.h"
-#include "compiler/backends/generated/plan/kernel_plan.h"
 #include "compiler/backends/generated/plan/trace.h"
 #include "compiler/fusion/kernel_roots.h"
 #include "compiler/fusion/merge_graph.h"
-#include "ir/text/printer.h"
+#include "compiler/fusion/prices.h"
 #include "support/status.h"
 
 namespace fusor {
@@ -39,12 +36,12 @@ bool HasTangledReads(const FusionView& view) {
 
 class Grouper {
  public:
-  Grouper(const Computation& computation, const DeviceDescription& device)
-      : device_(device),
+  Grouper(const Computation& computation, const CompileOptions& options)
+      : options_(options),
         result_(computation.root()),
-        roots_(ChooseKernelRoots(computation, device)) {
+        roots_(ChooseKernelRoots(computation, options.device)) {
     for (const Instruction* op : computation.instructions()) {
-      if (op->kind() == OpKind::kLibrary)
+      if (op->Is(Opcode::kFusion))
         library_operands_.insert(op->operands.begin(), op->operands.end());
     }
     for (const Instruction* op : computation.instructions()) {
@@ -58,9 +55,9 @@ class Grouper {
     }
   }
 
-  absl::StatusOr<std::vector<Group>> Run(const CompileOptions& options) && {
+  absl::StatusOr<std::vector<Group>> Run() && {
     for (const int node : graph_.TopologicalOrder()) {
-      RETURN_IF_ERROR(options.CheckCancelled());
+      RETURN_IF_ERROR(options_.CheckCancelled());
       while (nodes_[node].CanMerge() &&
              absl::c_any_of(Partners(node), [&](int other) { return TryMerge(node, other); })) {
       }
@@ -170,8 +167,7 @@ class Grouper {
     const double together = Cost(merged);
     if (std::isinf(together)) return Refuse(node, other, "no plan fits both");
     const double apart = Cost(nodes_[node]) + Cost(nodes_[other]);
-    const std::string estimates =
-        absl::StrFormat("estimated %.1f us together, %.1f apart", together, apart);
+    const std::string estimates = DescribePrices(together, apart);
     if (together >= apart) return Refuse(node, other, estimates);
 
     merged.merges = Joined(std::move(nodes_[other].merges), nodes_[node].merges);
@@ -185,25 +181,19 @@ class Grouper {
     return true;
   }
 
-  // Planning is most of the work here, and a model repeats its layers.
   double Cost(Node& node) {
     if (node.microseconds) return *node.microseconds;
-    const FusionView& view = node.view;
-    const auto [known, is_new] =
-        costs_.try_emplace(ToCanonicalString(view.inputs, view.body, view.outputs),
-                           std::numeric_limits<double>::infinity());
-    if (is_new && (node.members.size() == 1 || !HasTangledReads(view))) {
-      if (const auto plans = PlanKernel(view, device_); plans.ok())
-        known->second = plans->front().estimated_us;
-    }
-    return node.microseconds.emplace(known->second);
+    return node.microseconds.emplace(prices_.Find(node.view, [&] {
+      return node.members.size() > 1 && HasTangledReads(node.view) ? INFINITY
+                                                                   : PriceOf(node.view, options_);
+    }));
   }
 
-  const DeviceDescription& device_;
+  const CompileOptions& options_;
   const Instruction* result_;
   InstructionMap<std::string_view> roots_;
   InstructionSet library_operands_;
-  absl::flat_hash_map<std::string, double> costs_;
+  PriceList prices_;
   MergeGraph graph_;
   std::vector<Node> nodes_;
   InstructionMap<int> node_of_;
@@ -215,7 +205,7 @@ class Grouper {
 
 absl::StatusOr<std::vector<Group>> GroupIntoKernels(const Computation& computation,
                                                     const CompileOptions& options) {
-  return Grouper(computation, options.device).Run(options);
+  return Grouper(computation, options).Run();
 }
 
 }  // namespace fusor

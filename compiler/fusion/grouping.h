@@ -7,16 +7,16 @@
 
 namespace fusor {
 
-// One step of the schedule: a kernel, or an instruction that stays as it is.
+// One step of the schedule: a fusion, or an instruction that stays as it is.
 struct Group {
   const Instruction* unfused = nullptr;
-  FusionView kernel;
-  // Why the kernel holds what it does, and no more.
+  FusionView view;
+  // Why the fusion holds what it does, and no more.
   std::vector<std::string> reasons;
 };
 
 // Starts from one kernel for each root, and merges producers with consumers, and siblings with one
-// another, wherever the planner expects the merged kernel to be faster. Returns an order to run in.
+// another, wherever the best offer for the merged kernel is lower. Returns an order to run in.
 absl::StatusOr<std::vector<Group>> GroupIntoKernels(const Computation& computation,
                                                     const CompileOptions& options);
 

@@ -54,7 +54,7 @@ class RootChooser {
                                       : "a library call or control flow reads it");
         }
         // A library's view of an array that others use too is a second name, not a second copy.
-        if (op->kind() == OpKind::kLibrary && operand->Is(Opcode::kReshape) &&
+        if (op->Is(Opcode::kFusion) && operand->Is(Opcode::kReshape) &&
             users.at(operand->operand(0)).size() > 1)
           roots_.emplace(operand->operand(0), "a library call reads it under another shape");
       }

@@ -5,6 +5,7 @@ cc_library(
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
     deps = [
+        "//compiler/backends:fusion_view",
         "//compiler/backends/generated/plan",
         "//compiler/fusion",
         "//ir:builder",

@@ -9,8 +9,7 @@ namespace fusor {
 
 // Whether the instruction becomes a thunk, as opposed to naming arrays that exist.
 inline bool DoesWork(const Instruction& op) {
-  return op.Is(Opcode::kFusion) || op.kind() == OpKind::kLibrary ||
-         op.kind() == OpKind::kControlFlow;
+  return op.Is(Opcode::kFusion) || op.kind() == OpKind::kControlFlow;
 }
 
 // Who writes and who reads each array of a fused computation, seen through tuples and reshapes, and

@@ -20,7 +20,7 @@ constexpr size_t kMaxInstructions = 400;
 
 // Zero if it cannot be in a bundle.
 int64_t BytesIfSmall(const Instruction& op) {
-  if (!op.Is(Opcode::kFusion) || RunsAlone(*op.callees[0]->root())) return 0;
+  if (!IsKernel(op) || RunsAlone(*op.callees[0]->root())) return 0;
   const FusionView view = FusionView::Of(*op.callees[0]);
   return view.HasReduction() || view.Bytes() > kMaxBytes ? 0 : view.Bytes();
 }

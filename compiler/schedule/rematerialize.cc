@@ -1,6 +1,7 @@
 #include "compiler/schedule/rematerialize.h"
 
 #include "absl/algorithm/container.h"
+#include "compiler/backends/fusion_view.h"
 #include "compiler/schedule/alias_analysis.h"
 
 namespace fusor {
@@ -12,7 +13,7 @@ constexpr int64_t kMinPercentOfPeak = 2;
 
 bool IsCheapToRepeat(const AliasAnalysis& flow, const AliasAnalysis::Step& step) {
   const auto moves_or_maps = [](const Instruction* op) { return op->callees.empty(); };
-  return step.op->Is(Opcode::kFusion) && flow.IsSource(step) && step.outputs.size() == 1 &&
+  return IsKernel(*step.op) && flow.IsSource(step) && step.outputs.size() == 1 &&
          absl::c_all_of(step.op->callees[0]->instructions(), moves_or_maps);
 }
 

@@ -8,8 +8,9 @@ cc_library(
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
     deps = [
-        "//compiler/backends/generated",
+        "//compiler/backends:backend",
         "//compiler/buffers",
+        "//ir:module",
         "//ir/serialization:shape_proto",
         "//proto:executable",
         "//runtime:device",

@@ -2,6 +2,7 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
+#include "compiler/backends/programs.h"
 #include "compiler/buffers/buffer_assignment.h"
 #include "compiler/thunks/hazards.h"
 #include "ir/serialization/shape_proto.h"
@@ -12,19 +13,10 @@ namespace fusor {
 namespace {
 
 using proto::BufferSlice;
-using Thunks = google::protobuf::RepeatedPtrField<proto::Thunk>;
 using Step = AliasAnalysis::Step;
 
 bool IsSamePlace(const BufferSlice& a, const BufferSlice& b) {
   return a.space() == b.space() && a.index() == b.index() && a.offset() == b.offset();
-}
-
-BufferSlice WholeArray(BufferSlice::Space space, int index, int64_t bytes) {
-  BufferSlice slice;
-  slice.set_space(space);
-  slice.set_index(index);
-  slice.set_size(bytes);
-  return slice;
 }
 
 void CopyUnlessThere(const std::string& name, const BufferSlice& source, const BufferSlice& target,
@@ -39,7 +31,8 @@ void CopyUnlessThere(const std::string& name, const BufferSlice& source, const B
 
 // Reductions and windows say most about a kernel, and after them what it ends with.
 void ListSources(const Instruction& op, std::vector<std::string>& sources) {
-  if (!op.Is(Opcode::kFusion)) return sources.push_back(op.source);
+  sources.push_back(op.source);
+  if (!op.Is(Opcode::kFusion)) return;
   std::vector<Instruction*> parts = op.callees[0]->instructions();
   std::ranges::reverse(parts);
   std::ranges::stable_partition(parts, [](const Instruction* part) {
@@ -62,59 +55,58 @@ void SetSources(const Instruction& op, proto::Thunk& thunk) {
 class ThunkEmitter {
  public:
   ThunkEmitter(const Implementations& chosen, proto::Executable& executable)
-      : chosen_(chosen), executable_(executable) {}
+      : chosen_(chosen), executable_(executable) {
+    for (const proto::Executable& program : chosen.programs)
+      programs_.emplace_back(program, executable);
+  }
 
   // Nested computations come first, since their buffers decide what their caller needs. Returns
   // the size of the arena.
   int64_t Emit(const Computation& computation, Thunks& thunks, bool is_loop_body = false) {
     const AliasAnalysis analysis(computation, is_loop_body);
-    std::vector<proto::Thunk> configured;
+    std::vector<proto::Thunk> control_flow;
     std::vector<StepNeeds> needs;
-    for (const Step& step : analysis.steps) {
-      proto::Thunk& thunk = configured.emplace_back();
-      needs.push_back({Configure(step, thunk), chosen_.stream_of.contains(step.op)});
-      thunk.set_name(step.op->name);
-      SetSources(*step.op, thunk);
-      if (needs.back().runs_aside) thunk.set_stream(chosen_.stream_of.at(step.op));
-    }
+    for (const Step& step : analysis.steps)
+      needs.push_back(
+          {Configure(step, control_flow.emplace_back()), chosen_.stream_of.contains(step.op)});
     const BufferAssignment buffers =
         AssignBuffers(computation, analysis, needs, *executable_.mutable_constants());
-    for (size_t i = 0; i < configured.size(); ++i) {
+    for (size_t i = 0; i < analysis.steps.size(); ++i) {
       const Step& step = analysis.steps[i];
-      proto::Thunk& thunk = configured[i];
-      Connect(step, buffers, buffers.scratch[i], thunk);
+      Slices inputs = buffers.SlicesOf(step.operands);
+      const Slices outputs = buffers.SlicesOf(step.outputs);
       for (const auto& [kind, output, input] : step.aliases) {
         if (kind == Alias::Kind::kOverwrites) continue;
-        CopyUnlessThere(step.op->name + ".copy", thunk.inputs(input), thunk.outputs(output),
-                        thunks);
-        if (kind == Alias::Kind::kUpdates) *thunk.mutable_inputs(input) = thunk.outputs(output);
+        CopyUnlessThere(step.op->name + ".copy", inputs[input], outputs[output], thunks);
+        if (kind == Alias::Kind::kUpdates) inputs[input] = outputs[output];
       }
-      thunks.Add(std::move(thunk));
+      Append(*step.op,
+             step.op->Is(Opcode::kFusion)
+                 ? ProgramOf(step).Call(inputs, outputs, buffers.scratch[i])
+                 : Connect(std::move(control_flow[i]), inputs, outputs, buffers.scratch[i]),
+             thunks);
     }
     // Some results are arguments, constants, or repeats of another result.
     for (int i = 0; i < std::ssize(analysis.results); ++i) {
       const BufferSlice& result = buffers.arrays[analysis.results[i]];
-      if (is_loop_body && IsSamePlace(result, WholeArray(BufferSlice::ARGUMENT, i, 0))) continue;
+      if (is_loop_body && IsSamePlace(result, SliceAt(BufferSlice::ARGUMENT, i, 0))) continue;
       CopyUnlessThere(absl::StrCat("out", i), result,
-                      WholeArray(BufferSlice::RESULT, i, result.size()), thunks);
+                      SliceAt(BufferSlice::RESULT, i, result.size()), thunks);
     }
     return buffers.arena_bytes;
   }
 
  private:
+  const Subprogram& ProgramOf(const Step& step) const {
+    return programs_[chosen_.program_of.at(step.op)];
+  }
+
   // These return the step's bytes of scratch.
   int64_t Configure(const Step& step, proto::Thunk& thunk) {
     const Instruction& op = *step.op;
     if (op.Is(Opcode::kWhile)) return ConfigureLoop(step, *thunk.mutable_loop());
     if (op.Is(Opcode::kConditional)) return ConfigureConditional(op, *thunk.mutable_conditional());
-    if (op.kind() == OpKind::kLibrary) {
-      thunk = chosen_.library_call_of.at(&op);
-      thunk.clear_inputs();
-      thunk.clear_outputs();
-      return 0;
-    }
-    thunk.mutable_kernel()->set_kernel(chosen_.kernel_of.at(&op));
-    return chosen_.kernels[chosen_.kernel_of.at(&op)].scratch_bytes;
+    return ProgramOf(step).scratch_bytes();
   }
 
   int64_t ConfigureLoop(const Step& step, proto::WhileThunk& loop) {
@@ -149,23 +141,29 @@ class ThunkEmitter {
     return scratch_bytes;
   }
 
-  void Connect(const Step& step, const BufferAssignment& buffers, const BufferSlice& scratch,
-               proto::Thunk& thunk) {
-    for (const BufferSlice& slice : buffers.SlicesOf(step.operands)) *thunk.add_inputs() = slice;
-    for (const BufferSlice& slice : buffers.SlicesOf(step.outputs)) *thunk.add_outputs() = slice;
-    const int64_t barrier_bytes =
-        thunk.has_kernel() ? chosen_.kernels[thunk.kernel().kernel()].barrier_bytes : 0;
-    if (barrier_bytes > 0 || step.op->kind() == OpKind::kControlFlow)
-      *thunk.add_scratch() = scratch;
-    if (barrier_bytes == 0) return;
-    BufferSlice& barriers = *thunk.add_scratch() =
-        WholeArray(BufferSlice::BARRIERS, 0, barrier_bytes);
-    barriers.set_offset(executable_.barrier_bytes());
-    executable_.set_barrier_bytes(barriers.offset() + barrier_bytes);
+  static Thunks Connect(proto::Thunk thunk, const Slices& inputs, const Slices& outputs,
+                        const BufferSlice& scratch) {
+    thunk.mutable_inputs()->Assign(inputs.begin(), inputs.end());
+    thunk.mutable_outputs()->Assign(outputs.begin(), outputs.end());
+    *thunk.add_scratch() = scratch;
+    Thunks alone;
+    alone.Add(std::move(thunk));
+    return alone;
+  }
+
+  void Append(const Instruction& op, Thunks own, Thunks& thunks) const {
+    for (int i = 0; i < own.size(); ++i) {
+      own[i].set_name(i == 0 ? op.name : absl::StrCat(op.name, "/", i));
+      own[i].clear_sources();
+      SetSources(op, own[i]);
+      if (chosen_.stream_of.contains(&op)) own[i].set_stream(chosen_.stream_of.at(&op));
+      thunks.Add(std::move(own[i]));
+    }
   }
 
   const Implementations& chosen_;
   proto::Executable& executable_;
+  std::vector<Subprogram> programs_;
 };
 
 }  // namespace
@@ -174,7 +172,6 @@ proto::Executable EmitThunks(const Computation& entry, absl::Span<const Donation
                              const Implementations& chosen, const std::string& arch) {
   proto::Executable executable;
   executable.set_arch(arch);
-  for (const CompiledKernel& compiled : chosen.kernels) *executable.add_kernels() = compiled.kernel;
   for (const Instruction* parameter : entry.Parameters()) {
     for (const Shape& leaf : parameter->shape.Leaves()) *executable.add_arguments() = ToProto(leaf);
   }
@@ -187,28 +184,20 @@ proto::Executable EmitThunks(const Computation& entry, absl::Span<const Donation
     donation.set_argument(static_cast<int>(argument));
     donation.set_result(static_cast<int>(result));
   }
-  std::vector<const Computation*> bodies(chosen.kernels.size());
-  for (const auto& [fusion, kernel] : chosen.kernel_of) bodies[kernel] = fusion->callees[0];
+  absl::flat_hash_map<std::string_view, const Computation*> kernels;
+  for (const Instruction* op : entry.instructions()) {
+    if (IsKernel(*op)) kernels[op->name] = op->callees[0];
+  }
   ProtectDonatedArguments(executable, [&](const proto::Thunk& thunk, int output, int input) {
-    return thunk.has_copy() ||
-           (thunk.has_kernel() && ToleratesAlias(*bodies[thunk.kernel().kernel()], output, input));
+    return thunk.has_copy() || (kernels.contains(thunk.name()) &&
+                                ToleratesAlias(*kernels[thunk.name()], output, input));
   });
   OrderAcrossStreams(executable);
   return executable;
 }
 
-proto::Executable EmitAlone(const Instruction& fusion, const CompiledKernel& kernel,
-                            const std::string& arch) {
-  Computation alone("alone");
-  Instruction call = fusion;
-  for (int64_t i = 0; i < std::ssize(call.operands); ++i) {
-    call.operands[i] =
-        alone.Append({Opcode::kParameter, fusion.operand(i)->shape, {}, Position{i}});
-  }
-  alone.set_root(alone.Append(std::move(call)));
-  proto::Executable executable = EmitThunks(alone, {}, {{kernel}, {{alone.root(), 0}}}, arch);
-  executable.set_name(fusion.name);
-  return executable;
+std::string_view InstructionNameOf(const proto::Thunk& thunk) {
+  return std::string_view(thunk.name()).substr(0, thunk.name().find('/'));
 }
 
 }  // namespace fusor

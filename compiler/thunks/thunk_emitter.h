@@ -3,15 +3,15 @@
 #include <string>
 #include <vector>
 
-#include "compiler/backends/generated/kernel_compiler.h"
+#include "ir/module.h"
+#include "proto/executable.pb.h"
 
 namespace fusor {
 
-// What runs each fusion and library call of a module.
+// What runs each fusion of a module.
 struct Implementations {
-  std::vector<CompiledKernel> kernels;
-  InstructionMap<int> kernel_of;
-  InstructionMap<proto::Thunk> library_call_of;
+  std::vector<proto::Executable> programs;
+  InstructionMap<int> program_of;
   // For the entry's instructions that are not on stream 0.
   InstructionMap<int> stream_of;
 };
@@ -20,8 +20,7 @@ struct Implementations {
 proto::Executable EmitThunks(const Computation& entry, absl::Span<const Donation> donations,
                              const Implementations& chosen, const std::string& arch);
 
-// An executable whose only thunk is this kernel of `fusion`.
-proto::Executable EmitAlone(const Instruction& fusion, const CompiledKernel& kernel,
-                            const std::string& arch);
+// The name of the instruction whose work a thunk does, alone or with those beside it.
+std::string_view InstructionNameOf(const proto::Thunk& thunk);
 
 }  // namespace fusor

@@ -17,11 +17,6 @@ std::string Describe(const BufferSlice& slice) {
                 ":", slice.offset() + slice.size(), "]");
 }
 
-std::string Describe(const proto::EpilogueParts& parts) {
-  return StrCat(parts.bias() ? " + bias" : "", parts.residual() ? " + residual" : "",
-                parts.relu() ? " + relu" : "");
-}
-
 std::string DescribeStream(const google::protobuf::RepeatedPtrField<proto::Thunk>& thunks,
                            const proto::Thunk& thunk) {
   std::string text = thunk.stream() == 0 ? "" : StrCat(" on stream ", thunk.stream());
@@ -64,21 +59,7 @@ std::string DescribeWork(const proto::Executable& executable, const proto::Thunk
                     kernel.plan());
     }
     case proto::Thunk::kCopy: return "copy";
-    case proto::Thunk::kCudnnBatchNorm:
-      return "cudnn batch-norm-" + absl::AsciiStrToLower(proto::CudnnBatchNormThunk::Mode_Name(
-                                       thunk.cudnn_batch_norm().mode()));
-    case proto::Thunk::kCudnnConvolution: {
-      constexpr std::array kResults = {"", "-input-gradient", "-weight-gradient"};
-      return StrCat("cudnn convolution", kResults[thunk.cudnn_convolution().result()],
-                    Describe(thunk.cudnn_convolution().epilogue()));
-    }
-    case proto::Thunk::kCudnnPool:
-      return StrCat("cudnn ", thunk.cudnn_pool().is_max() ? "max" : "sum", "-pool",
-                    thunk.cudnn_pool().is_gradient() ? "-gradient" : "");
-    case proto::Thunk::kCudnnLrn:
-      return thunk.cudnn_lrn().is_gradient() ? "cudnn lrn-gradient" : "cudnn lrn";
-    case proto::Thunk::kCublasMatmul:
-      return "cublas matmul" + Describe(thunk.cublas_matmul().epilogue());
+    case proto::Thunk::kLibrary: return thunk.library().description();
     case proto::Thunk::kLoop:
       return thunk.loop().has_trip_count() ? StrCat("repeat ", thunk.loop().trip_count(), " times")
                                            : "while";

@@ -8,11 +8,9 @@ cc_library(
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
     deps = [
+        "//compiler/backends:backend",
         "//compiler/backends:costs",
-        "//compiler/backends:library_thunks",
-        "//compiler/backends/generated",
         "//runtime/libraries",
-        "//runtime/timing:library_race",
         "//runtime/timing:stopwatch",
         "//support",
     ],

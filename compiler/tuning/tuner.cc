@@ -1,17 +1,13 @@
 #include "compiler/tuning/tuner.h"
 
-#include <cmath>
-
-#include "compiler/backends/library_thunks.h"
-
 namespace fusor {
 
-void Tuner::Narrow(absl::Span<KernelChoice> choices) {
-  for (KernelChoice& choice : choices) choice.candidates.resize(1);
-}
-
-absl::StatusOr<TimedCall> Tuner::ChooseLibraryCall(const Instruction& op) {
-  return TimedCall{LibraryCallsFor(op)[0], INFINITY};
+void Tuner::Narrow(absl::Span<Choice> choices) {
+  for (Choice& choice : choices) {
+    std::erase_if(choice.candidates, [](const Candidate& offer) { return offer.needs_trial; });
+    if (choice.candidates.empty()) choice.candidates = {*std::exchange(choice.fallback, {})};
+    choice.candidates.resize(1);
+  }
 }
 
 }  // namespace fusor

@@ -1,32 +1,35 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
-#include "compiler/backends/generated/kernel_compiler.h"
+#include "compiler/backends/backend.h"
 
 namespace fusor {
 
-// One kernel, which may serve several identical fusions.
-struct KernelChoice {
+// The offers for a fusion, and for any others that are identical to it.
+struct Choice {
+  bool CallsLibrary() const { return candidates[0].search != LibrarySearch::kNoLibrary; }
+
   const Instruction* fusion;
   int uses = 0;
   // The best estimate first.
   std::vector<Candidate> candidates;
+  std::optional<Candidate> fallback;
 };
 
 // One of several programs that compute the same thing.
-struct Rival {
+struct Contender {
   std::string description;
   proto::Executable program;
-  // Multiplies its time.
-  double handicap = 1;
-};
-
-struct TimedCall {
-  proto::Thunk call;
-  // Infinite if it was not timed, or did not run.
-  double microseconds;
+  // These two are as in its Candidate. With a library, the program's first thunk is the call.
+  LibrarySearch search = LibrarySearch::kNoLibrary;
+  bool needs_trial = false;
+  // Its time counts for this many times as much.
+  double time_weight = 1;
+  // Set if it has been timed.
+  std::optional<double> microseconds;
 };
 
 // Makes the compiler's choices. This one goes by estimates, and the autotuner by measurements.
@@ -34,12 +37,13 @@ class Tuner {
  public:
   virtual ~Tuner() = default;
 
-  // Leaves the candidates that are worth compiling, at least one for each kernel.
-  virtual void Narrow(absl::Span<KernelChoice> choices);
-  // The position of the one to keep, among two or more with the best estimate first.
-  virtual absl::StatusOr<size_t> Choose(absl::Span<const Rival>) { return 0; }
-  virtual absl::StatusOr<TimedCall> ChooseLibraryCall(const Instruction& op);
-  virtual bool times_library_calls() const { return false; }
+  // Leaves the candidates that are worth compiling, at least one for each choice.
+  virtual void Narrow(absl::Span<Choice> choices);
+  // The one to keep, among one or more with the best estimate first. Unimplemented if their
+  // libraries have no kernel for any.
+  virtual absl::StatusOr<Contender> Choose(std::vector<Contender> contenders) {
+    return std::move(contenders[0]);
+  }
 };
 
 }  // namespace fusor

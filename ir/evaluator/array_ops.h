@@ -38,7 +38,7 @@ Leaves EvaluateTopK(const Instruction& op, const Literal& input);
 
 Literal EvaluateDot(const Instruction& op, Operands operands);
 Literal EvaluateConvolution(const Instruction& op, Operands operands);
-absl::StatusOr<Leaves> EvaluateCudnnConvolution(const Instruction& op, Operands operands);
+absl::StatusOr<Leaves> EvaluateConv(const Instruction& op, Operands operands);
 Literal EvaluateCholesky(const Instruction& op, const Literal& matrices);
 Literal EvaluateTriangularSolve(const Instruction& op, Operands operands);
 

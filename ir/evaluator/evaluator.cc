@@ -78,12 +78,13 @@ absl::StatusOr<Leaves> Evaluate(const Instruction& instruction, Operands operand
     case kCopy:
     case kTuple: return Leaves(operands.begin(), operands.end());
     case kGetTupleElement: return TupleElement(instruction, operands);
-    case kCall: return Evaluate(*instruction.callees[0], operands);
+    case kCall:
+    case kFusion: return Evaluate(*instruction.callees[0], operands);
     case kCholesky: return Leaves{EvaluateCholesky(instruction, operands[0])};
     case kConditional: return EvaluateConditional(instruction, operands);
     case kConvolution: return Leaves{EvaluateConvolution(instruction, operands)};
-    case kCudnnConvolution: return EvaluateCudnnConvolution(instruction, operands);
-    case kCublasMatmul:
+    case kConv: return EvaluateConv(instruction, operands);
+    case kMatmul:
     case kDot: return Leaves{EvaluateDot(instruction, operands)};
     case kDynamicSlice: return Leaves{EvaluateDynamicSlice(instruction, operands)};
     case kDynamicUpdateSlice: return Leaves{EvaluateDynamicUpdateSlice(instruction, operands)};
@@ -102,15 +103,7 @@ absl::StatusOr<Leaves> Evaluate(const Instruction& instruction, Operands operand
     case kBatchNormGrad:
     case kBatchNormInference:
     case kBatchNormTraining: return EvaluateBatchNorm(instruction, operands);
-    case kCudnnBatchNormGrad:
-    case kCudnnBatchNormInference:
-    case kCudnnBatchNormTraining:
-    case kCudnnLrn:
-    case kCudnnLrnGrad:
-    case kCudnnPool:
-    case kCudnnPoolGrad:
     case kCustomCall:
-    case kFusion:
     case kMoments:
     case kParameter:
     case kScatterRuns:

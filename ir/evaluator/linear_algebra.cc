@@ -30,15 +30,6 @@ class ProductSum {
   uint64_t bits_ = 0;
 };
 
-// `sum` is element `i` of a product whose last dimension has `columns` places.
-double WithEpilogue(double sum, const Epilogue& epilogue, Operands operands, int64_t i,
-                    int64_t columns) {
-  const Literal* next = operands.data() + 2;
-  if (epilogue.bias) sum += next++->GetNumber(i % columns);
-  if (epilogue.residual) sum += next->GetNumber(i);
-  return epilogue.relu && sum < 0 ? 0 : sum;
-}
-
 int64_t Offset(Point point, Point strides, int64_t start = 0) {
   for (size_t d = 0; d < strides.size(); ++d) start += point[d] * strides[d];
   return start;
@@ -95,10 +86,7 @@ Literal EvaluateDot(const Instruction& op, Operands operands) {
     const int64_t right = Offset(point, outer[1]);
     ForEachPoint(Pick(operands[0].shape().dims(), dot.contracting[0]),
                  [&](Point k) { sum.Add(Offset(k, inner[0], left), Offset(k, inner[1], right)); });
-    Scalar value = sum.value();
-    if (dot.epilogue != Epilogue{})
-      value.real = WithEpilogue(value.real, dot.epilogue, operands, next, op.dims().back());
-    result.Set(next++, value);
+    result.Set(next++, sum.value());
   });
   return result;
 }
@@ -137,8 +125,8 @@ Literal EvaluateConvolution(const Instruction& op, Operands operands) {
 }
 
 // Every multiplication joins one element of each of x, w and y, whichever is being computed.
-absl::StatusOr<Leaves> EvaluateCudnnConvolution(const Instruction& op, Operands operands) {
-  const auto& conv = op.get<CudnnConvolution>();
+absl::StatusOr<Leaves> EvaluateConv(const Instruction& op, Operands operands) {
+  const auto& conv = op.get<Conv>();
   Dims order = OtherDimensions(op.shape.rank(), {});
   if (conv.channels_last) std::rotate(order.begin() + 1, order.end() - 1, order.end());
   const std::array shapes = {operands[0].shape().dims(), operands[1].shape().dims(), op.dims()};
@@ -151,7 +139,7 @@ absl::StatusOr<Leaves> EvaluateCudnnConvolution(const Instruction& op, Operands 
   for (size_t d = 2; d < x.size(); ++d) {
     const WindowDim& dim = conv.window[d - 2];
     if (FloorDiv(x[d] + 2 * dim.low - (w[d] - 1) * dim.dilation - 1, dim.stride) + 1 != y[d]) {
-      return Internal(op.name, ": cuDNN would refuse these sizes");
+      return Internal(op.name, ": its sizes do not fit its window");
     }
   }
 
@@ -172,8 +160,6 @@ absl::StatusOr<Leaves> EvaluateCudnnConvolution(const Instruction& op, Operands 
       sums[offsets[2]] += operands[0].GetNumber(offsets[0]) * operands[1].GetNumber(offsets[1]);
     });
   });
-  for (int64_t i = 0; i < std::ssize(sums); ++i)
-    sums[i] = WithEpilogue(sums[i], conv.epilogue, operands, i, op.dims().back());
   return Leaves{Literal::OfNumbers(op.shape, sums)};
 }
 

@@ -178,12 +178,11 @@ absl::StatusOr<Shape> InferBatchNorm(const Instruction& op) {
   // Per-channel values have the data's type, or f32 beside 16-bit data.
   const bool widened = op.operand(1)->type() == AccumulatorType(data.type());
   const Shape channels(widened ? op.operand(1)->type() : data.type(), {data.dim(feature)});
-  const bool is_gradient = op.Is(kBatchNormGrad) || op.Is(kCudnnBatchNormGrad);
+  const bool is_gradient = op.Is(kBatchNormGrad);
   for (size_t i = 1; i < op.operands.size(); ++i) {
     RETURN_IF_ERROR(ExpectOperand(op, i, is_gradient && i == 4 ? data : channels));
   }
-  if (op.Is(kBatchNormInference) || op.Is(kCudnnBatchNormInference)) return data;
-  if (op.Is(kCudnnBatchNormTraining)) return Shape::Tuple({data, channels, channels, channels});
+  if (op.Is(kBatchNormInference)) return data;
   return Shape::Tuple({data, channels, channels});
 }
 
@@ -227,18 +226,14 @@ absl::StatusOr<Shape> InferWholeResult(const Instruction& op) {
     case kFusion:
     case kGetTupleElement:
     case kTuple: return InferStructure(op);
-    case kCudnnConvolution:
-    case kCudnnLrn:
-    case kCudnnLrnGrad:
-    case kCudnnPool:
-    case kCudnnPoolGrad:
+    case kConv:
     case kCustomCall:
     case kParameter: return op.shape;
     case kCholesky:
     case kTriangularSolve: return InferTriangular(op);
     case kConditional: return InferConditional(op);
     case kConvolution: return InferConvolution(op);
-    case kCublasMatmul:
+    case kMatmul:
     case kDot: return InferDot(op);
     case kDynamicSlice: return InferDynamicSlice(op);
     case kDynamicUpdateSlice: return InferDynamicUpdateSlice(op);
@@ -273,10 +268,7 @@ absl::StatusOr<Shape> InferWholeResult(const Instruction& op) {
     case kWindowScatter: return op.shape.WithType(op.operand(1)->type());
     case kBatchNormGrad:
     case kBatchNormInference:
-    case kBatchNormTraining:
-    case kCudnnBatchNormGrad:
-    case kCudnnBatchNormInference:
-    case kCudnnBatchNormTraining: return InferBatchNorm(op);
+    case kBatchNormTraining: return InferBatchNorm(op);
   }
   __builtin_unreachable();
 }

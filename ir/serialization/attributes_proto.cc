@@ -299,16 +299,9 @@ absl::StatusOr<Attributes> ReadAttributes(Opcode opcode, const proto::HloInstruc
     case kTuple:
     case kWhile:
     // No proto has the rest.
-    case kCublasMatmul:
-    case kCudnnConvolution:
-    case kCudnnBatchNormGrad:
-    case kCudnnBatchNormInference:
-    case kCudnnBatchNormTraining:
-    case kCudnnLrn:
-    case kCudnnLrnGrad:
-    case kCudnnPool:
-    case kCudnnPoolGrad:
+    case kConv:
     case kFusion:
+    case kMatmul:
     case kMoments:
     case kScatterRuns:
     case kSortPass:

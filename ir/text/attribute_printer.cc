@@ -104,15 +104,11 @@ struct AttributePrinter {
         ", index_vector_dim=", indexing.vector_dimension,
         gathers ? List("slice_sizes", indexing.sizes) : Flag("unique_indices", indexing.unique));
   }
-  std::string operator()(const Epilogue& epilogue) const {
-    return StrCat(Flag("bias", epilogue.bias), Flag("residual", epilogue.residual),
-                  Flag("relu", epilogue.relu));
-  }
   std::string operator()(const Dot& dot) const {
-    return StrCat(
-        ListIfAny("lhs_batch_dims", dot.batch[0]), List("lhs_contracting_dims", dot.contracting[0]),
-        ListIfAny("rhs_batch_dims", dot.batch[1]), List("rhs_contracting_dims", dot.contracting[1]),
-        Precision(dot.full_precision), (*this)(dot.epilogue));
+    return StrCat(ListIfAny("lhs_batch_dims", dot.batch[0]),
+                  List("lhs_contracting_dims", dot.contracting[0]),
+                  ListIfAny("rhs_batch_dims", dot.batch[1]),
+                  List("rhs_contracting_dims", dot.contracting[1]), Precision(dot.full_precision));
   }
   std::string operator()(const Convolution& conv) const {
     return StrCat(
@@ -126,12 +122,8 @@ struct AttributePrinter {
     return StrCat(", custom_call_target=\"", NamedOp::kPrefix, absl::CEscape(named.name),
                   "\", backend_config=", ToJson(named.options));
   }
-  std::string operator()(const CudnnPool& pool) const {
-    return StrCat((*this)(pool.window), pool.is_max ? ", max" : ", sum");
-  }
-  std::string operator()(const Lrn& lrn) const {
-    return StrCat(", range=", lrn.range, ", bias=", lrn.bias, ", alpha=", lrn.alpha,
-                  ", beta=", lrn.beta);
+  std::string operator()(const LibraryCall& call) const {
+    return StrCat(", library_call=\"", call.description, "\"");
   }
   std::string operator()(const Scan& scan) const {
     return StrCat(", dimensions={", scan.dimension, "}, num_carries=", scan.carries,
@@ -161,11 +153,16 @@ struct AttributePrinter {
     return StrCat(", row_bits=", pass.row_bits, List("levels", {pass.first_level, pass.last_level}),
                   ", low_bit=", pass.low_bit, ", bits=", pass.bits);
   }
-  std::string operator()(const CudnnConvolution& conv) const {
+  std::string operator()(const EngineChoice& choice) const {
+    if (choice == EngineChoice{}) return "";
+    return StrCat(", scratch_limit=", choice.scratch_limit, ", engine=", choice.engine,
+                  Flag("by_timing", choice.by_timing));
+  }
+  std::string operator()(const Conv& conv) const {
     constexpr std::array kResults = {"y", "x", "w"};
     return StrCat(", result=", kResults[static_cast<int>(conv.result)], (*this)(conv.window),
                   Flag("channels_last", conv.channels_last), Precision(conv.full_precision),
-                  (*this)(conv.epilogue));
+                  (*this)(conv.choice), Flag("adaptable", conv.is_adaptable));
   }
 };
 

@@ -2,9 +2,10 @@ package(default_visibility = ["//:may_use_runtime"])
 
 cc_library(
     name = "library",
+    srcs = ["library.cc"],
     hdrs = [
         "blend_factor.h",
-        "library_kernel.h",
+        "library.h",
     ],
     deps = ["//runtime:device"],
 )

@@ -1,66 +1,68 @@
 #include "runtime/libraries/libraries.h"
 
-#include <map>
 #include <mutex>
 
 #include "runtime/cuda/cuda_device.h"
-#include "runtime/libraries/cublas/matmul.h"
-#include "runtime/libraries/cudnn/convolution.h"
 #include "support/status.h"
 
 namespace fusor {
 namespace {
 
-// Destroying a handle waits for the whole device, which spoils any capture in progress. So one that
-// is dropped waits for its next user.
-template <typename Library>
-absl::StatusOr<std::shared_ptr<Library>> Lease() {
-  static auto* const kIdle = new std::multimap<const void*, std::shared_ptr<Library>>;
-  static auto* const kMutex = new std::mutex;
-  const void* context = CurrentCudaContext();
-  const std::lock_guard lock(*kMutex);
-  std::shared_ptr<Library> library;
-  if (auto idle = kIdle->extract(context)) {
-    library = std::move(idle.mapped());
-  } else {
-    ASSIGN_OR_RETURN(library, Library::Create());
-  }
-  return std::shared_ptr<Library>(library.get(), [context, library](Library*) {
-    const std::lock_guard returning(*kMutex);
-    kIdle->emplace(context, library);
-  });
+absl::StatusOr<LibraryLoader> LoaderOf(const std::string& name) {
+  const auto found = LibraryRegistration::All().find(name);
+  if (found == LibraryRegistration::All().end()) return Internal("there is no library ", name);
+  return found->second;
 }
 
-template <typename Library>
-absl::StatusOr<std::shared_ptr<Library>> OpenOnce(std::shared_ptr<Library>& library) {
-  if (library == nullptr) {
-    ASSIGN_OR_RETURN(library, Lease<Library>());
+// Destroying a handle waits for the whole device, which spoils any capture in progress. So one that
+// is dropped waits for its next user.
+absl::StatusOr<std::shared_ptr<Library>> Lease(const std::string& name,
+                                               const DeviceDescription& device) {
+  using Key = std::pair<std::string, const void*>;
+  static auto* const kIdle = new std::multimap<Key, std::unique_ptr<Library>>;
+  static auto* const kMutex = new std::mutex;
+  ASSIGN_OR_RETURN(const LibraryLoader loader, LoaderOf(name));
+  ASSIGN_OR_RETURN(const std::string version, loader.version());
+  const Key key = {version, CurrentCudaContext()};
+  const std::lock_guard lock(*kMutex);
+  std::unique_ptr<Library> library;
+  if (auto idle = kIdle->extract(key)) {
+    library = std::move(idle.mapped());
+  } else {
+    ASSIGN_OR_RETURN(library, loader.open(device));
   }
-  return library;
+  return std::shared_ptr<Library>(library.release(), [key](Library* returned) {
+    const std::lock_guard returning(*kMutex);
+    kIdle->emplace(key, returned);
+  });
 }
 
 }  // namespace
 
-std::string ProductKey(const proto::Thunk& thunk) {
-  return absl::StrCat(thunk.kind_case(), " ", thunk.library_rank(), " ",
-                      thunk.cublas_matmul().SerializeAsString(),
-                      thunk.cudnn_convolution().SerializeAsString());
+absl::StatusOr<std::string> VersionOfLibrary(const std::string& name) {
+  ASSIGN_OR_RETURN(const LibraryLoader loader, LoaderOf(name));
+  return loader.version();
 }
 
-absl::StatusOr<std::string> LibraryVersionFor(const proto::Thunk& thunk) {
-  return thunk.has_cublas_matmul() ? Cublas::Version() : Cudnn::Version();
-}
-
-absl::StatusOr<std::shared_ptr<Cudnn>> Libraries::OpenCudnn() { return OpenOnce(cudnn_); }
-
-absl::StatusOr<std::vector<LibraryKernel>> Libraries::Find(const proto::Thunk& thunk, int most) {
-  const KernelSearch search = {thunk.library_rank(), most};
-  if (thunk.has_cublas_matmul()) {
-    RETURN_IF_ERROR(OpenOnce(cublas_).status());
-    return FindMatmulKernels(cublas_, thunk.cublas_matmul(), search);
+absl::StatusOr<std::vector<LibraryKernel>> Libraries::Find(const proto::LibraryThunk& call,
+                                                           int most) {
+  const auto key = [&](int rank) { return std::tuple(call.library(), call.config(), rank); };
+  if (const auto known = found_.find(key(call.rank())); most == 1 && known != found_.end())
+    return std::vector{known->second};
+  std::shared_ptr<Library>& library = open_[call.library()];
+  if (library == nullptr) {
+    ASSIGN_OR_RETURN(library, Lease(call.library(), device_));
   }
-  RETURN_IF_ERROR(OpenCudnn().status());
-  return FindConvolutionKernels(cudnn_, thunk.cudnn_convolution(), search);
+  ASSIGN_OR_RETURN(std::vector<LibraryKernel> kernels,
+                   library->Find(call.config(), {call.rank(), most}));
+  for (LibraryKernel& kernel : kernels) {
+    kernel.enqueue = [held = std::pair(library, std::move(kernel.enqueue))](auto&&... arguments) {
+      return held.second(arguments...);
+    };
+    found_[key(kernel.rank)] = kernel;
+  }
+  found_[key(call.rank())] = kernels[0];
+  return kernels;
 }
 
 }  // namespace fusor

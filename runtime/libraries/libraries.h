@@ -1,37 +1,28 @@
-// NVIDIA's libraries, each loaded when it is first needed.
+// The libraries in use on a device, each loaded when it is first needed.
 #pragma once
 
-#include <memory>
-#include <string>
-#include <vector>
+#include <tuple>
 
-#include "runtime/libraries/library_kernel.h"
+#include "runtime/libraries/library.h"
 
 namespace fusor {
 
-class Cudnn;
-struct Cublas;
-
-inline bool IsProduct(const proto::Thunk& thunk) {
-  return thunk.has_cublas_matmul() || thunk.has_cudnn_convolution();
-}
-
-// The same for products that can share a kernel.
-std::string ProductKey(const proto::Thunk& thunk);
-
-// Names the library that computes a product, with its version.
-absl::StatusOr<std::string> LibraryVersionFor(const proto::Thunk& thunk);
+// Its name and version, for people to read.
+absl::StatusOr<std::string> VersionOfLibrary(const std::string& name);
 
 // For the current device, and one thread at a time.
 class Libraries {
  public:
-  absl::StatusOr<std::shared_ptr<Cudnn>> OpenCudnn();
-  // From 1 to `most` kernels for a product, starting at its library_rank.
-  absl::StatusOr<std::vector<LibraryKernel>> Find(const proto::Thunk& thunk, int most);
+  explicit Libraries(DeviceDescription device) : device_(std::move(device)) {}
+
+  // From 1 to `most` kernels, starting at the call's rank. Each keeps its library's handle alive.
+  absl::StatusOr<std::vector<LibraryKernel>> Find(const proto::LibraryThunk& call, int most);
 
  private:
-  std::shared_ptr<Cudnn> cudnn_;
-  std::shared_ptr<Cublas> cublas_;
+  DeviceDescription device_;
+  std::map<std::string, std::shared_ptr<Library>> open_;
+  // By library, config and rank. A model repeats its layers, and a search takes milliseconds.
+  std::map<std::tuple<std::string, std::string, int>, LibraryKernel> found_;
 };
 
 }  // namespace fusor

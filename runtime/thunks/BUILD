@@ -7,6 +7,12 @@ cc_library(
 )
 
 cc_library(
+    name = "nested_thunks",
+    hdrs = ["nested_thunks.h"],
+    deps = ["//proto:executable"],
+)
+
+cc_library(
     name = "thunks",
     srcs = [
         "control_flow.cc",
@@ -23,8 +29,6 @@ cc_library(
     deps = [
         ":thunk",
         "//runtime/libraries",
-        "//runtime/libraries/cudnn",
-        "//runtime/timing:library_race",
         "//support",
         "@toolchain//:cuda_headers",
     ],

@@ -1,10 +1,6 @@
 #include "runtime/thunks/thunk_loader.h"
 
-#include "runtime/libraries/cudnn/batch_norm.h"
-#include "runtime/libraries/cudnn/windows.h"
-#include "runtime/libraries/libraries.h"
 #include "runtime/thunks/control_flow.h"
-#include "runtime/timing/library_race.h"
 #include "support/status.h"
 
 namespace fusor {
@@ -36,9 +32,9 @@ class CopyThunk : public Thunk {
   int64_t bytes_;
 };
 
-class ProductThunk : public Thunk {
+class LibraryThunk : public Thunk {
  public:
-  ProductThunk(LibraryKernel kernel, Workspace& workspace)
+  LibraryThunk(LibraryKernel kernel, Workspace& workspace)
       : kernel_(std::move(kernel)), workspace_(workspace) {
     workspace.bytes = std::max(workspace.bytes, kernel_.scratch_bytes);
   }
@@ -54,8 +50,8 @@ class ProductThunk : public Thunk {
 
 class Loader {
  public:
-  Loader(Device& device, RunContext& context, std::ostream* log)
-      : device_(device), context_(context), log_(log) {}
+  Loader(Device& device, RunContext& context, Libraries& libraries)
+      : device_(device), context_(context), libraries_(libraries) {}
 
   absl::StatusOr<ThunkSequence> Load(const proto::Executable& program) {
     for (const proto::Kernel& kernel : program.kernels()) {
@@ -81,11 +77,10 @@ class Loader {
       case proto::Thunk::kKernel:
         return std::make_unique<KernelThunk>(kernels_[thunk.kernel().kernel()]);
       case proto::Thunk::kCopy: return std::make_unique<CopyThunk>(thunk.outputs(0).size());
-      case proto::Thunk::kCudnnBatchNorm:
-      case proto::Thunk::kCudnnLrn:
-      case proto::Thunk::kCudnnPool: return LoadCudnnLayer(thunk);
-      case proto::Thunk::kCublasMatmul:
-      case proto::Thunk::kCudnnConvolution: return LoadProduct(thunk);
+      case proto::Thunk::kLibrary: {
+        ASSIGN_OR_RETURN(const auto kernels, libraries_.Find(thunk.library(), 1));
+        return std::make_unique<LibraryThunk>(kernels[0], context_.workspaces[thunk.stream()]);
+      }
       case proto::Thunk::kLoop: {
         ASSIGN_OR_RETURN(ThunkSequence condition, LoadSequence(thunk.loop().condition()));
         ASSIGN_OR_RETURN(ThunkSequence body, LoadSequence(thunk.loop().body()));
@@ -103,41 +98,17 @@ class Loader {
     return InvalidArgument("unknown kind of thunk");
   }
 
-  absl::StatusOr<std::unique_ptr<Thunk>> LoadCudnnLayer(const proto::Thunk& thunk) {
-    ASSIGN_OR_RETURN(const std::shared_ptr<Cudnn> cudnn, libraries_.OpenCudnn());
-    if (thunk.has_cudnn_pool()) return MakeCudnnPoolThunk(cudnn, thunk.cudnn_pool());
-    if (thunk.has_cudnn_lrn()) return MakeCudnnLrnThunk(cudnn, thunk.cudnn_lrn());
-    return MakeCudnnBatchNormThunk(cudnn, thunk.cudnn_batch_norm(),
-                                   context_.workspaces[thunk.stream()]);
-  }
-
-  absl::StatusOr<std::unique_ptr<Thunk>> LoadProduct(const proto::Thunk& thunk) {
-    constexpr int kTimedOnRequest = 10;
-    const auto [known, is_new] = products_.try_emplace(ProductKey(thunk));
-    if (is_new) {
-      const bool by_timing = thunk.cudnn_convolution().by_timing();
-      ASSIGN_OR_RETURN(const std::vector<LibraryKernel> kernels,
-                       libraries_.Find(thunk, by_timing ? kTimedOnRequest : 1));
-      ASSIGN_OR_RETURN(const RaceWinner winner,
-                       by_timing ? RaceKernels(device_, thunk, kernels, log_) : RaceWinner());
-      known->second = kernels[winner.index];
-    }
-    return std::make_unique<ProductThunk>(known->second, context_.workspaces[thunk.stream()]);
-  }
-
   Device& device_;
   RunContext& context_;
-  std::ostream* log_;
+  Libraries& libraries_;
   std::vector<std::shared_ptr<LoadedKernel>> kernels_;
-  Libraries libraries_;
-  std::map<std::string, LibraryKernel> products_;
 };
 
 }  // namespace
 
 absl::StatusOr<ThunkSequence> LoadThunks(Device& device, const proto::Executable& program,
-                                         RunContext& context, std::ostream* log) {
-  return Loader(device, context, log).Load(program);
+                                         RunContext& context, Libraries& libraries) {
+  return Loader(device, context, libraries).Load(program);
 }
 
 }  // namespace fusor

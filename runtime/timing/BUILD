@@ -9,15 +9,3 @@ cc_library(
         "//support",
     ],
 )
-
-cc_library(
-    name = "library_race",
-    srcs = ["library_race.cc"],
-    hdrs = ["library_race.h"],
-    deps = [
-        "//ir/serialization:shape_proto",
-        "//runtime:device_arrays",
-        "//runtime/libraries:library",
-        "//support",
-    ],
-)

@@ -20,10 +20,12 @@ double Median(std::vector<double> values) {
 }  // namespace
 
 absl::StatusOr<Stopwatch> Stopwatch::Create(Device& device, absl::Span<const Shape> arguments,
-                                            absl::Span<const Shape> results) {
-  const int64_t turnover = kCacheTurnovers * device.description().l2_bytes;
+                                            absl::Span<const Shape> results, Cache cache) {
+  const int64_t turnover =
+      cache == Cache::kCold ? kCacheTurnovers * device.description().l2_bytes : 0;
   const int64_t moved = std::max<int64_t>(TotalBytes(arguments) + TotalBytes(results), 1);
   Stopwatch watch;
+  watch.cache_ = cache;
   watch.batch_size_ = static_cast<int>(std::clamp<int64_t>(4 * turnover / moved, 3, 24));
   watch.copy_bytes_ = turnover;
   ASSIGN_OR_RETURN(watch.copy_buffer_, device.Allocate(2 * watch.copy_bytes_));
@@ -31,7 +33,7 @@ absl::StatusOr<Stopwatch> Stopwatch::Create(Device& device, absl::Span<const Sha
   RETURN_IF_ERROR(
       FillRandom(*watch.stream_, watch.copy_buffer_.get(), {Type::kF32, {turnover / 4}}, 0));
   // Each batch starts with a large copy, so it never needs more sets than it has runs.
-  const int64_t sets = std::min<int64_t>(CeilDiv(turnover, moved), watch.batch_size_);
+  const int64_t sets = std::clamp<int64_t>(CeilDiv(turnover, moved), 1, watch.batch_size_);
   for (int64_t set = 0; set < sets; ++set) {
     ASSIGN_OR_RETURN(DeviceArrays inputs, DeviceArrays::Allocate(device, arguments));
     for (size_t i = 0; i < arguments.size(); ++i) {
@@ -50,12 +52,32 @@ absl::Status Stopwatch::EnqueueLargeCopy() {
   return stream_->Copy(copy_buffer_.get() + copy_bytes_, copy_buffer_.get(), copy_bytes_);
 }
 
-absl::StatusOr<double> Stopwatch::Microseconds(Executable& executable, int batches) {
-  const auto run = [&] {
-    const size_t set = runs_++ % argument_sets_.size();
-    return executable.Enqueue(*stream_, argument_sets_[set].addresses, result_sets_[set].addresses);
-  };
+absl::Status Stopwatch::EnqueueRun(Executable& executable) {
+  const size_t set = runs_++ % argument_sets_.size();
+  return executable.Enqueue(*stream_, argument_sets_[set].addresses, result_sets_[set].addresses);
+}
+
+absl::StatusOr<double> Stopwatch::WarmMicroseconds(Executable& executable, double time_to_beat) {
+  constexpr double kLongUs = 2000;
+  constexpr double kLaunchingUs = 100;
+  constexpr int kRuns = 4;
+  const auto run = [&] { return EnqueueRun(executable); };
+  ASSIGN_OR_RETURN(const double once, MeanMicroseconds(*stream_, 1, run));
+  if (once > std::min(kLongUs, 1.5 * time_to_beat + kLaunchingUs)) return once;
+  ASSIGN_OR_RETURN(const auto recording, executable.Record(*stream_, argument_sets_[0].addresses,
+                                                           result_sets_[0].addresses, kRuns));
+  if (recording == nullptr) return MeanMicroseconds(*stream_, kRuns, run);
+  const auto replay = [&] { return recording->Replay(*stream_); };
+  RETURN_IF_ERROR(replay());
+  ASSIGN_OR_RETURN(const double time, MeanMicroseconds(*stream_, 2, replay));
+  return time / kRuns;
+}
+
+absl::StatusOr<double> Stopwatch::Microseconds(Executable& executable, int batches,
+                                               double time_to_beat) {
+  const auto run = [&] { return EnqueueRun(executable); };
   RETURN_IF_ERROR(run());
+  if (cache_ == Cache::kWarm) return WarmMicroseconds(executable, time_to_beat);
   if (executable.is_worth_recording()) {
     executable.StopRationingRecordings();
     for (size_t i = 0; i < 2 * argument_sets_.size(); ++i) RETURN_IF_ERROR(run());
@@ -67,6 +89,22 @@ absl::StatusOr<double> Stopwatch::Microseconds(Executable& executable, int batch
     ASSIGN_OR_RETURN(time, MeanMicroseconds(*stream_, batch_size_, run));
   }
   return Median(std::move(times));
+}
+
+absl::StatusOr<bool> Stopwatch::KeepsNan(Executable& executable) {
+  const std::vector<Shape>& shapes = executable.argument_shapes();
+  const std::vector<void*>& arguments = argument_sets_[0].addresses;
+  for (size_t i = 0; i < shapes.size(); ++i) {
+    const Literal nans =
+        Literal::OfNumbers({shapes[i].type(), {1024}}, std::vector<double>(1024, NAN));
+    RETURN_IF_ERROR(Fill(*stream_, arguments[i], shapes[i].bytes(), nans));
+  }
+  RETURN_IF_ERROR(executable.Enqueue(*stream_, arguments, result_sets_[0].addresses));
+  Literal first({executable.result_shapes()[0].type(), {}});
+  RETURN_IF_ERROR(stream_->Copy(first.data(), result_sets_[0].addresses[0], first.shape().bytes()));
+  for (size_t i = 0; i < shapes.size(); ++i)
+    RETURN_IF_ERROR(FillRandom(*stream_, arguments[i], shapes[i], i));
+  return std::isnan(first.GetNumber(0));
 }
 
 absl::StatusOr<std::vector<double>> Stopwatch::MicrosecondsOfThunks(Executable& executable,

@@ -60,7 +60,7 @@ class RandomGraphTest : public DeviceTest {
     dnn_ = is_odd && !device_->description().is_host() && !SumsWindows(module) ? DnnRoute::kCudnn
                                                                                : DnnRoute::kAuto;
     std::mt19937_64 random(seed);
-    const auto choose = [&](const Instruction&, const std::vector<Candidate>& ranked) {
+    const auto choose = [&](const Instruction&, const std::vector<EstimatedPlan>& ranked) {
       return ranked[is_odd ? random() % ranked.size() : 0].plan;
     };
     program_.Clear();

@@ -116,10 +116,8 @@ function describeStep({ step }) {
       `${floor.toFixed(1)} \u00b5s at copy speed.${step.stream ? ` On stream ${step.stream}.` : ""}`),
     step.reasons.length > 0 && [html("h3", {}, "Why"), bullets(step.reasons)],
     step.sources.length > 0 && folded("The module's ops", () => bullets(step.sources), !step.bodies.length),
-    "kernel" in step && [
-      folded("PTX", () => html("pre", {}, data.ptx[step.kernel])),
-      folded("Fused graph", () => step.bodies.map(body), step.bodies.length === 1),
-    ],
+    "kernel" in step && folded("PTX", () => html("pre", {}, data.ptx[step.kernel])),
+    step.bodies.length > 0 && folded("Fused graph", () => step.bodies.map(body), step.bodies.length === 1),
   ];
 }
 

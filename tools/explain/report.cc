@@ -1,6 +1,8 @@
 #include "tools/explain/report.h"
 
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
+#include "compiler/thunks/thunk_emitter.h"
 #include "compiler/thunks/thunk_printer.h"
 #include "ir/text/printer.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -62,6 +64,21 @@ int64_t BytesOf(const google::protobuf::RepeatedPtrField<proto::BufferSlice>& sl
   return bytes;
 }
 
+Object StepOf(const proto::Executable& program, const std::vector<const proto::Thunk*>& thunks) {
+  std::vector<std::string> work;
+  int64_t read = 0;
+  int64_t written = 0;
+  for (const proto::Thunk* thunk : thunks) {
+    work.push_back(DescribeWork(program, *thunk));
+    read += BytesOf(thunk->inputs());
+    written += BytesOf(thunk->outputs());
+  }
+  return Object{{"work", absl::StrJoin(work, "\n")},
+                {"read", read},
+                {"written", written},
+                {"stream", thunks[0]->stream()}};
+}
+
 // Each is an offset and a size.
 Array InArena(const google::protobuf::RepeatedPtrField<proto::BufferSlice>& slices) {
   Array places;
@@ -111,28 +128,24 @@ void Report::AppendReasons(const Instruction& op, Array& reasons) const {
 
 void Report::AddSteps(const Computation& computation, const proto::Executable& program,
                       const Thunks& thunks, Array& graphs) const {
-  absl::flat_hash_map<std::string_view, const proto::Thunk*> thunk_named;
-  for (const proto::Thunk& thunk : thunks) thunk_named.emplace(thunk.name(), &thunk);
+  absl::flat_hash_map<std::string_view, std::vector<const proto::Thunk*>> thunks_of;
+  for (const proto::Thunk& thunk : thunks) thunks_of[InstructionNameOf(thunk)].push_back(&thunk);
   Array nodes = NodesOf(computation);
   Array nested;
   for (size_t i = 0; i < nodes.size(); ++i) {
     const Instruction& op = *computation.instructions()[i];
-    const auto found = thunk_named.find(op.name);
-    if (found == thunk_named.end()) continue;
-    const proto::Thunk& thunk = *found->second;
-    Object step{{"work", DescribeWork(program, thunk)},
-                {"read", BytesOf(thunk.inputs())},
-                {"written", BytesOf(thunk.outputs())},
-                {"stream", thunk.stream()}};
+    const auto found = thunks_of.find(op.name);
+    if (found == thunks_of.end()) continue;
+    const proto::Thunk& thunk = *found->second.back();
+    Object step = StepOf(program, found->second);
     Array reasons;
     Array bodies;
     Array sources;
     for (const std::string& source : thunk.sources()) sources.push_back(Printable(source));
     AppendReasons(op, reasons);
-    if (op.Is(Opcode::kFusion) && thunk.has_kernel()) {
-      AppendBodies(op, bodies);
-      step["kernel"] = thunk.kernel().kernel();
-    } else if (thunk.has_loop()) {
+    if (op.Is(Opcode::kFusion)) AppendBodies(op, bodies);
+    if (op.Is(Opcode::kFusion) && thunk.has_kernel()) step["kernel"] = thunk.kernel().kernel();
+    if (op.Is(Opcode::kWhile) && thunk.has_loop()) {
       AddSteps(*op.callees[0], program, thunk.loop().body(), nested);
       AddSteps(*op.callees[1], program, thunk.loop().condition(), nested);
     }

@@ -1,15 +1,20 @@
-package(default_visibility = ["//compiler:may_use_backends"])
-
 cc_library(
     name = "cudnn",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
+    visibility = ["//compiler/backends:__pkg__"],
     deps = [
+        "//compiler:options",
+        "//compiler/backends:backend",
+        "//compiler/backends:library_plan",
         "//compiler/passes:pass",
         "//compiler/passes/products",
         "//ir:module",
+        "//ir/serialization:shape_proto",
         "//ops:batch_norm",
         "//ops:max_pool",
+        "//ops:named_ops",
+        "//runtime/libraries/cudnn:config",
         "//support",
     ],
 )

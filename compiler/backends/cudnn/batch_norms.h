@@ -4,7 +4,7 @@
 
 namespace fusor {
 
-// Replaces the batch-norm opcodes by calls into cuDNN, except those that it cannot take.
-absl::StatusOr<bool> RewriteBatchNormsForCudnn(Module& module);
+// Gives cuDNN the batch norms that it can take.
+absl::StatusOr<bool> ClaimBatchNorms(Module& module);
 
 }  // namespace fusor

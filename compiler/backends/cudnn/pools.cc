@@ -3,8 +3,9 @@
 #include <cmath>
 
 #include "absl/algorithm/container.h"
+#include "compiler/backends/cudnn/calls.h"
 #include "compiler/passes/pass.h"
-#include "compiler/passes/products/cudnn_limits.h"
+#include "compiler/passes/products/even_padding.h"
 #include "ops/max_pool.h"
 
 namespace fusor {
@@ -32,17 +33,17 @@ bool IsMaxPoolOrGradient(const Instruction& op) {
 // that the window moves along, and those after.
 class Rewriter {
  public:
-  explicit Rewriter(const Instruction& op) : op_(op), pool_{.is_max = !IsSumPool(op)} {
+  explicit Rewriter(const Instruction& op) : op_(op), is_max_(!IsSumPool(op)) {
     const auto& window = op.get<Window>();
     const auto moves = [](const WindowDim& dim) { return dim != WindowDim{}; };
     const auto first = absl::c_find_if(window, moves);
-    pool_.window.assign(
-        first, std::max(first, std::find_if(window.rbegin(), window.rend(), moves).base()));
+    window_.assign(first,
+                   std::max(first, std::find_if(window.rbegin(), window.rend(), moves).base()));
     first_ = first - window.begin();
-    spreads_ = !pool_.is_max && absl::c_all_of(pool_.window, [](const WindowDim& dim) {
-      return dim.stride == 1;
-    }) && absl::c_any_of(pool_.window, [](const WindowDim& dim) { return dim.base_dilation > 1; });
-    if (spreads_) absl::c_transform(pool_.window, pool_.window.begin(), ForwardOf);
+    spreads_ = !is_max_ &&
+               absl::c_all_of(window_, [](const WindowDim& dim) { return dim.stride == 1; }) &&
+               absl::c_any_of(window_, [](const WindowDim& dim) { return dim.base_dilation > 1; });
+    if (spreads_) absl::c_transform(window_, window_.begin(), ForwardOf);
     x_ = View(spreads_ ? op.shape : op.operand(0)->shape);
     y_ = View(spreads_               ? op.operand(0)->shape
               : op.Is(kReduceWindow) ? op.shape
@@ -51,13 +52,9 @@ class Rewriter {
 
   // Empty if cuDNN can take it.
   std::string_view WhyNot() const {
-    if (pool_.window.empty() || pool_.window.size() > 3)
-      return "it pools along 1 to 3 adjacent dimensions";
-    for (const Shape& shape : {x_, y_}) {
-      if (shape.count() == 0 || shape.count() > kMaxCudnnElements)
-        return "an array is empty or too large";
-    }
-    for (int d = 1; const WindowDim& dim : pool_.window) {
+    if (window_.empty() || window_.size() > 3) return "it pools along 1 to 3 adjacent dimensions";
+    if (!FitsCudnn(x_) || !FitsCudnn(y_)) return "an array is empty or too large";
+    for (int d = 1; const WindowDim& dim : window_) {
       if (dim.dilation > 1 || dim.base_dilation > 1) return "its pools have no dilation";
       if (dim.low >= dim.size) return "a window lies wholly in the padding";
       if (!PadsEvenly(dim, x_.dim(d), y_.dim(d)) || dim.stride > INT32_MAX ||
@@ -69,7 +66,7 @@ class Rewriter {
   }
 
   Instruction* Rewrite(Builder& b) const {
-    if (!pool_.is_max) return Call(b, op_.operands);
+    if (!is_max_) return Call(b, op_.operands);
     // cuDNN has no answer for a window of only -inf, and sends a gradient to any NaN, where HLO's
     // comparison does not. Such data takes the generated kernel.
     Instruction* x = op_.operand(0);
@@ -85,24 +82,59 @@ class Rewriter {
   Shape View(const Shape& shape) const {
     const auto dims = absl::MakeSpan(shape.dims());
     Dims view = {Product(dims.first(first_))};
-    absl::c_copy(dims.subspan(first_, pool_.window.size()), std::back_inserter(view));
-    view.push_back(Product(dims.subspan(first_ + pool_.window.size())));
+    absl::c_copy(dims.subspan(first_, window_.size()), std::back_inserter(view));
+    view.push_back(Product(dims.subspan(first_ + window_.size())));
     return {shape.type(), view};
   }
 
+  LibraryCall Describe(bool is_gradient) const {
+    proto::CudnnCall call;
+    proto::CudnnPool& config = *call.mutable_pool();
+    config.set_type(ToProto(op_.type()));
+    config.set_is_max(is_max_);
+    config.set_is_gradient(is_gradient);
+    SetImage(x_.dims(), true, *config.mutable_x());
+    SetImage(y_.dims(), true, *config.mutable_y());
+    for (const WindowDim& dim : AtLeastPlanar(window_)) {
+      config.add_window(dim.size);
+      config.add_strides(dim.stride);
+      config.add_padding(dim.low);
+    }
+    return CallToCudnn(
+        call, absl::StrCat(is_max_ ? "max" : "sum", "-pool", is_gradient ? "-gradient" : ""));
+  }
+
+  Instruction* Forward(Builder& b, Instruction* x) const {
+    return EmitLibraryCall(b, Describe(false), "pool", {x}, [&](Builder& body, const Arrays& in) {
+      return body.ReduceWindow(is_max_ ? kMaximum : kAdd, in[0],
+                               Joined(Joined(Window(1), window_), Window(1)));
+    });
+  }
+
+  // From (x, y, dy), or for a sum from (dy).
+  Instruction* Gradient(Builder& b, const Arrays& operands) const {
+    return EmitLibraryCall(b, Describe(true), "pool-gradient", operands,
+                           [&](Builder& body, const Arrays& in) {
+                             Arrays own = {body.Reshape(in[0], op_.operand(0)->dims())};
+                             if (is_max_)
+                               own.push_back(body.Reshape(in[2], op_.operand(1)->dims()));
+                             own.push_back(body.Splat({op_.type(), {}}, 0));
+                             return body.Reshape(body.Clone(op_, own), x_.dims());
+                           });
+  }
+
   Instruction* Call(Builder& b, const Arrays& in) const {
-    if (spreads_)
-      return b.Reshape(b.Emit({kCudnnPoolGrad, x_, {b.Reshape(in[0], y_.dims())}, pool_}),
-                       op_.dims());
+    if (spreads_) return b.Reshape(Gradient(b, {b.Reshape(in[0], y_.dims())}), op_.dims());
     Instruction* x = b.Reshape(in[0], x_.dims());
-    Instruction* y = b.Emit({kCudnnPool, y_, {x}, pool_});
-    if (op_.Is(kReduceWindow)) return b.Reshape(y, op_.dims());
-    return b.Reshape(b.Emit({kCudnnPoolGrad, x_, {x, y, b.Reshape(in[1], y_.dims())}, pool_}),
+    Instruction* y = Forward(b, x);
+    return b.Reshape(op_.Is(kReduceWindow) ? y : Gradient(b, {x, y, b.Reshape(in[1], y_.dims())}),
                      op_.dims());
   }
 
   const Instruction& op_;
-  CudnnPool pool_;
+  bool is_max_;
+  // Of the forward pass, along the dimensions that it moves in.
+  Window window_;
   size_t first_ = 0;
   // Whether it is the gradient of a strided sum.
   bool spreads_ = false;
@@ -112,7 +144,7 @@ class Rewriter {
 
 }  // namespace
 
-absl::StatusOr<bool> RewritePoolsForCudnn(Module& module) {
+absl::StatusOr<bool> ClaimPools(Module& module) {
   return RewriteScheduled(module, [&](Instruction& op, Builder& b) -> Instruction* {
     if (op.shape.is_tuple() || !IsFloat(op.type()) || !(IsSumPool(op) || IsMaxPoolOrGradient(op)))
       return nullptr;

@@ -5,8 +5,8 @@
 
 namespace fusor {
 
-// Replaces the reduce-windows and select-and-scatters that are pools by calls into cuDNN, except
-// those that it cannot take or would get wrong. Run it once: it leaves them in place as a fallback.
-absl::StatusOr<bool> RewritePoolsForCudnn(Module& module);
+// Gives cuDNN the reduce-windows and select-and-scatters that are pools, except those that it
+// cannot take. Run it once: it leaves them in place for the data that cuDNN would get wrong.
+absl::StatusOr<bool> ClaimPools(Module& module);
 
 }  // namespace fusor

@@ -8,11 +8,13 @@ cc_library(
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
     deps = [
-        "//compiler/backends:stage",
+        "//compiler/backends:backend",
+        "//compiler/backends:costs",
         "//compiler/backends/generated/codegen:emitters",
         "//compiler/backends/generated/plan",
         "//compiler/backends/generated/target",
-        "//proto:executable",
+        "//compiler/passes/products",
+        "//ops:named_ops",
         "//support",
     ],
 )

@@ -7,9 +7,7 @@ namespace fusor {
 
 absl::StatusOr<bool> ExpandBatchNorms(Module& module) {
   return RewriteScheduled(module, [](Instruction& op, Builder& b) {
-    const bool is_batch_norm =
-        op.kind() == OpKind::kComposite && std::holds_alternative<BatchNorm>(op.attributes);
-    return is_batch_norm ? ExpandBatchNorm(b, op) : nullptr;
+    return std::holds_alternative<BatchNorm>(op.attributes) ? ExpandBatchNorm(b, op) : nullptr;
   });
 }
 

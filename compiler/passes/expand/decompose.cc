@@ -11,7 +11,7 @@ namespace {
 using enum Opcode;
 
 absl::Status CheckFunctions(const Instruction& caller) {
-  if (caller.kind() == OpKind::kControlFlow) return absl::OkStatus();
+  if (caller.kind() == OpKind::kControlFlow || caller.Is(kFusion)) return absl::OkStatus();
   for (const Computation* function : caller.callees) {
     if (const Instruction* op = FindNonScalarWork(*function)) {
       return Unimplemented("instruction ", op->name,

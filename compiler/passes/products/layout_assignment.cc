@@ -19,12 +19,11 @@ bool TakesAnyOrder(const Instruction& op) {
          op.Is(kReverse) || op.Is(kReduceWindow) || op.Is(kSelectAndScatter);
 }
 
-bool CallsCudnn(const Instruction* op) {
-  return op->kind() == OpKind::kLibrary && !op->Is(kCublasMatmul);
-}
+// The fusions so far are the layers that a library has claimed.
+bool IsLibraryLayer(const Instruction* op) { return op->Is(kConv) || op->Is(kFusion); }
 
 // Whether its array has to be stored in the order that it has.
-bool HasFixedOrder(const Instruction* op) { return CallsCudnn(op) || op->Is(kParameter); }
+bool HasFixedOrder(const Instruction* op) { return IsLibraryLayer(op) || op->Is(kParameter); }
 
 class Regions {
  public:
@@ -70,8 +69,9 @@ class Regions {
     if (is_root) vote(&op, {});
     for (const Instruction* user : users_.at(&op)) {
       if (TakesAnyOrder(*user) || user->Is(kReduce)) continue;
-      const bool is_fixed = user->Is(kTranspose) && (outputs_.contains(user) ||
-                                                     absl::c_any_of(users_.at(user), CallsCudnn));
+      const bool is_fixed =
+          user->Is(kTranspose) &&
+          (outputs_.contains(user) || absl::c_any_of(users_.at(user), IsLibraryLayer));
       vote(&op, is_fixed ? user->dimensions() : Dims{});
     }
   }

@@ -4,7 +4,7 @@
 
 namespace fusor {
 
-// cuDNN wants channels last, so a graph in another order has transposes around each call, and one
+// A conv has channels last, so a graph in another order has transposes around each, and one
 // from PyTorch has them at its arguments and results too. This reorders the dimensions of whole
 // regions between those, wherever that leaves fewer elements to transpose. Simplify then cancels
 // the transposes that meet.

@@ -6,7 +6,7 @@
 namespace fusor {
 namespace {
 
-using Result = CudnnConvolution::Result;
+using Result = Conv::Result;
 
 constexpr int64_t kMaxNarrowChannels = 4;
 constexpr int64_t kChannelGroup = 8;
@@ -30,7 +30,7 @@ Instruction* UnfoldWidth(Instruction* x, const WindowDim& dim, int64_t count, Bu
 }
 
 Instruction* Widen(const Instruction& op, Builder& b) {
-  CudnnConvolution conv = op.get<CudnnConvolution>();
+  Conv conv = op.get<Conv>();
   const auto [x, w, y] = conv.InOrder(op.operand(0)->dims(), op.operand(1)->dims(), op.dims());
   const WindowDim width = std::exchange(conv.window.back(), {});
   const int64_t channels = width.size * x.back();
@@ -39,7 +39,7 @@ Instruction* Widen(const Instruction& op, Builder& b) {
   const Dims wide_w = EndingIn(w, 1, padded);
   if (!conv.is_adaptable || !IsNarrowFloat(op.type()) || conv.result == Result::kX ||
       x.back() > kMaxNarrowChannels || x.back() != w.back() || width.size == 1 ||
-      width.dilation > 1 || Product(wide_x) > std::min(Product(y), kMaxCudnnElements)) {
+      width.dilation > 1 || Product(wide_x) > Product(y)) {
     return nullptr;
   }
   const int64_t last = op.shape.rank() - 1;
@@ -61,7 +61,7 @@ Instruction* Widen(const Instruction& op, Builder& b) {
 
 absl::StatusOr<bool> WidenNarrowConvolutions(Module& module) {
   return RewriteScheduled(module, [](Instruction& op, Builder& b) {
-    return op.Is(Opcode::kCudnnConvolution) ? Widen(op, b) : nullptr;
+    return op.Is(Opcode::kConv) ? Widen(op, b) : nullptr;
   });
 }
 

@@ -23,6 +23,52 @@ bool NeedsFullPrecision(bool is_requested, double multiplications, const Compile
   return is_requested || !options.allow_tf32 || multiplications < kWorthTf32;
 }
 
+double Multiplications(const Instruction& op) {
+  const auto count = [](const Dims& dims) { return static_cast<double>(Product(dims)); };
+  const Dims& right = op.operand(1)->dims();
+  if (const auto* dot = std::get_if<Dot>(&op.attributes))
+    return count(op.dims()) * count(Pick(right, dot->contracting[1]));
+  if (const auto* conv = std::get_if<Convolution>(&op.attributes))
+    return count(op.dims()) * count(Pick(right, absl::MakeSpan(conv->kernel).subspan(1)));
+  const auto [x, w, y] = op.get<Conv>().InOrder(op.operand(0)->dims(), right, op.dims());
+  return count(y) * count({w.begin() + 1, w.end()});
+}
+
+bool UsesTf32(const Instruction& product) {
+  return product.operand(0)->type() == Type::kF32 &&
+         !(product.Is(Opcode::kConv) ? product.get<Conv>().full_precision
+                                     : product.get<Dot>().full_precision);
+}
+
+bool TakesEpilogue(const Instruction& op) {
+  if (op.Is(Opcode::kMatmul)) return op.type() != Type::kF64;
+  return op.Is(Opcode::kConv) && op.get<Conv>().result == Conv::Result::kY &&
+         op.get<Conv>().is_adaptable;
+}
+
+bool IsAlongLastDimension(const Instruction& broadcast) {
+  return absl::c_all_of(broadcast.dimensions(), [&](int64_t d) {
+    return d == broadcast.shape.rank() - 1 || broadcast.dims()[d] == 1;
+  });
+}
+
+Instruction* Unwidened(Instruction* op) {
+  Instruction* source = op;
+  while (source->Is(Opcode::kReshape)) source = source->operand(0);
+  const bool widens = source->Is(Opcode::kConvert) && source->type() == Type::kF32 &&
+                      IsNarrowFloat(source->operand(0)->type());
+  return widens ? source->operand(0) : op;
+}
+
+bool IsStoredWhole(const Instruction* op, const Computation& computation,
+                   const InstructionMap<std::vector<Instruction*>>& users) {
+  return op == computation.root() || absl::c_any_of(users.at(op), [&](const Instruction* user) {
+           return user->kind() == OpKind::kProduct || user->Is(Opcode::kFusion) ||
+                  user->Is(Opcode::kTuple) ||
+                  (user->Is(Opcode::kReshape) && IsStoredWhole(user, computation, users));
+         });
+}
+
 Matrices::Matrices(const Instruction& dot, int side)
     : array(dot.operand(side)),
       batch(dot.get<Dot>().batch[side]),

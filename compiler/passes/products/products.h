@@ -15,6 +15,25 @@ Type LibraryType(const Instruction& op);
 // multiplications.
 bool NeedsFullPrecision(bool is_requested, double multiplications, const CompileOptions& options);
 
+// Says whether some library will run a dot or a convolution, once it is in canonical form.
+using ProductFilter = absl::FunctionRef<bool(const Instruction&)>;
+
+// Of a dot or a convolution, in either form.
+double Multiplications(const Instruction& op);
+// Whether a matmul or a conv may round its f32 operands.
+bool UsesTf32(const Instruction& product);
+
+// Whether it is a matmul or a conv that a library could go on from, with a bias, a residual and a
+// ReLU.
+bool TakesEpilogue(const Instruction& op);
+// Whether a broadcast gives every row the same values.
+bool IsAlongLastDimension(const Instruction& broadcast);
+// The same elements in the same order, from before they were widened to f32.
+Instruction* Unwidened(Instruction* op);
+// Whether it is a result or a library's operand, and so gets a kernel if nothing else computes it.
+bool IsStoredWhole(const Instruction* op, const Computation& computation,
+                   const InstructionMap<std::vector<Instruction*>>& users);
+
 // An operand of a dot, seen as a batch of matrices.
 struct Matrices {
   Matrices(const Instruction& dot, int side);

@@ -8,9 +8,6 @@
 namespace fusor {
 namespace {
 
-#define CUBLAS_CALL(cublas, function, ...) \
-  (cublas).ToStatus((cublas).function(__VA_ARGS__), #function)
-
 // What NVIDIA recommends for Hopper.
 constexpr uint64_t kMaxWorkspaceBytes = 32 << 20;
 // Always as many, so that a rank means the same each time.
@@ -28,15 +25,15 @@ cudaDataType DataType(proto::PrimitiveType type) {
 // cuBLASLt is column-major, so it sees each matrix transposed and computes (A B)' as B' A'.
 class Matmul {
  public:
-  Matmul(std::shared_ptr<Cublas> cublas, const proto::CublasMatmulThunk& config)
-      : cublas_(std::move(cublas)), config_(config), positions_(config.epilogue()) {}
+  Matmul(const Cublas& cublas, proto::CublasMatmul config)
+      : cublas_(cublas), config_(std::move(config)) {}
 
   absl::Status Initialize() {
     const bool uses_tf32 = config_.operand_type() == proto::F32 && !config_.full_precision();
     const cublasComputeType_t compute = is_double() ? CUBLAS_COMPUTE_64F
                                         : uses_tf32 ? CUBLAS_COMPUTE_32F_FAST_TF32
                                                     : CUBLAS_COMPUTE_32F;
-    RETURN_IF_ERROR(CUBLAS_CALL(*cublas_, cublasLtMatmulDescInit_internal, &operation_,
+    RETURN_IF_ERROR(CUBLAS_CALL(cublas_, cublasLtMatmulDescInit_internal, &operation_,
                                 sizeof(operation_), compute,
                                 is_double() ? CUDA_R_64F : CUDA_R_32F));
     for (const auto& [attribute, transposed] :
@@ -57,15 +54,14 @@ class Matmul {
 
   absl::Status Enqueue(const cublasLtMatmulHeuristicResult_t& chosen, Stream& stream,
                        absl::Span<void* const> buffers, void* scratch) {
-    const auto [result, bias, residual] = positions_;
-    const int left = config_.right_comes_first() ? 1 : 0;
-    if (bias >= 0) RETURN_IF_ERROR(Set(CUBLASLT_MATMUL_DESC_BIAS_POINTER, buffers[bias]));
-    return CUBLAS_CALL(*cublas_, cublasLtMatmul, cublas_->handle.get(), &operation_,
-                       BlendFactor<1>(is_double()), buffers[1 - left], &right_, buffers[left],
-                       &left_,
-                       residual >= 0 ? BlendFactor<1>(is_double()) : BlendFactor<0>(is_double()),
-                       buffers[residual >= 0 ? residual : result], &result_, buffers[result],
-                       &result_, &chosen.algo, scratch, chosen.workspaceSize,
+    void* result = buffers.back();
+    const bool adds = config_.residual();
+    if (config_.bias()) RETURN_IF_ERROR(Set(CUBLASLT_MATMUL_DESC_BIAS_POINTER, buffers[2]));
+    return CUBLAS_CALL(cublas_, cublasLtMatmul, cublas_.handle(), &operation_,
+                       BlendFactor<1>(is_double()), buffers[1], &right_, buffers[0], &left_,
+                       adds ? BlendFactor<1>(is_double()) : BlendFactor<0>(is_double()),
+                       adds ? buffers[buffers.size() - 2] : result, &result_, result, &result_,
+                       &chosen.algo, scratch, chosen.workspaceSize,
                        static_cast<cudaStream_t>(stream.native_handle()));
   }
 
@@ -73,18 +69,17 @@ class Matmul {
   bool is_double() const { return config_.operand_type() == proto::F64; }
 
   absl::Status Set(cublasLtMatmulDescAttributes_t attribute, auto value) {
-    return CUBLAS_CALL(*cublas_, cublasLtMatmulDescSetAttribute, &operation_, attribute,
+    return CUBLAS_CALL(cublas_, cublasLtMatmulDescSetAttribute, &operation_, attribute,
                        static_cast<const void*>(&value), sizeof(value));
   }
 
   absl::Status DescribeEpilogue() {
-    const proto::EpilogueParts& parts = config_.epilogue();
     // Suggestions go by the pointer's alignment.
-    if (parts.bias()) RETURN_IF_ERROR(Set(CUBLASLT_MATMUL_DESC_BIAS_POINTER, kArrayAlignment));
-    if (!parts.bias() && !parts.relu()) return absl::OkStatus();
-    return Set(CUBLASLT_MATMUL_DESC_EPILOGUE, !parts.relu()   ? CUBLASLT_EPILOGUE_BIAS
-                                              : !parts.bias() ? CUBLASLT_EPILOGUE_RELU
-                                                              : CUBLASLT_EPILOGUE_RELU_BIAS);
+    if (config_.bias()) RETURN_IF_ERROR(Set(CUBLASLT_MATMUL_DESC_BIAS_POINTER, kArrayAlignment));
+    if (!config_.bias() && !config_.relu()) return absl::OkStatus();
+    return Set(CUBLASLT_MATMUL_DESC_EPILOGUE, !config_.relu()   ? CUBLASLT_EPILOGUE_BIAS
+                                              : !config_.bias() ? CUBLASLT_EPILOGUE_RELU
+                                                                : CUBLASLT_EPILOGUE_RELU_BIAS);
   }
 
   absl::Status Describe(cublasLtMatrixLayoutOpaque_t& layout, proto::PrimitiveType type,
@@ -92,17 +87,16 @@ class Matmul {
     if (transposed) std::swap(rows, columns);
     const auto batch = static_cast<int32_t>(config_.batch());
     const int64_t stride = rows * columns;
-    RETURN_IF_ERROR(CUBLAS_CALL(*cublas_, cublasLtMatrixLayoutInit_internal, &layout,
-                                sizeof(layout), DataType(type), columns, rows, columns));
-    RETURN_IF_ERROR(CUBLAS_CALL(*cublas_, cublasLtMatrixLayoutSetAttribute, &layout,
+    RETURN_IF_ERROR(CUBLAS_CALL(cublas_, cublasLtMatrixLayoutInit_internal, &layout, sizeof(layout),
+                                DataType(type), columns, rows, columns));
+    RETURN_IF_ERROR(CUBLAS_CALL(cublas_, cublasLtMatrixLayoutSetAttribute, &layout,
                                 CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT, &batch, sizeof(batch)));
-    return CUBLAS_CALL(*cublas_, cublasLtMatrixLayoutSetAttribute, &layout,
+    return CUBLAS_CALL(cublas_, cublasLtMatrixLayoutSetAttribute, &layout,
                        CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET, &stride, sizeof(stride));
   }
 
-  std::shared_ptr<Cublas> cublas_;
-  proto::CublasMatmulThunk config_;
-  EpilogueBuffers positions_;
+  const Cublas& cublas_;
+  proto::CublasMatmul config_;
   cublasLtMatmulDescOpaque_t operation_ = {};
   cublasLtMatrixLayoutOpaque_t left_ = {};
   cublasLtMatrixLayoutOpaque_t right_ = {};
@@ -112,10 +106,10 @@ class Matmul {
 absl::StatusOr<std::vector<cublasLtMatmulHeuristicResult_t>> Matmul::Suggestions() {
   cublasLtMatmulPreferenceOpaque_t preference;
   absl::Status status =
-      CUBLAS_CALL(*cublas_, cublasLtMatmulPreferenceInit_internal, &preference, sizeof(preference));
+      CUBLAS_CALL(cublas_, cublasLtMatmulPreferenceInit_internal, &preference, sizeof(preference));
   const auto prefer = [&](cublasLtMatmulPreferenceAttributes_t attribute, auto value) {
-    status.Update(CUBLAS_CALL(*cublas_, cublasLtMatmulPreferenceSetAttribute, &preference,
-                              attribute, &value, sizeof(value)));
+    status.Update(CUBLAS_CALL(cublas_, cublasLtMatmulPreferenceSetAttribute, &preference, attribute,
+                              &value, sizeof(value)));
   };
   prefer(CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, kMaxWorkspaceBytes);
   // The other ways to join partial sums round them to the result's type first.
@@ -129,43 +123,17 @@ absl::StatusOr<std::vector<cublasLtMatmulHeuristicResult_t>> Matmul::Suggestions
   RETURN_IF_ERROR(status);
   std::vector<cublasLtMatmulHeuristicResult_t> suggestions(kSuggestions);
   int found = 0;
-  RETURN_IF_ERROR(CUBLAS_CALL(*cublas_, cublasLtMatmulAlgoGetHeuristic, cublas_->handle.get(),
+  RETURN_IF_ERROR(CUBLAS_CALL(cublas_, cublasLtMatmulAlgoGetHeuristic, cublas_.handle(),
                               &operation_, &right_, &left_, &result_, &result_, &preference,
                               kSuggestions, suggestions.data(), &found));
   suggestions.resize(found);
   return suggestions;
 }
 
-absl::StatusOr<Cublas> LoadFunctions() {
-  ASSIGN_OR_RETURN(const DynamicLibrary library,
-                   DynamicLibrary::Open("cuBLASLt 13", "libcublasLt.so.13"));
-  Cublas api;
-  FUSOR_CUBLAS_FUNCTIONS(FUSOR_BIND_FUNCTION)
-  return api;
-}
-
 }  // namespace
 
-absl::StatusOr<std::shared_ptr<Cublas>> Cublas::Create() {
-  ASSIGN_OR_RETURN(Cublas api, LoadFunctions());
-  cublasLtHandle_t created = nullptr;
-  RETURN_IF_ERROR(CUBLAS_CALL(api, cublasLtCreate, &created));
-  api.handle.reset(created, api.cublasLtDestroy);
-  return std::make_shared<Cublas>(std::move(api));
-}
-
-absl::StatusOr<std::string> Cublas::Version() {
-  ASSIGN_OR_RETURN(const Cublas api, LoadFunctions());
-  return absl::StrCat("cuBLASLt ", api.cublasLtGetVersion());
-}
-
-absl::Status Cublas::ToStatus(cublasStatus_t result, std::string_view call) const {
-  if (result == CUBLAS_STATUS_SUCCESS) return absl::OkStatus();
-  return Internal(call, " failed: ", cublasLtGetStatusString(result));
-}
-
-absl::StatusOr<std::vector<LibraryKernel>> FindMatmulKernels(std::shared_ptr<Cublas> cublas,
-                                                             const proto::CublasMatmulThunk& config,
+absl::StatusOr<std::vector<LibraryKernel>> FindMatmulKernels(const Cublas& cublas,
+                                                             const proto::CublasMatmul& config,
                                                              KernelSearch search) {
   const auto matmul = std::make_shared<Matmul>(cublas, config);
   RETURN_IF_ERROR(matmul->Initialize());
@@ -175,7 +143,7 @@ absl::StatusOr<std::vector<LibraryKernel>> FindMatmulKernels(std::shared_ptr<Cub
        rank < std::ssize(suggestions) && std::ssize(kernels) < search.most; ++rank) {
     const cublasLtMatmulHeuristicResult_t& chosen = suggestions[rank];
     int32_t algorithm = 0;
-    RETURN_IF_ERROR(CUBLAS_CALL(*cublas, cublasLtMatmulAlgoConfigGetAttribute, &chosen.algo,
+    RETURN_IF_ERROR(CUBLAS_CALL(cublas, cublasLtMatmulAlgoConfigGetAttribute, &chosen.algo,
                                 CUBLASLT_ALGO_CONFIG_ID, &algorithm, sizeof(algorithm), nullptr));
     kernels.push_back({rank, algorithm, static_cast<int64_t>(chosen.workspaceSize),
                        std::bind_front(&Matmul::Enqueue, matmul, chosen)});

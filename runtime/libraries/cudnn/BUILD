@@ -1,4 +1,13 @@
-package(default_visibility = ["//:may_use_runtime"])
+load("//third_party:proto.bzl", "cc_proto")
+
+cc_proto(
+    name = "config",
+    visibility = [
+        "//compiler/backends/cudnn:__pkg__",
+        "//tests:__pkg__",
+    ],
+    deps = ["//proto:hlo"],
+)
 
 cc_library(
     name = "cudnn",
@@ -7,13 +16,15 @@ cc_library(
         exclude = ["*_test.cc"],
     ),
     hdrs = glob(["*.h"]),
+    visibility = ["//runtime/libraries:__pkg__"],
     deps = [
-        "//runtime:device",
+        ":config",
         "//runtime/libraries:library",
-        "//runtime/thunks:thunk",
         "//support",
+        "@cudnn_frontend",
         "@toolchain//:cuda_headers",
     ],
+    alwayslink = True,
 )
 
 cc_test(

@@ -1,13 +1,11 @@
 #pragma once
 
-#include <memory>
-
+#include "runtime/libraries/cudnn/config.pb.h"
 #include "runtime/libraries/cudnn/cudnn.h"
-#include "runtime/thunks/thunk.h"
 
 namespace fusor {
 
-absl::StatusOr<std::unique_ptr<Thunk>> MakeCudnnBatchNormThunk(
-    std::shared_ptr<Cudnn> cudnn, const proto::CudnnBatchNormThunk& config, Workspace& workspace);
+absl::StatusOr<LibraryKernel> MakeBatchNormKernel(const Cudnn& cudnn,
+                                                  const proto::CudnnBatchNorm& config);
 
 }  // namespace fusor

@@ -1,11 +1,11 @@
 #pragma once
 
+#include "runtime/libraries/cudnn/config.pb.h"
 #include "runtime/libraries/cudnn/cudnn.h"
-#include "runtime/libraries/library_kernel.h"
 
 namespace fusor {
 
 absl::StatusOr<std::vector<LibraryKernel>> FindConvolutionKernels(
-    std::shared_ptr<Cudnn> cudnn, const proto::CudnnConvolutionThunk& config, KernelSearch search);
+    const Cudnn& cudnn, const proto::CudnnConvolution& config, KernelSearch search);
 
 }  // namespace fusor

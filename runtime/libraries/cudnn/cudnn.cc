@@ -3,7 +3,17 @@
 #include <cstdlib>
 #include <map>
 
+#include "absl/strings/numbers.h"
+#include "absl/strings/strip.h"
+#include "runtime/libraries/cudnn/batch_norm.h"
+#include "runtime/libraries/cudnn/convolution.h"
+#include "runtime/libraries/cudnn/windows.h"
 #include "support/status.h"
+
+// Where the frontend looks for cuDNN's functions.
+namespace cudnn_frontend {
+void* cudnn_dlhandle = nullptr;  // NOLINT(misc-use-internal-linkage)
+}  // namespace cudnn_frontend
 
 namespace fusor {
 namespace {
@@ -20,12 +30,11 @@ absl::StatusOr<CudnnApi> LoadFunctions() {
         "cuDNN's version is ", version, ", and Fusor needs 9 (--dnn=generated runs without it)"));
   }
   FUSOR_CUDNN_FUNCTIONS(FUSOR_BIND_FUNCTION)
+  [[maybe_unused]] static void* const kFirst = cudnn_frontend::cudnn_dlhandle = library.handle();
   return api;
 }
 
-}  // namespace
-
-cudnnDataType_t CudnnDataType(proto::PrimitiveType type) {
+cudnnDataType_t DataType(proto::PrimitiveType type) {
   static const auto* const kTypes =
       new std::map<proto::PrimitiveType, cudnnDataType_t>{{proto::F16, CUDNN_DATA_HALF},
                                                           {proto::BF16, CUDNN_DATA_BFLOAT16},
@@ -34,8 +43,14 @@ cudnnDataType_t CudnnDataType(proto::PrimitiveType type) {
   return kTypes->at(type);
 }
 
-absl::StatusOr<std::shared_ptr<Cudnn>> Cudnn::Create() {
-  auto cudnn = std::make_shared<Cudnn>();
+const LibraryRegistration kRegistration("cudnn", {Cudnn::Open, Cudnn::Version});
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Library>> Cudnn::Open(const DeviceDescription& device) {
+  auto cudnn = std::make_unique<Cudnn>();
+  if (!absl::SimpleAtoi(absl::StripPrefix(device.arch, "sm_"), &cudnn->compute_capability_))
+    return InvalidArgument("cuDNN needs a GPU");
   ASSIGN_OR_RETURN(cudnn->api_, LoadFunctions());
   cudnnHandle_t handle = nullptr;
   RETURN_IF_ERROR(CUDNN_CALL(*cudnn, cudnnCreate, &handle));
@@ -48,9 +63,24 @@ absl::StatusOr<std::string> Cudnn::Version() {
   return absl::StrCat("cuDNN ", api.cudnnGetVersion());
 }
 
+absl::StatusOr<std::vector<LibraryKernel>> Cudnn::Find(std::string_view config,
+                                                       KernelSearch search) {
+  proto::CudnnCall call;
+  if (!call.ParseFromString(config)) return Internal("the call to cuDNN is damaged");
+  if (call.has_convolution()) return FindConvolutionKernels(*this, call.convolution(), search);
+  ASSIGN_OR_RETURN(LibraryKernel kernel, call.has_pool() ? MakePoolKernel(*this, call.pool())
+                                         : call.has_lrn()
+                                             ? MakeLrnKernel(*this, call.lrn())
+                                             : MakeBatchNormKernel(*this, call.batch_norm()));
+  return std::vector{std::move(kernel)};
+}
+
 absl::Status Cudnn::ToStatus(cudnnStatus_t result, std::string_view call) const {
   if (result == CUDNN_STATUS_SUCCESS) return absl::OkStatus();
-  return Internal(call, " failed: ", api_.cudnnGetErrorString(result));
+  return {CUDNN_STATUS_CATEGORY(result) == CUDNN_STATUS_NOT_SUPPORTED
+              ? absl::StatusCode::kUnimplemented
+              : absl::StatusCode::kInternal,
+          absl::StrCat(call, " failed: ", api_.cudnnGetErrorString(result))};
 }
 
 absl::Status Cudnn::UseStream(const Stream& stream) const {
@@ -65,8 +95,8 @@ absl::StatusOr<Cudnn::Tensor> Cudnn::DescribeTensor(proto::PrimitiveType type, b
   RETURN_IF_ERROR(CUDNN_CALL(*this, cudnnCreateTensorDescriptor, &descriptor));
   Tensor tensor(descriptor, api_.cudnnDestroyTensorDescriptor);
   RETURN_IF_ERROR(CUDNN_CALL(*this, cudnnSetTensorNdDescriptorEx, descriptor,
-                             channels_last ? CUDNN_TENSOR_NHWC : CUDNN_TENSOR_NCHW,
-                             CudnnDataType(type), static_cast<int>(sizes.size()), sizes.data()));
+                             channels_last ? CUDNN_TENSOR_NHWC : CUDNN_TENSOR_NCHW, DataType(type),
+                             static_cast<int>(sizes.size()), sizes.data()));
   return tensor;
 }
 

@@ -5,18 +5,13 @@
 
 #include <memory>
 
-#include "runtime/device.h"
+#include "runtime/libraries/library.h"
 #include "support/dynamic_library.h"
 
 namespace fusor {
 
+// The frontend finds those of the graph API by itself.
 #define FUSOR_CUDNN_FUNCTIONS(X)                              \
-  X(cudnnBackendCreateDescriptor)                             \
-  X(cudnnBackendDestroyDescriptor)                            \
-  X(cudnnBackendExecute)                                      \
-  X(cudnnBackendFinalize)                                     \
-  X(cudnnBackendGetAttribute)                                 \
-  X(cudnnBackendSetAttribute)                                 \
   X(cudnnBatchNormalizationBackwardEx)                        \
   X(cudnnBatchNormalizationForwardInference)                  \
   X(cudnnBatchNormalizationForwardTrainingEx)                 \
@@ -45,19 +40,21 @@ struct CudnnApi {
   FUSOR_CUDNN_FUNCTIONS(FUSOR_DECLARE_FUNCTION)
 };
 
-cudnnDataType_t CudnnDataType(proto::PrimitiveType type);
-
-// A cuDNN handle on the current device, for one thread at a time.
-class Cudnn {
+class Cudnn : public Library {
  public:
   using Tensor = std::shared_ptr<cudnnTensorStruct>;
 
   // Loads $FUSOR_CUDNN_LIBRARY, or else the usual one. The one place that reports a missing cuDNN.
-  static absl::StatusOr<std::shared_ptr<Cudnn>> Create();
+  static absl::StatusOr<std::unique_ptr<Library>> Open(const DeviceDescription& device);
   static absl::StatusOr<std::string> Version();
+
+  absl::StatusOr<std::vector<LibraryKernel>> Find(std::string_view config,
+                                                  KernelSearch search) override;
 
   const CudnnApi& api() const { return api_; }
   cudnnHandle_t handle() const { return handle_.get(); }
+  // As in 90 for sm_90.
+  int compute_capability() const { return compute_capability_; }
   absl::Status ToStatus(cudnnStatus_t result, std::string_view call) const;
 
   absl::Status UseStream(const Stream& stream) const;
@@ -68,6 +65,7 @@ class Cudnn {
  private:
   CudnnApi api_;
   std::shared_ptr<cudnnContext> handle_;
+  int compute_capability_ = 0;
 };
 
 // Calls a cuDNN function and returns a status that names it.

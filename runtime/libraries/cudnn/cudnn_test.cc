@@ -12,7 +12,7 @@ TEST(CudnnTest, AMissingOrOldLibraryIsNamedWithTheWayAroundIt) {
        {std::pair("nowhere/libcudnn.so.9", "cannot load cuDNN 9"),
         {"tests/libold_nvidia.so", "version is 8907, and Fusor needs 9"}}) {
     setenv("FUSOR_CUDNN_LIBRARY", path, /*replace=*/1);
-    EXPECT_THAT(Cudnn::Create(), testing::AllOf(FailsWith(cause), FailsWith("--dnn=generated")));
+    EXPECT_THAT(Cudnn::Open({}), testing::AllOf(FailsWith(cause), FailsWith("--dnn=generated")));
   }
 }
 

@@ -2,14 +2,12 @@
 
 #pragma once
 
+#include "runtime/libraries/cudnn/config.pb.h"
 #include "runtime/libraries/cudnn/cudnn.h"
-#include "runtime/thunks/thunk.h"
 
 namespace fusor {
 
-absl::StatusOr<std::unique_ptr<Thunk>> MakeCudnnPoolThunk(std::shared_ptr<Cudnn> cudnn,
-                                                          const proto::CudnnPoolThunk& config);
-absl::StatusOr<std::unique_ptr<Thunk>> MakeCudnnLrnThunk(std::shared_ptr<Cudnn> cudnn,
-                                                         const proto::CudnnLrnThunk& config);
+absl::StatusOr<LibraryKernel> MakePoolKernel(const Cudnn& cudnn, const proto::CudnnPool& config);
+absl::StatusOr<LibraryKernel> MakeLrnKernel(const Cudnn& cudnn, const proto::CudnnLrn& config);
 
 }  // namespace fusor

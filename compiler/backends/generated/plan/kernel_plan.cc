@@ -10,7 +10,6 @@
 namespace fusor {
 namespace {
 
-// The choices that make a plan what it is.
 Dims Traits(const LoopPlan& plan) {
   Dims traits = plan.tile;
   traits.insert(traits.end(),
@@ -27,33 +26,23 @@ Dims Traits(const ReductionPlan& plan) {
           int64_t{plan.threads()} * plan.blocks_per_multiprocessor};
 }
 
-// The other plans have no rivals.
+// The other plans have nothing to choose.
 Dims Traits(const auto&) { return {}; }
 
-// From 0 for plans with nothing in common to 1 for twins.
-double Likeness(const KernelPlan& a, const KernelPlan& b) {
-  const auto traits = [](const auto& plan) { return Traits(plan); };
-  const Dims first = std::visit(traits, a);
-  const Dims second = std::visit(traits, b);
-  double likeness = 1;
-  for (size_t i = 0; i < first.size(); ++i) likeness *= first[i] == second[i] ? 1 : 0.4;
-  return likeness;
-}
-
-absl::StatusOr<Candidate> PlanBundle(const FusionView& view, const DeviceDescription& device) {
+absl::StatusOr<EstimatedPlan> PlanBundle(const FusionView& view, const DeviceDescription& device) {
   BundlePlan bundle;
   double microseconds = device.launch_us;
   for (const Instruction* part : view.outputs) {
-    ASSIGN_OR_RETURN(const std::vector<Candidate> ranked,
+    ASSIGN_OR_RETURN(const std::vector<EstimatedPlan> ranked,
                      PlanKernel(FusionView::Of(*part->callees[0]), device));
     // The planner starts from this number, so some plan has it.
-    const auto chosen = std::ranges::find(ranked, LoopPlan().threads, [](const Candidate& loop) {
-      return std::get<LoopPlan>(loop.plan).threads;
-    });
+    const auto chosen = std::ranges::find(
+        ranked, LoopPlan().threads,
+        [](const EstimatedPlan& loop) { return std::get<LoopPlan>(loop.plan).threads; });
     bundle.parts.push_back(std::get<LoopPlan>(chosen->plan));
     microseconds += chosen->estimated_us - device.launch_us;
   }
-  return Candidate{bundle, microseconds};
+  return EstimatedPlan{bundle, microseconds};
 }
 
 }  // namespace
@@ -62,9 +51,13 @@ std::string ToString(const KernelPlan& plan) {
   return std::visit([](const auto& chosen) { return chosen.ToString(); }, plan);
 }
 
-absl::StatusOr<std::vector<Candidate>> PlanKernel(const FusionView& view,
-                                                  const DeviceDescription& device) {
-  std::vector<Candidate> candidates;
+Dims TraitsOf(const KernelPlan& plan) {
+  return std::visit([](const auto& chosen) { return Traits(chosen); }, plan);
+}
+
+absl::StatusOr<std::vector<EstimatedPlan>> PlanKernel(const FusionView& view,
+                                                      const DeviceDescription& device) {
+  std::vector<EstimatedPlan> candidates;
   const Instruction& first = *view.outputs[0];
   if (IsBundle(view)) {
     ASSIGN_OR_RETURN(candidates.emplace_back(), PlanBundle(view, device));
@@ -80,24 +73,8 @@ absl::StatusOr<std::vector<Candidate>> PlanKernel(const FusionView& view,
     candidates = PlanLoop(view, domain, device);
   }
   if (candidates.empty()) return Unimplemented("no plan fits the device");
-  std::ranges::stable_sort(candidates, {}, &Candidate::estimated_us);
+  std::ranges::stable_sort(candidates, {}, &EstimatedPlan::estimated_us);
   return candidates;
-}
-
-std::vector<Candidate> Shortlist(const std::vector<Candidate>& ranked, int count) {
-  constexpr double kTwinPenalty = 0.1;
-  std::vector<double> scores;
-  scores.reserve(ranked.size());
-  for (const Candidate& candidate : ranked) scores.push_back(candidate.estimated_us);
-  std::vector<Candidate> chosen;
-  while (std::ssize(chosen) < std::min<int64_t>(count, std::ssize(ranked))) {
-    const size_t best = std::ranges::min_element(scores) - scores.begin();
-    chosen.push_back(ranked[best]);
-    for (size_t i = 0; i < ranked.size(); ++i)
-      scores[i] *= 1 + kTwinPenalty * Likeness(ranked[i].plan, ranked[best].plan);
-    scores[best] = std::numeric_limits<double>::infinity();
-  }
-  return chosen;
 }
 
 }  // namespace fusor

@@ -16,19 +16,17 @@ namespace fusor {
 
 using KernelPlan = std::variant<LoopPlan, ReductionPlan, ScatterPlan, SortPlan, BundlePlan>;
 
-struct Candidate {
+struct EstimatedPlan {
   KernelPlan plan;
   double estimated_us;
 };
 
 std::string ToString(const KernelPlan& plan);
+// The choices that make a plan what it is.
+Dims TraitsOf(const KernelPlan& plan);
 
 // At least one plan, the most promising first; or the reason why the view cannot be one kernel.
-absl::StatusOr<std::vector<Candidate>> PlanKernel(const FusionView& view,
-                                                  const DeviceDescription& device);
-
-// Up to `count` promising candidates, chosen to differ: the estimates' errors go with the kind of
-// plan, so near twins of the best one teach the autotuner little.
-std::vector<Candidate> Shortlist(const std::vector<Candidate>& ranked, int count);
+absl::StatusOr<std::vector<EstimatedPlan>> PlanKernel(const FusionView& view,
+                                                      const DeviceDescription& device);
 
 }  // namespace fusor

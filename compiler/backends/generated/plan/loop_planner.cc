@@ -59,7 +59,7 @@ class Search {
     TryEach(&LoopPlan::threads, {64, 256});
   }
 
-  std::vector<Candidate> candidates() && { return std::move(candidates_); }
+  std::vector<EstimatedPlan> candidates() && { return std::move(candidates_); }
 
  private:
   void TryExtents(int axis) {
@@ -129,15 +129,15 @@ class Search {
   const LoopDomain& domain_;
   const DeviceDescription& device_;
   std::vector<std::pair<LoopPlan, double>> costs_;
-  std::vector<Candidate> candidates_;
+  std::vector<EstimatedPlan> candidates_;
   LoopPlan best_;
   double best_cost_ = kInfeasible;
 };
 
 }  // namespace
 
-std::vector<Candidate> PlanLoop(const FusionView& view, const LoopDomain& domain,
-                                const DeviceDescription& device) {
+std::vector<EstimatedPlan> PlanLoop(const FusionView& view, const LoopDomain& domain,
+                                    const DeviceDescription& device) {
   int64_t vector = 1;
   for (const Instructions* arrays : {&view.inputs, &view.outputs}) {
     for (const Instruction* array : *arrays) {

@@ -7,7 +7,7 @@
 namespace fusor {
 
 // Every plan that a short search visited, unsorted. Empty if even the smallest is too long.
-std::vector<Candidate> PlanLoop(const FusionView& view, const LoopDomain& domain,
-                                const DeviceDescription& device);
+std::vector<EstimatedPlan> PlanLoop(const FusionView& view, const LoopDomain& domain,
+                                    const DeviceDescription& device);
 
 }  // namespace fusor

@@ -20,7 +20,7 @@ class Planner {
   Planner(const FusionView& view, const ReductionDomain& domain, const DeviceDescription& device)
       : view_(view), domain_(domain), device_(device) {}
 
-  std::vector<Candidate> Plan() && {
+  std::vector<EstimatedPlan> Plan() && {
     const int element_bytes = StepProfile::Of(view_, domain_, 1).narrowest_element_bytes;
     const int widest = static_cast<int>(
         std::gcd<int64_t>(std::min(kMaxChunkBytes / element_bytes, 8), domain_.minor_run()));
@@ -137,13 +137,13 @@ class Planner {
   const ReductionDomain& domain_;
   const DeviceDescription& device_;
   StepProfile step_;
-  std::vector<Candidate> candidates_;
+  std::vector<EstimatedPlan> candidates_;
 };
 
 }  // namespace
 
-std::vector<Candidate> PlanReduction(const FusionView& view, const ReductionDomain& domain,
-                                     const DeviceDescription& device) {
+std::vector<EstimatedPlan> PlanReduction(const FusionView& view, const ReductionDomain& domain,
+                                         const DeviceDescription& device) {
   return Planner(view, domain, device).Plan();
 }
 

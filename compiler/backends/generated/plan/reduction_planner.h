@@ -7,7 +7,7 @@
 namespace fusor {
 
 // Every plan that fits the device, unsorted.
-std::vector<Candidate> PlanReduction(const FusionView& view, const ReductionDomain& domain,
-                                     const DeviceDescription& device);
+std::vector<EstimatedPlan> PlanReduction(const FusionView& view, const ReductionDomain& domain,
+                                         const DeviceDescription& device);
 
 }  // namespace fusor

@@ -1,0 +1,15 @@
+cc_library(
+    name = "cublas",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    visibility = ["//compiler/backends:__pkg__"],
+    deps = [
+        "//compiler:options",
+        "//compiler/backends:backend",
+        "//compiler/backends:library_plan",
+        "//compiler/passes/products",
+        "//ir/serialization:shape_proto",
+        "//runtime/libraries/cublas:config",
+        "//support",
+    ],
+)

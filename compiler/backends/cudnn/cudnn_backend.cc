@@ -1,0 +1,68 @@
+#include "compiler/backends/cudnn/cudnn_backend.h"
+
+#include "compiler/backends/cudnn/batch_norms.h"
+#include "compiler/backends/cudnn/calls.h"
+#include "compiler/backends/cudnn/convolutions.h"
+#include "compiler/backends/cudnn/lrns.h"
+#include "compiler/backends/cudnn/pools.h"
+#include "compiler/listener.h"
+#include "support/status.h"
+
+namespace fusor {
+namespace {
+
+using enum Opcode;
+
+void ExplainLayerRoutes(const Module& module, const CompileOptions& options) {
+  for (const Computation* computation : module.ScheduledComputations()) {
+    for (const Instruction* op : computation->instructions()) {
+      if (op->Is(kFusion)) ExplainRoute(options, *op, "cuDNN: --dnn=cudnn asks for it");
+      if (options.dnn != DnnRoute::kCudnn && (std::holds_alternative<BatchNorm>(op->attributes) ||
+                                              op->Is(kReduceWindow) || op->Is(kSelectAndScatter)))
+        ExplainRoute(options, *op, "generated: that is faster than cuDNN, and fuses");
+    }
+  }
+}
+
+class CudnnOffers : public Backend {
+ public:
+  absl::StatusOr<std::vector<Candidate>> Offer(const FusionView& view,
+                                               const CompileOptions& options) const override {
+    if (view.library_call != nullptr && view.library_call->library == "cudnn") {
+      return std::vector{
+          OfferCall(view, options.device, *view.library_call, view.inputs, LibrarySearch::kFirst)};
+    }
+    ASSIGN_OR_RETURN(Candidate offer, OfferConvolution(view, options.device));
+    return std::vector{std::move(offer)};
+  }
+
+  bool TakesProduct(Module& module, const Instruction& op,
+                    const CompileOptions& options) const override {
+    return op.Is(kConvolution) && TakesConvolution(module, op, options);
+  }
+
+  absl::StatusOr<bool> ClaimNamedOps(Module& module, const CompileOptions& options) const override {
+    return options.dnn == DnnRoute::kCudnn ? ClaimLrns(module) : false;
+  }
+
+  // Generated batch norms and pools are the faster route even before they fuse; see
+  // docs/performance.md.
+  absl::StatusOr<bool> ClaimOpcodes(Module& module, const CompileOptions& options) const override {
+    bool changed = false;
+    for (const auto claim : {ClaimBatchNorms, ClaimPools}) {
+      ASSIGN_OR_RETURN(const bool claimed, options.dnn == DnnRoute::kCudnn ? claim(module) : false);
+      changed |= claimed;
+    }
+    ExplainLayerRoutes(module, options);
+    return changed;
+  }
+};
+
+}  // namespace
+
+const Backend& CudnnBackend() {
+  static const auto* const kBackend = new CudnnOffers;
+  return *kBackend;
+}
+
+}  // namespace fusor

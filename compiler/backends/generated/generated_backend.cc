@@ -1,0 +1,76 @@
+#include "compiler/backends/generated/generated_backend.h"
+
+#include "compiler/backends/generated/codegen/loop_emitter.h"
+#include "compiler/backends/generated/codegen/reduction_emitter.h"
+#include "compiler/backends/generated/codegen/scatter_emitter.h"
+#include "compiler/backends/generated/codegen/sort_emitter.h"
+#include "compiler/backends/generated/expansion_plan.h"
+#include "compiler/backends/generated/target/target.h"
+#include "compiler/backends/programs.h"
+#include "support/status.h"
+
+namespace fusor {
+namespace {
+
+class OneKernel : public Plan {
+ public:
+  explicit OneKernel(KernelPlan plan) : plan_(std::move(plan)) {}
+
+  std::string ToString() const override { return fusor::ToString(plan_); }
+  Dims Traits() const override { return TraitsOf(plan_); }
+
+  absl::StatusOr<proto::Executable> Compile(const FusionView& view, const std::string& name,
+                                            const PlanContext& context) const override {
+    ASSIGN_OR_RETURN(
+        EmittedKernel emitted,
+        std::visit([&](const auto& chosen) { return EmitKernel(name, view, chosen); }, plan_));
+    if (emitted.launch.blocks() > INT32_MAX)
+      return Unimplemented("the kernel needs more than 2^31 blocks");
+
+    proto::Executable program = EmptyProgram(view, name, context.options.device.arch);
+    program.set_arena_bytes(emitted.scratch_bytes);
+    program.set_barrier_bytes(emitted.barrier_bytes);
+    proto::Thunk& thunk = AddThunk(program, view, view.inputs);
+    thunk.mutable_kernel();
+    if (emitted.barrier_bytes > 0) {
+      *thunk.add_scratch() = SliceAt(proto::BufferSlice::ARENA, 0, emitted.scratch_bytes);
+      *thunk.add_scratch() = SliceAt(proto::BufferSlice::BARRIERS, 0, emitted.barrier_bytes);
+    }
+    proto::Kernel& kernel = *program.add_kernels();
+    kernel.set_name(name);
+    kernel.set_plan(ToString());
+    *kernel.mutable_launch() = emitted.launch;
+    ASSIGN_OR_RETURN(*kernel.mutable_image(), Lower(emitted, name, program.arch(), context.stage));
+    return program;
+  }
+
+ private:
+  KernelPlan plan_;
+};
+
+class Generated : public Backend {
+ public:
+  absl::StatusOr<std::vector<Candidate>> Offer(const FusionView& view,
+                                               const CompileOptions& options) const override {
+    if (view.library_call != nullptr || view.FindProduct() != nullptr)
+      return std::vector{OfferExpansion(view, options.device)};
+    ASSIGN_OR_RETURN(std::vector<EstimatedPlan> plans, PlanKernel(view, options.device));
+    std::vector<Candidate> candidates;
+    candidates.reserve(plans.size());
+    for (EstimatedPlan& plan : plans) candidates.push_back(OfferKernel(std::move(plan)));
+    return candidates;
+  }
+};
+
+}  // namespace
+
+const Backend& GeneratedBackend() {
+  static const auto* const kBackend = new Generated;
+  return *kBackend;
+}
+
+Candidate OfferKernel(EstimatedPlan kernel) {
+  return {std::make_shared<OneKernel>(std::move(kernel.plan)), kernel.estimated_us};
+}
+
+}  // namespace fusor

@@ -1,0 +1,57 @@
+#include "compiler/backends/library_plan.h"
+
+#include "compiler/backends/costs.h"
+#include "compiler/backends/programs.h"
+#include "compiler/passes/products/products.h"
+
+namespace fusor {
+namespace {
+
+class LibraryPlan : public Plan {
+ public:
+  LibraryPlan(proto::LibraryThunk call, Instructions inputs)
+      : call_(std::move(call)), inputs_(std::move(inputs)) {}
+
+  std::string ToString() const override { return call_.description(); }
+
+  absl::StatusOr<proto::Executable> Compile(const FusionView& view, const std::string& name,
+                                            const PlanContext& context) const override {
+    proto::Executable program = EmptyProgram(view, name, context.options.device.arch);
+    *AddThunk(program, view, inputs_).mutable_library() = call_;
+    return program;
+  }
+
+ private:
+  proto::LibraryThunk call_;
+  Instructions inputs_;
+};
+
+}  // namespace
+
+Candidate OfferCall(const FusionView& view, const DeviceDescription& device,
+                    const LibraryCall& call, Instructions inputs, LibrarySearch search) {
+  proto::LibraryThunk thunk;
+  thunk.set_library(call.library);
+  thunk.set_config(call.config);
+  thunk.set_description(call.description);
+  thunk.set_uses_tf32(view.FindProduct() != nullptr && UsesTf32(*view.FindProduct()));
+  thunk.set_wants_timing(search == LibrarySearch::kRequested);
+  return {std::make_shared<LibraryPlan>(std::move(thunk), std::move(inputs)),
+          LibraryUs(view, device), search};
+}
+
+Instruction* EmitLibraryCall(Builder& b, LibraryCall call, const std::string& name,
+                             const Arrays& operands, Builder::Branch body) {
+  std::vector<Shape> shapes;
+  for (const Instruction* operand : operands) shapes.push_back(operand->shape);
+  Computation* expansion = b.Function("expansion", shapes, [&](Builder& inner, const Arrays& in) {
+    return inner.Pack(inner.Unpack(body(inner, in)));
+  });
+  return b.Emit({.opcode = Opcode::kFusion,
+                 .operands = operands,
+                 .attributes = std::move(call),
+                 .callees = {expansion},
+                 .name = name});
+}
+
+}  // namespace fusor

@@ -1,0 +1,173 @@
+#include "compiler/steps.h"
+
+#include <future>
+
+#include "absl/algorithm/container.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_replace.h"
+#include "compiler/backends/backends.h"
+#include "compiler/backends/costs.h"
+#include "compiler/backends/split_plan.h"
+#include "ir/text/printer.h"
+#include "support/parallel.h"
+#include "support/status.h"
+
+namespace fusor {
+namespace {
+
+// A fallback's estimate is rough, so it is tried only on a step that takes this many times as long.
+constexpr double kFallbackMargin = 2;
+
+absl::Status FillWithOffers(Choice& choice, const CompileOptions& options) {
+  const FusionView view = FusionView::Of(*choice.fusion);
+  ASSIGN_OR_RETURN(choice.candidates,
+                   At("instruction " + view.outputs[0]->name, CollectOffers(view, options)));
+  absl::c_move(OfferSplitPlans(view, options), std::back_inserter(choice.candidates));
+  const auto fallback = std::ranges::find(choice.candidates, true, &Candidate::is_fallback);
+  if (fallback != choice.candidates.end() && choice.candidates.size() > 1) {
+    choice.fallback = *fallback;
+    choice.candidates.erase(fallback);
+  }
+  return absl::OkStatus();
+}
+
+class StepCompiler {
+ public:
+  StepCompiler(const PlanContext& context, Tuner& tuner)
+      : context_(context), options_(context.options), tuner_(tuner) {}
+
+  absl::StatusOr<CompiledSteps> Run(const Module& module) && {
+    FindChoices(module);
+    std::vector<absl::Status> refusals(choices_.size());
+    ParallelFor(std::ssize(choices_), [&](int64_t i) {
+      refusals[i] = options_.is_cancelled() ? options_.CheckCancelled()
+                                            : FillWithOffers(choices_[i], options_);
+    });
+    for (const absl::Status& refusal : refusals) RETURN_IF_ERROR(refusal);
+    tuner_.Narrow(absl::MakeSpan(choices_));
+
+    std::vector<size_t> calls;
+    std::vector<size_t> kernels;
+    for (size_t i = 0; i < choices_.size(); ++i)
+      (choices_[i].CallsLibrary() ? calls : kernels).push_back(i);
+    compiled_.resize(choices_.size());
+    steps_.chosen.programs.resize(choices_.size());
+    steps_.costs.resize(choices_.size());
+    CompileCandidates(calls);
+    // The device times library calls while the host compiles.
+    std::future<void> compiling =
+        std::async(std::launch::async, [&] { CompileCandidates(kernels); });
+    RETURN_IF_ERROR(ChooseEach(calls, "library call"));
+    compiling.get();
+    RETURN_IF_ERROR(ChooseEach(kernels, "kernel"));
+    return std::move(steps_);
+  }
+
+ private:
+  // Identical fusions share one program.
+  void FindChoices(const Module& module) {
+    absl::flat_hash_map<std::string, int> choice_with_text;
+    for (const Computation* computation : module.ScheduledComputations()) {
+      for (const Instruction* op : computation->instructions()) {
+        if (!op->Is(Opcode::kFusion)) continue;
+        const auto* call = std::get_if<LibraryCall>(&op->attributes);
+        const auto [entry, is_new] = choice_with_text.try_emplace(
+            ToCanonicalString(*op->callees[0]) + (call != nullptr ? call->config : ""),
+            choices_.size());
+        if (is_new) choices_.push_back({op});
+        ++choices_[steps_.chosen.program_of[op] = entry->second].uses;
+      }
+    }
+  }
+
+  absl::StatusOr<Contender> Compile(const Instruction& fusion, const Candidate& candidate) const {
+    RETURN_IF_ERROR(options_.CheckCancelled());
+    // A pass chose this name, so no text of the user's reaches PTX.
+    const std::string name = absl::StrReplaceAll(fusion.callees[0]->name(), {{".", "_"}});
+    ASSIGN_OR_RETURN(proto::Executable program,
+                     candidate.plan->Compile(FusionView::Of(fusion), name, context_));
+    program.set_name(fusion.name);
+    return Contender{
+        absl::StrFormat("estimated %7.1f: %s", candidate.estimated_us, candidate.plan->ToString()),
+        std::move(program), candidate.search, candidate.needs_trial};
+  }
+
+  void CompileCandidates(const std::vector<size_t>& numbers) {
+    std::vector<std::pair<size_t, size_t>> jobs;
+    for (const size_t i : numbers) {
+      compiled_[i].resize(choices_[i].candidates.size());
+      for (size_t k = 0; k < compiled_[i].size(); ++k) jobs.emplace_back(i, k);
+    }
+    ParallelFor(std::ssize(jobs), [&](int64_t job) {
+      options_.progress(absl::StrCat("compiling kernel ", job + 1, " of ", jobs.size()));
+      const auto [i, k] = jobs[job];
+      compiled_[i][k] = Compile(*choices_[i].fusion, choices_[i].candidates[k]);
+    });
+  }
+
+  absl::Status ChooseEach(const std::vector<size_t>& numbers, std::string_view what) {
+    for (int done = 0; const size_t i : numbers) {
+      RETURN_IF_ERROR(options_.CheckCancelled());
+      options_.progress(absl::StrCat("tuning ", what, " ", ++done, " of ", numbers.size()));
+      const Choice& choice = choices_[i];
+      ASSIGN_OR_RETURN(Contender winner, At(choice.fusion->name,
+                                            Reconsider(choice, Choose(std::move(compiled_[i])))));
+      const double estimate = choice.candidates[0].estimated_us;
+      steps_.costs[i] = {choice.CallsLibrary() ? winner.microseconds.value_or(estimate) : estimate,
+                         absl::c_any_of(winner.program.kernels(), [](const proto::Kernel& kernel) {
+                           return kernel.launch().cooperative();
+                         })};
+      steps_.chosen.programs[i] = std::move(winner.program);
+    }
+    return absl::OkStatus();
+  }
+
+  // A plan that does not compile is only one candidate fewer.
+  absl::StatusOr<Contender> Choose(std::vector<absl::StatusOr<Contender>> compiled) {
+    std::vector<Contender> contenders;
+    absl::Status failure;
+    for (absl::StatusOr<Contender>& each : compiled) {
+      failure.Update(each.status());
+      if (each.ok()) contenders.push_back(*std::move(each));
+    }
+    if (contenders.empty()) return failure;
+    return tuner_.Choose(std::move(contenders));
+  }
+
+  // Brings in the fallback, if the libraries have no kernel or only a slow one.
+  absl::StatusOr<Contender> Reconsider(const Choice& choice, absl::StatusOr<Contender> winner) {
+    if (!choice.fallback) return winner;
+    const auto note = [&](std::string_view why) {
+      steps_.notes.push_back(absl::StrCat(choice.fusion->name, ": generated: ", why));
+    };
+    if (absl::IsUnimplemented(winner.status())) {
+      note(winner.status().message());
+      return At(winner.status().message(), Compile(*choice.fusion, *choice.fallback));
+    }
+    const double slow =
+        std::max(kFallbackMargin * choice.fallback->estimated_us, MostlyLaunchUs(options_.device));
+    if (!winner.ok() || winner->microseconds.value_or(0) <= slow) return winner;
+    winner->search = LibrarySearch::kFirst;  // From the rank that won.
+    ASSIGN_OR_RETURN(Contender faster,
+                     Choose({std::move(winner), Compile(*choice.fusion, *choice.fallback)}));
+    if (faster.search == LibrarySearch::kNoLibrary) note("that measured faster than the library");
+    return faster;
+  }
+
+  const PlanContext& context_;
+  const CompileOptions& options_;
+  Tuner& tuner_;
+  std::vector<Choice> choices_;
+  // By choice and candidate.
+  std::vector<std::vector<absl::StatusOr<Contender>>> compiled_;
+  CompiledSteps steps_;
+};
+
+}  // namespace
+
+absl::StatusOr<CompiledSteps> CompileSteps(const Module& module, const PlanContext& context,
+                                           Tuner& tuner) {
+  return StepCompiler(context, tuner).Run(module);
+}
+
+}  // namespace fusor

@@ -1,0 +1,185 @@
+// How the tuner chooses among the backends' offers, with stand-ins for the libraries.
+
+#include <cmath>
+#include <sstream>
+
+#include "absl/strings/match.h"
+#include "compiler/thunks/thunk_printer.h"
+#include "compiler/tuning/autotuner.h"
+#include "runtime/executable.h"
+#include "runtime/random_arrays.h"
+#include "tests/harness.h"
+#include "tests/stand_in_libraries.h"
+#include "tools/compare.h"
+#include "tools/reference.h"
+
+namespace fusor {
+namespace {
+
+using testing::AllOf;
+using testing::HasSubstr;
+using testing::Not;
+
+// Far longer than anything here takes by itself.
+constexpr int kSlowMs = 400;
+
+// The host's times are far above any estimate, so each step would race its expansion.
+class TunerWithoutFallbacks : public Autotuner {
+ public:
+  using Autotuner::Autotuner;
+
+  void Narrow(absl::Span<Choice> choices) override {
+    for (Choice& choice : choices) choice.fallback.reset();
+    Autotuner::Narrow(choices);
+  }
+};
+
+class LibraryTest : public testing::Test {
+ protected:
+  // Compiles the module, checks it against the reference evaluator, and returns its thunks.
+  template <typename Chooser = Autotuner>
+  absl::StatusOr<std::string> Thunks(const std::string& hlo, int candidates,
+                                     DnnRoute dnn = DnnRoute::kAuto) {
+    ASSIGN_OR_RETURN(const Module original, ParseModule(hlo));
+    ASSIGN_OR_RETURN(Module module, ParseModule(hlo));
+    Chooser tuner(*device_, candidates, &log_);
+    ASSIGN_OR_RETURN(program_, Compile(module, {device_->description(), dnn}, tuner));
+    ASSIGN_OR_RETURN(Executable executable, Executable::Load(*device_, program_));
+    const Leaves arguments = RandomArrays(executable.argument_shapes());
+    ASSIGN_OR_RETURN(const Leaves expected, EvaluateModule(original, arguments));
+    ASSIGN_OR_RETURN(const Leaves actual, executable.Run(arguments));
+    RETURN_IF_ERROR(At(DescribeThunks(program_), CompareArrays(actual, expected)));
+    return DescribeThunks(program_);
+  }
+
+  int rank() const { return program_.thunks(0).library().rank(); }
+
+  StandInLibraries libraries_;
+  std::unique_ptr<Device> device_ = StandInLibraries::OpenDevice();
+  std::ostringstream log_;
+  proto::Executable program_;
+};
+
+std::string Layer() {
+  return ModuleWith(R"(
+      residual = T[4,16,64] parameter(0)
+      bias = T[64] parameter(1)
+      w = T[64,64] parameter(2)
+      x = T[4,16,64] parameter(3)
+      zero = T[] constant(0)
+      zeros = T[4,16,64] broadcast(zero), dimensions={}
+      biases = T[4,16,64] broadcast(bias), dimensions={2}
+      product = T[4,16,64] dot(x, w), lhs_contracting_dims={2}, rhs_contracting_dims={1}
+      sum = T[4,16,64] add(residual, product)
+      biased = T[4,16,64] add(sum, biases)
+      ROOT y = T[4,16,64] maximum(biased, zeros))");
+}
+
+TEST_F(LibraryTest, AnEpilogueIsTakenOnlyIfItMeasuresFaster) {
+  libraries_.delay = [](bool has_epilogue, int rank) {
+    return has_epilogue && rank == 1 ? 0 : kSlowMs;
+  };
+  ASSERT_OK_AND_ASSIGN(const std::string fused, Thunks<TunerWithoutFallbacks>(Layer(), 4));
+  EXPECT_THAT(fused, AllOf(HasSubstr("1 thunk(s)"), HasSubstr("matmul + bias + residual + relu")));
+  EXPECT_EQ(rank(), 1);
+  libraries_.delay = [](bool has_epilogue, int) { return has_epilogue ? kSlowMs : 0; };
+  ASSERT_OK_AND_ASSIGN(const std::string apart, Thunks<TunerWithoutFallbacks>(Layer(), 4));
+  EXPECT_THAT(apart, AllOf(HasSubstr("cublas matmul\n"), HasSubstr("kernel product")));
+}
+
+TEST_F(LibraryTest, AReluThatLosesNansIsPassedOver) {
+  libraries_.relu_loses_nan = true;
+  libraries_.delay = [](bool has_epilogue, int rank) {
+    return has_epilogue ? rank * kSlowMs / 4 : kSlowMs;
+  };
+  ASSERT_OK_AND_ASSIGN(const std::string second, Thunks<TunerWithoutFallbacks>(Layer(), 4));
+  EXPECT_THAT(second, HasSubstr("+ relu"));
+  EXPECT_EQ(rank(), 1);
+  // With only the first kernel to try, and with no trial at all.
+  for (const int candidates : {2, 0}) {
+    ASSERT_OK_AND_ASSIGN(const std::string thunks,
+                         Thunks<TunerWithoutFallbacks>(Layer(), candidates));
+    EXPECT_THAT(thunks, Not(HasSubstr("+ relu")));
+  }
+}
+
+TEST_F(LibraryTest, AGeneratedProductBeatsASlowLibraryUnlessThatWasAskedFor) {
+  libraries_.delay = [](bool, int) { return 2 * kSlowMs; };
+  const std::string hlo = ModuleWith(R"(
+      x = T[1,32,32,8] parameter(0)
+      w = T[8,2,2,8] parameter(1)
+      ROOT y = T[1,32,32,8] convolution(x, w), window={size=2x2 pad=1_1x1_1 rhs_dilate=2x2},
+          dim_labels=b01f_o01i->b01f)");
+  ASSERT_OK_AND_ASSIGN(const std::string free, Thunks(hlo, 2));
+  EXPECT_THAT(free, AllOf(HasSubstr("generated: that measured faster"), Not(HasSubstr("cudnn"))));
+  ASSERT_OK_AND_ASSIGN(const std::string asked, Thunks(hlo, 2, DnnRoute::kCudnn));
+  EXPECT_THAT(asked, HasSubstr("cudnn convolution"));
+}
+
+// A grouped layer with both gradients, one with a single tap, and one along a single dimension.
+constexpr std::string_view kConvolutions = R"(
+    x = T[2,4,9,8] parameter(0)
+    w = T[6,2,3,2] parameter(1)
+    v = T[6,5,1,1] parameter(2)
+    row = T[2,11,3] parameter(3)
+    taps = T[4,3,3] parameter(4)
+    y = T[2,6,5,6] custom-call(x, w), custom_call_target="fusor.convolution",
+        backend_config={"layout": "NCHW", "groups": 2, "stride": [2, 1], "padding": [1, 0], "dilation": [1, 2]}
+    dx = T[2,4,9,8] custom-call(y, w), custom_call_target="fusor.convolution_data_grad",
+        backend_config={"layout": "NCHW", "groups": 2, "stride": [2, 1], "padding": [1, 0], "dilation": [1, 2], "input_size": [9, 8]}
+    dw = T[6,2,3,2] custom-call(x, y), custom_call_target="fusor.convolution_filter_grad",
+        backend_config={"layout": "NCHW", "groups": 2, "stride": [2, 1], "padding": [1, 0], "dilation": [1, 2], "filter_size": [3, 2]}
+    z = T[2,5,5,6] convolution(y, v), window={size=1x1}, dim_labels=bf01_io01->bf01
+    line = T[2,9,4] convolution(row, taps), window={size=3}, dim_labels=b0f_o0i->b0f
+    ROOT all = (T[2,4,9,8], T[6,2,3,2], T[2,5,5,6], T[2,9,4]) tuple(dx, dw, z, line))";
+
+TEST_F(LibraryTest, AProductIsGeneratedIfItsLibraryHasNoKernel) {
+  for (const bool has_kernels : {true, false}) {
+    libraries_.has_kernels = has_kernels;
+    for (const std::string& hlo :
+         {ModuleWith(kConvolutions), ModuleWith(kConvolutions, "f64"), Layer()}) {
+      ASSERT_OK_AND_ASSIGN(const std::string thunks, Thunks(hlo, 0, DnnRoute::kCudnn));
+      EXPECT_EQ(absl::StrContains(thunks, "  cu"), has_kernels) << thunks;
+      EXPECT_EQ(absl::StrContains(thunks, "generated: the stand-in has no kernel"), !has_kernels);
+    }
+  }
+}
+
+TEST_F(LibraryTest, TheBodyOfEachClaimedLayerComputesWhatItsCallDoes) {
+  ASSERT_OK_AND_ASSIGN(const std::string thunks, Thunks(ModuleWith(R"(
+      x = T[2,7,6,4] parameter(0)
+      s = T[4] parameter(1)
+      dy = T[2,7,6,4] parameter(2)
+      zero = T[] constant(0)
+      lowest = T[] constant(-inf)
+      norm = (T[2,7,6,4], T[4], T[4]) batch-norm-training(x, s, s), epsilon=0.01, feature_index=3
+      mean = T[4] get-tuple-element(norm), index=1
+      variance = T[4] get-tuple-element(norm), index=2
+      back = (T[2,7,6,4], T[4], T[4]) batch-norm-grad(x, s, mean, variance, dy), epsilon=0.01, feature_index=3
+      fixed = T[2,7,6,4] batch-norm-inference(x, s, s, s, s), epsilon=0.01, feature_index=3
+      peaks = T[2,4,3,4] reduce-window(x, lowest), window={size=1x3x2x1 stride=1x2x2x1 pad=0_0x1_1x0_0x0_0}, to_apply=maximum
+      picked = T[2,7,6,4] select-and-scatter(x, peaks, zero), window={size=1x3x2x1 stride=1x2x2x1 pad=0_0x1_1x0_0x0_0}, select=ge, scatter=add
+      sums = T[2,3,6,4] reduce-window(x, zero), window={size=1x3x1x1 stride=1x2x1x1}, to_apply=add
+      spread = T[2,7,6,4] reduce-window(sums, zero), window={size=1x3x1x1 pad=0_0x2_2x0_0x0_0 lhs_dilate=1x2x1x1}, to_apply=add
+      response = T[2,7,6,4] custom-call(x, dy), custom_call_target="fusor.lrn_grad", backend_config={"range": 1, "alpha": 0.1}
+      ROOT all = ((T[2,7,6,4], T[4], T[4]), (T[2,7,6,4], T[4], T[4]), T[2,7,6,4], T[2,7,6,4], T[2,7,6,4], T[2,7,6,4])
+          tuple(norm, back, fixed, picked, spread, response))"),
+                                                        0, DnnRoute::kCudnn));
+  EXPECT_THAT(thunks, Not(HasSubstr("cudnn")));
+  EXPECT_GE(program_.notes_size(), 9) << thunks;
+}
+
+TEST_F(LibraryTest, AlgorithmsAreTimedOnRequestEvenWithTuningOff) {
+  libraries_.delay = [](bool, int rank) { return rank == 0 ? kSlowMs : 0; };
+  ASSERT_OK(Thunks(ModuleWith(R"(
+      x = T[1,4,4,2] parameter(0)
+      w = T[3,2,2,2] parameter(1)
+      ROOT y = T[1,3,3,3] custom-call(x, w), custom_call_target="fusor.convolution",
+          backend_config={"time_algorithms": true})"),
+                   0));
+  EXPECT_EQ(rank(), 1);
+  EXPECT_THAT(log_.str(), AllOf(HasSubstr("algorithm 100: "), HasSubstr("algorithm 101: ")));
+}
+
+}  // namespace
+}  // namespace fusor
