@@ -55,9 +55,11 @@ class Stream {
   virtual absl::Status WaitFor(const Event& event) = 0;
   virtual absl::Status Synchronize() = 0;
   // Records what `work` enqueues, without running it. The work must not wait for the device. Null
-  // if another thread spoiled the recording, by waiting for the whole device.
+  // if the device cannot record now.
   virtual absl::StatusOr<std::unique_ptr<Recording>> Capture(
       std::function<absl::Status(Stream&)> work) = 0;
+  // The stream for work beside this one's, numbered from 0. Only a recorder has its own.
+  virtual absl::StatusOr<Stream*> SideStream(int /*number*/, Stream& usual) { return &usual; }
   // While this stream's work is being recorded, no recording can be replayed on it.
   bool IsCapturing() const { return CaptureId().has_value(); }
   virtual std::optional<uint64_t> CaptureId() const { return std::nullopt; }

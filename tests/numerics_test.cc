@@ -147,6 +147,7 @@ TEST_P(NumericsTest, LogarithmsAndRootsOfPowersAreWhole) {
              {scaled(over, "0.6931471805599453", type), twos, whole},
              {scaled(times, "1.4426950408889634", type), twos, whole},
              {scaled(over, "2.302585092994046", type), {10, 1e3, 1e6, 1e9}, {1, 3, 6, 9}},
+             {scaled(over, "2.302585092994046", type), {1e-7, 1e-3, 1e15, 1e21}, {-7, -3, 15, 21}},
              {scaled("m = T[4] multiply(x, cs)\nROOT y = T[4] exponential(m)", "0.6931471805599453",
                      type),
               whole, twos},

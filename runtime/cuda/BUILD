@@ -10,6 +10,8 @@ cc_library(
         "driver.h",
         "graph_resources.cc",
         "graph_resources.h",
+        "recording_streams.cc",
+        "recording_streams.h",
     ],
     hdrs = ["cuda_device.h"],
     deps = [

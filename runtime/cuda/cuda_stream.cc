@@ -2,6 +2,7 @@
 
 #include "runtime/cuda/driver.h"
 #include "runtime/cuda/graph_resources.h"
+#include "runtime/cuda/recording_streams.h"
 #include "support/status.h"
 
 namespace fusor {
@@ -68,24 +69,8 @@ class CudaStream : public Stream {
 
   absl::Status Synchronize() override { return CUDA_CALL(cuStreamSynchronize, stream_); }
 
-  // On a stream of its own, because a borrowed one may be the default stream, which cannot capture.
   absl::StatusOr<std::unique_ptr<Recording>> Capture(
-      std::function<absl::Status(Stream&)> work) override {
-    CUstream handle = nullptr;
-    RETURN_IF_ERROR(CUDA_CALL(cuStreamCreate, &handle, CU_STREAM_NON_BLOCKING));
-    CudaStream recorder(handle, /*owned=*/true);
-    RETURN_IF_ERROR(CUDA_CALL(cuStreamBeginCapture, handle, CU_STREAM_CAPTURE_MODE_RELAXED));
-    absl::Status status = work(recorder);
-    CUgraph captured = nullptr;
-    const CUresult ending = Cuda().cuStreamEndCapture(handle, &captured);
-    if (ending == CUDA_ERROR_STREAM_CAPTURE_INVALIDATED) return nullptr;
-    status.Update(ToStatus(ending, "cuStreamEndCapture"));
-    const Owned<CUgraph, &CudaDriver::cuGraphDestroy> graph(captured);
-    RETURN_IF_ERROR(status);
-    CUgraphExec runnable = nullptr;
-    RETURN_IF_ERROR(CUDA_CALL(cuGraphInstantiateWithFlags, &runnable, graph.get(), 0));
-    return std::make_unique<CudaGraph>(runnable);
-  }
+      std::function<absl::Status(Stream&)> work) override;
 
   std::optional<uint64_t> CaptureId() const override {
     CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
@@ -124,6 +109,41 @@ class CudaStream : public Stream {
   CUstream stream_;
   Owned<CUstream, &CudaDriver::cuStreamDestroy> owner_;
 };
+
+// Every stream that a recording passes through has to be a recording stream.
+class Recorder : public CudaStream {
+ public:
+  explicit Recorder(CUstream stream) : CudaStream(stream, /*owned=*/true) {}
+
+  absl::StatusOr<Stream*> SideStream(int number, Stream&) override {
+    while (std::ssize(sides_) <= number) {
+      ASSIGN_OR_RETURN(CUstream side, CreateRecordingStream());
+      sides_.push_back(std::make_unique<Recorder>(side));
+    }
+    return sides_[number].get();
+  }
+
+ private:
+  std::vector<std::unique_ptr<Recorder>> sides_;
+};
+
+absl::StatusOr<std::unique_ptr<Recording>> CudaStream::Capture(
+    std::function<absl::Status(Stream&)> work) {
+  const absl::StatusOr<CUstream> handle = CreateRecordingStream();
+  if (!handle.ok()) return nullptr;
+  Recorder recorder(*handle);
+  RETURN_IF_ERROR(CUDA_CALL(cuStreamBeginCapture, *handle, CU_STREAM_CAPTURE_MODE_RELAXED));
+  absl::Status status = work(recorder);
+  CUgraph captured = nullptr;
+  const CUresult ending = Cuda().cuStreamEndCapture(*handle, &captured);
+  if (ending == CUDA_ERROR_STREAM_CAPTURE_INVALIDATED) return nullptr;
+  status.Update(ToStatus(ending, "cuStreamEndCapture"));
+  const Owned<CUgraph, &CudaDriver::cuGraphDestroy> graph(captured);
+  RETURN_IF_ERROR(status);
+  CUgraphExec runnable = nullptr;
+  RETURN_IF_ERROR(CUDA_CALL(cuGraphInstantiateWithFlags, &runnable, graph.get(), 0));
+  return std::make_unique<CudaGraph>(runnable);
+}
 
 }  // namespace
 

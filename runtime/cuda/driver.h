@@ -13,9 +13,12 @@ namespace fusor {
 
 #define FUSOR_DRIVER_FUNCTIONS(X)       \
   X(cuCtxGetCurrent)                    \
+  X(cuCtxGetDevice)                     \
   X(cuCtxSetCurrent)                    \
+  X(cuDevResourceGenerateDesc)          \
   X(cuDeviceGet)                        \
   X(cuDeviceGetAttribute)               \
+  X(cuDeviceGetDevResource)             \
   X(cuDeviceGetName)                    \
   X(cuDevicePrimaryCtxRetain)           \
   X(cuDriverGetVersion)                 \
@@ -33,6 +36,8 @@ namespace fusor {
   X(cuGraphInstantiateWithFlags)        \
   X(cuGraphLaunch)                      \
   X(cuGraphRetainUserObject)            \
+  X(cuGreenCtxCreate)                   \
+  X(cuGreenCtxStreamCreate)             \
   X(cuInit)                             \
   X(cuLaunchKernelEx)                   \
   X(cuMemAllocFromPoolAsync)            \

@@ -2,6 +2,7 @@
 
 #include <nvtx3/nvToolsExt.h>
 
+#include "absl/container/inlined_vector.h"
 #include "support/status.h"
 
 namespace fusor {
@@ -45,10 +46,10 @@ absl::Status ThunkSequence::EnqueueStep(Step& step, Stream& stream, const Frame&
   return At(step.name, status);
 }
 
-absl::Status ThunkSequence::EnqueueSteps(Stream& main, const Frame& frame) {
+absl::Status ThunkSequence::EnqueueSteps(absl::Span<Stream* const> streams, const Frame& frame) {
   launches_ = 0;
   for (Step& step : steps_) {
-    Stream& stream = step.stream == 0 ? main : *context_->side_streams[step.stream - 1];
+    Stream& stream = *streams[step.stream];
     for (const int earlier : step.waits_for) RETURN_IF_ERROR(stream.WaitFor(*steps_[earlier].done));
     RETURN_IF_ERROR(EnqueueStep(step, stream, frame));
     launches_ += step.thunk->launches();
@@ -59,11 +60,15 @@ absl::Status ThunkSequence::EnqueueSteps(Stream& main, const Frame& frame) {
 }
 
 absl::Status ThunkSequence::Enqueue(Stream& stream, const Frame& frame) {
-  const auto sides = context_->side_streams.first(side_streams_);
-  for (const auto& side : sides) RETURN_IF_ERROR(Follow(*side, stream));
-  absl::Status status = EnqueueSteps(stream, frame);
+  absl::InlinedVector<Stream*, 4> streams = {&stream};
+  for (int i = 0; i < side_streams_; ++i) {
+    ASSIGN_OR_RETURN(streams.emplace_back(), stream.SideStream(i, *context_->side_streams[i]));
+  }
+  const auto sides = absl::MakeSpan(streams).subspan(1);
+  for (Stream* side : sides) RETURN_IF_ERROR(Follow(*side, stream));
+  absl::Status status = EnqueueSteps(streams, frame);
   // After a failure too, so that waiting for `stream` waits for everything.
-  for (const auto& side : sides) status.Update(Follow(stream, *side));
+  for (Stream* side : sides) status.Update(Follow(stream, *side));
   return status;
 }
 

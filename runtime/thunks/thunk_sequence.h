@@ -57,7 +57,7 @@ class ThunkSequence {
 
   void* BaseOf(const proto::BufferSlice& slice, const Frame& frame) const;
   absl::Status EnqueueStep(Step& step, Stream& stream, const Frame& frame);
-  absl::Status EnqueueSteps(Stream& main, const Frame& frame);
+  absl::Status EnqueueSteps(absl::Span<Stream* const> streams, const Frame& frame);
 
   const RunContext* context_;
   std::vector<Step> steps_;

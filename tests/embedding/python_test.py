@@ -70,9 +70,10 @@ def test_jax_arrays_come_back_as_jax_arrays(device):
 def test_a_call_waits_for_its_stream_and_the_stream_for_it(device):
     axpy, x = fusor.compile(AXPY), torch.zeros(2, 3, device=device)
     two = torch.tensor(2.0, device=device)
+    x.add_(0)  # PyTorch waits for the device as it first loads a kernel.
     with torch.cuda.stream(side := torch.cuda.Stream()):
         side.wait_stream(torch.cuda.default_stream())
-        torch.cuda._sleep(200_000_000)
+        torch.cuda._sleep(2_000_000_000)
         y = axpy(two, x.add_(1)) + 1
         assert not side.query()
         assert y.tolist() == [[3] * 3] * 2

@@ -94,7 +94,7 @@ def test_only_the_ignored_label_may_be_out_of_range(device, assert_refused):
 def test_indices_that_are_known_to_fit_are_not_checked(device, segments):
     def function(x):
         best = x.gather(1, x.argmax(1, keepdim=True))
-        return best, x[[2, -1]], x[torch.arange(3, device=device)], x.roll(1, 0)
+        return best, x[torch.tensor([2, -1])], x[torch.arange(3, device=device)], x.roll(1, 0)
 
     x = torch.randn(3, 4, device=device)
     assert_close(fuse(function)(x), function(x))

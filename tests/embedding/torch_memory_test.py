@@ -202,7 +202,7 @@ def test_results_have_eager_strides(device):
             F.group_norm(x, 2),
             F.instance_norm(x),
             F.pixel_shuffle(x, 2),
-            F.channel_shuffle(x, 2),
+            F.channel_shuffle(x, 2) if device == "cpu" else x,  # On a GPU, eager refuses x.mT.
             F.logsigmoid(x),
             x // 0.3,
             x.index_fill(1, rows, 1),
@@ -210,7 +210,7 @@ def test_results_have_eager_strides(device):
             (x + 1).cumsum_(1).tril_().index_add_(0, rows, x),
         ]
 
-    x = torch.randn(2, 4, 4, 6, device=device)
+    x = torch.randn(2, 8, 4, 6, device=device)
     for each in (x.to(memory_format=torch.channels_last), x.mT):
         assert_close(fuse(function, dynamic=False)(each), function(each), check_stride=True)
 

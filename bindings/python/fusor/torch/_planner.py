@@ -139,7 +139,7 @@ class Planner:
     def _output_layout(self, node: Node) -> Layout:
         layout: Layout = self._traced.meta(node)
         rank = len(layout.dims)
-        # Nobody sees a saved tensor, so one beside a convolution stays as cuDNN wants it.
+        # Nobody sees a saved tensor, so one beside a convolution stays channels last.
         if SAVED in node.meta and node in self._images and rank in (4, 5):
             return layout.in_order([0, *range(2, rank), 1])
         return layout.dense()

@@ -29,6 +29,31 @@ Value Logistic(KernelBuilder& b, Value x, bool approximates) {
                               : b.Binary(kDivide, one, sum);
 }
 
+// A GPU's logarithms miss some whole powers of their base by an ulp, which a floor then shows.
+Value Log2(KernelBuilder& b, Value x) {
+  const Value y = Math(b, "log2", {x});
+  if (x.type == Type::kF32) return y;
+  const Value whole = Math(b, "rint", {y});
+  return b.Select(b.Compare(kEq, x, Math(b, "exp2", {whole})), whole, y);
+}
+
+Value Log10(KernelBuilder& b, Value x) {
+  const Value y = Math(b, "log10", {b.Convert(x, Type::kF64)});
+  if (x.type == Type::kF32) return y;
+  const auto number = [&](double value) { return b.Number(Type::kF64, value); };
+  const Value whole = Math(b, "rint", {y});
+  // By the bits of the exponent. It is exact up to 10^22, the last power that an f64 holds.
+  Value left = b.Intrinsic("llvm.fabs", Type::kF64, {whole});
+  Value power = number(1);
+  for (const auto& [bit, factor] : {std::pair(16, 1e16), {8, 1e8}, {4, 1e4}, {2, 1e2}, {1, 1e1}}) {
+    const Value is_set = b.Compare(kGe, left, number(bit));
+    power = b.Select(is_set, b.Mul(power, number(factor)), power);
+    left = b.Select(is_set, b.Sub(left, number(bit)), left);
+  }
+  power = b.Select(b.Compare(kLt, whole, number(0)), b.Binary(kDivide, number(1), power), power);
+  return b.Select(b.Compare(kEq, x, power), whole, y);
+}
+
 Value Sign(KernelBuilder& b, Value x) {
   const Value one = b.Number(x.type, 1);
   const Value zero = b.Number(x.type, 0);
@@ -61,7 +86,7 @@ Value SquareRoot(KernelBuilder& b, Value x) { return b.Intrinsic("llvm.sqrt", x.
 // x^(n/4) for the fractions that normalizations use: a few roots in place of a general power.
 std::optional<Value> PowerByRoots(KernelBuilder& b, Value x, double exponent, bool approximates) {
   const double quarters = 4 * exponent;
-  if (x.type != Type::kF32 || quarters == 0 || std::abs(quarters) > 3 ||
+  if ((x.type != Type::kF32 && exponent != 0.5) || quarters == 0 || std::abs(quarters) > 3 ||
       quarters != std::round(quarters)) {
     return std::nullopt;
   }
@@ -142,6 +167,8 @@ Value FloatFunction(KernelBuilder& b, const Instruction& op, const Values& opera
     case kSubtract: return b.Sub(operands[0], operands[1]);
     case kDivide: return round(Divide(b, op, wide(), approximates));
     case kExp: return round(Exp(b, wide()[0], approximates));
+    case kLog2: return round(Log2(b, wide()[0]));
+    case kLog10: return round(Log10(b, wide()[0]));
     case kLogistic: return round(Logistic(b, wide()[0], approximates));
     case kMultiplyAdd: return round(b.Intrinsic("llvm.fma", AccumulatorType(type), wide()));
     case kPower: return round(Power(b, op, wide(), approximates));
@@ -162,9 +189,7 @@ Value FloatFunction(KernelBuilder& b, const Instruction& op, const Values& opera
     case kExpm1: return libm("expm1");
     case kFloor: return libm("floor");
     case kLog: return libm("log");
-    case kLog10: return libm("log10");
     case kLog1p: return libm("log1p");
-    case kLog2: return libm("log2");
     case kRemainder: return libm("fmod");
     case kRoundAwayFromZero: return libm("round");
     case kRoundToEven: return libm("rint");
