@@ -26,7 +26,7 @@ COMPILE_FLAGS = [
     "--target=x86_64-conda-linux-gnu",
 ]
 # For the sources that see the C API as its users do, or XLA's headers.
-EMBEDDING = ("bindings/", "examples/", "tests/c_api", "tools/command_line", "tools/main")
+EMBEDDING = ("bindings/", "examples/", "tests/c_api", "tests/op_stream", "tools/")
 EMBEDDING_FLAGS = [
     '-DFUSOR_VERSION=""',
     "-Ibindings/include",
