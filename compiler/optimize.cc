@@ -35,6 +35,7 @@
 #include "compiler/passes/simplify/one_pass_variance.h"
 #include "compiler/passes/simplify/repeated_results.h"
 #include "compiler/passes/simplify/simplify.h"
+#include "compiler/passes/simplify/transposes.h"
 #include "compiler/schedule/bundles.h"
 #include "compiler/schedule/order.h"
 #include "compiler/schedule/rematerialize.h"
@@ -115,6 +116,8 @@ absl::Status Optimize(Module& module, const CompileOptions& options) {
   RETURN_IF_ERROR(clean_up());
   RETURN_IF_ERROR(pipeline.Run(
       {{"assign-layouts", AssignLayouts}, {"widen-convolutions", WidenNarrowConvolutions}, dce}));
+  RETURN_IF_ERROR(clean_up());
+  RETURN_IF_ERROR(pipeline.Run({{"merge-transposes", MergeSeparatedTransposes}}));
   RETURN_IF_ERROR(clean_up());
   if (options.fuses_epilogues)
     RETURN_IF_ERROR(pipeline.Run({{"fold-affine-steps", FoldAffineSteps}, dce}));

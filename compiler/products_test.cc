@@ -1,6 +1,7 @@
 // The passes for dots and convolutions, checked by the reference evaluator, which refuses a conv
 // whose sizes a library would.
 
+#include <numeric>
 #include <random>
 
 #include "absl/strings/match.h"
@@ -17,6 +18,7 @@
 #include "compiler/passes/simplify/cse.h"
 #include "compiler/passes/simplify/dce.h"
 #include "compiler/passes/simplify/simplify.h"
+#include "compiler/passes/simplify/transposes.h"
 #include "ir/builder.h"
 #include "ir/evaluator/evaluator.h"
 #include "ir/serialization/module_file.h"
@@ -167,6 +169,53 @@ absl::StatusOr<std::string> TextAfter(const Pass& pass, const std::string& hlo) 
   ASSIGN_OR_RETURN(const Leaves actual, EvaluateOnIntegers(module));
   if (actual != expected) return Internal("the results changed in\n", ToString(module));
   return ToString(module);
+}
+
+// Some transposes, with conversions and reshapes that merge or split dimensions between them.
+Instruction* Shuffled(Instruction* x, Builder& b, std::mt19937& random) {
+  for (auto steps = random() % 4; steps-- > 0;) {
+    Dims order = OtherDimensions(x->shape.rank(), {});
+    std::ranges::shuffle(order, random);
+    x = b.Convert(b.Transpose(x, order), random() % 3 == 0 ? Type::kF64 : Type::kF32);
+    Dims dims = x->dims();
+    const size_t d = random() % (dims.size() - 1);
+    const int64_t factor = std::gcd(dims[d], static_cast<int64_t>(1 + random() % 6));
+    dims[d] /= factor;
+    dims[d + 1] *= factor;
+    x = b.Reshape(x, dims);
+  }
+  return x;
+}
+
+TEST(ProductsTest, ADotAmongTransposesKeepsItsValue) {
+  std::mt19937 random(3);  // NOLINT(cert-msc51-cpp): the test must repeat.
+  for (int i = 0; i < 500; ++i) {
+    Module module("test");
+    Computation& entry = module.AppendComputation("main");
+    Builder b(module, entry);
+    Instruction* x = Shuffled(b.Parameter(0, {Type::kF32, {2, 3, 4}}), b, random);
+    Instruction* w =
+        b.Transpose(b.Parameter(1, {Type::kF32, {x->dims()[2], 6, x->dims()[0]}}), {2, 0, 1});
+    const Dot dot = {{Dims{0}, Dims{0}}, {Dims{2}, Dims{1}}};
+    entry.set_root(Shuffled(b.Emit({Opcode::kDot, x->shape, {x, w}, dot}), b, random));
+    ASSERT_OK(b.status());
+    ASSERT_OK(TextAfter({"merge", MergeSeparatedTransposes}, ToString(module))) << ToString(module);
+  }
+}
+
+// The whole product would take the evaluator too long, so this checks where the zeros go.
+TEST(ProductsTest, EachOddSideOfALargeDotIsPaddedInAllItsArrays) {
+  ASSERT_OK_AND_ASSIGN(Module module, ParseModule(ModuleWith(R"(
+      a = T[2051,2049] parameter(0)
+      b = T[2053,2051] parameter(1)
+      ROOT c = T[2049,2053] dot(a, b), lhs_contracting_dims={0}, rhs_contracting_dims={1})",
+                                                             "bf16")));
+  ASSERT_OK(CanonicalizeDots(module, {}, Always));
+  ASSERT_OK(CleanUp(module));
+  for (const char* line :
+       {"padding=0_0x0_5x0_7", "padding=0_0x0_3x0_5", "bf16[1,2056,2056] matmul(",
+        "slice={[0:1], [0:2049], [0:2056]}", "slice={[0:1], [0:2049], [0:2053]}"})
+    EXPECT_THAT(ToString(module), HasSubstr(line));
 }
 
 TEST(ProductsTest, ChannelsFirstActivationsAreTransposedOnlyAtTheEnds) {

@@ -22,7 +22,9 @@ class Matcher {
         return Unimplemented("no epilogue has ", op->name);
       last = op;
     }
-    if (view_.outputs != Instructions{last} || (last != epilogue_.product && last->type() != type_))
+    // A matmul by itself may keep its f32 sums.
+    const bool may_be_wide = epilogue_.product->Is(kMatmul) && epilogue_.IsEmpty();
+    if (view_.outputs != Instructions{last} || (last->type() != type_ && !may_be_wide))
       return Unimplemented("an epilogue has one result, of its operands' type");
     return epilogue_;
   }

@@ -4,8 +4,9 @@
 
 namespace fusor {
 
-// Replaces the dots that `is_taken` accepts by matmuls, with the transposes and reshapes that they
-// need around them.
+// Replaces the dots that `is_taken` accepts by matmuls. Each takes its operands as they lie and
+// gives its result as its user wants it, so that later passes can cancel the transposes around it.
+// A large one has its rows padded to whole vectors.
 absl::StatusOr<bool> CanonicalizeDots(Module& module, const CompileOptions& options,
                                       ProductFilter is_taken);
 

@@ -5,6 +5,40 @@
 
 namespace fusor {
 
+namespace {
+
+int64_t LastLongDimension(const Dims& dims) {
+  auto last = std::ssize(dims) - 1;
+  while (last > 0 && dims[last] == 1) --last;
+  return last;
+}
+
+// The one array whose elements it reads where they are, or null.
+const Instruction* OnlySource(const Instruction& op) {
+  if (op.Is(Opcode::kSlice) || op.Is(Opcode::kPad)) return op.operand(0);
+  const auto is_array = [](const Instruction* operand) {
+    return !operand->Is(Opcode::kBroadcast) && operand->shape.rank() > 0;
+  };
+  if (!IsElementwise(op.opcode) || absl::c_count_if(op.operands, is_array) != 1) return nullptr;
+  return *absl::c_find_if(op.operands, is_array);
+}
+
+// The dimension along which neighbours lie side by side in the array that `op` comes from.
+int64_t MinorDimension(const Instruction& op, int steps_left = 8) {
+  const int64_t last = LastLongDimension(op.dims());
+  const bool moves = op.Is(Opcode::kTranspose) || op.Is(Opcode::kReshape);
+  const Instruction* source = moves ? op.operand(0) : OnlySource(op);
+  if (source == nullptr || source->shape.count() <= 1 || steps_left == 0) return last;
+  int64_t minor = MinorDimension(*source, steps_left - 1);
+  if (op.Is(Opcode::kTranspose)) minor = InverseOrder(op.dimensions())[minor];
+  if (!op.Is(Opcode::kReshape)) return op.dims()[minor] > 1 ? minor : last;
+  const Dims strides = RowMajorStrides(op.dims());
+  const auto same = absl::c_find(strides, RowMajorStrides(source->dims())[minor]);
+  return same != strides.end() ? same - strides.begin() : last;
+}
+
+}  // namespace
+
 Type SumType(const Instruction& op) {
   if (!IsFloat(op.type())) return op.type();
   const bool has_f64 = absl::c_linear_search(
@@ -83,9 +117,9 @@ Instruction* Matrices::Arrange(Builder& b, Type type, bool contracted_last) cons
 }
 
 bool Matrices::MinorIsContracted() const {
-  int64_t minor = array->shape.rank() - 1;
-  while (minor > 0 && array->dims()[minor] == 1) --minor;
-  return absl::c_linear_search(contracted, minor);
+  const int64_t minor = MinorDimension(*array);
+  return absl::c_linear_search(
+      contracted, absl::c_linear_search(batch, minor) ? LastLongDimension(array->dims()) : minor);
 }
 
 int64_t Matrices::Size(const Dims& dimensions) const {

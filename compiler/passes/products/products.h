@@ -40,7 +40,7 @@ struct Matrices {
 
   // As [batch, free, contracted] or as [batch, contracted, free].
   Instruction* Arrange(Builder& b, Type type, bool contracted_last) const;
-  // Whether neighbours in memory are summed together.
+  // Whether neighbours in memory are summed together, before any transposes that made the array.
   bool MinorIsContracted() const;
   int64_t Size(const Dims& dimensions) const;
 
