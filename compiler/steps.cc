@@ -148,6 +148,7 @@ class StepCompiler {
         std::max(kFallbackMargin * choice.fallback->estimated_us, MostlyLaunchUs(options_.device));
     if (!winner.ok() || winner->microseconds.value_or(0) <= slow) return winner;
     winner->search = LibrarySearch::kFirst;  // From the rank that won.
+    winner->needs_trial = false;
     ASSIGN_OR_RETURN(Contender faster,
                      Choose({std::move(winner), Compile(*choice.fusion, *choice.fallback)}));
     if (faster.search == LibrarySearch::kNoLibrary) note("that measured faster than the library");

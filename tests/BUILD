@@ -39,6 +39,7 @@ cc_test(
         "//compiler",
         "//compiler:optimize",
         "//compiler/backends/generated",
+        "//compiler/passes/simplify",
         "//compiler/thunks",
         "//compiler/tuning",
         "//ir:builder",

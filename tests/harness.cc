@@ -1,5 +1,6 @@
 #include "tests/harness.h"
 
+#include <cmath>
 #include <deque>
 #include <filesystem>
 
@@ -82,6 +83,13 @@ proto::Executable OnOneStream(const proto::Executable& program, int hasty) {
 }
 
 }  // namespace
+
+double Distance(const Literal& a, const Literal& b) {
+  double squares = 0;
+  for (int64_t i = 0; i < a.shape().count(); ++i)
+    squares += std::pow(a.GetNumber(i) - b.GetNumber(i), 2);
+  return std::sqrt(squares);
+}
 
 std::set<int> StreamsOf(const proto::Executable& program) {
   std::set<int> streams;

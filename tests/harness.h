@@ -49,6 +49,9 @@ class DeviceTest : public testing::TestWithParam<std::string> {
   INSTANTIATE_TEST_SUITE_P(On, suite, testing::Values("host", "cuda"), \
                            [](const auto& test) { return test.param; })
 
+// The L2 norm of their difference.
+double Distance(const Literal& a, const Literal& b);
+
 std::set<int> StreamsOf(const proto::Executable& program);
 
 // The files in tests/cases, by path.

@@ -1,11 +1,15 @@
 // How the tuner chooses among the backends' offers, with stand-ins for the libraries.
 
 #include <cmath>
+#include <random>
 #include <sstream>
 
 #include "absl/strings/match.h"
+#include "compiler/passes/simplify/dce.h"
 #include "compiler/thunks/thunk_printer.h"
 #include "compiler/tuning/autotuner.h"
+#include "ir/builder.h"
+#include "ir/text/printer.h"
 #include "runtime/executable.h"
 #include "runtime/random_arrays.h"
 #include "tests/harness.h"
@@ -179,6 +183,75 @@ TEST_F(LibraryTest, AlgorithmsAreTimedOnRequestEvenWithTuningOff) {
                    0));
   EXPECT_EQ(rank(), 1);
   EXPECT_THAT(log_.str(), AllOf(HasSubstr("algorithm 100: "), HasSubstr("algorithm 101: ")));
+}
+
+// Square matrices of both types, with products among the kinds of op that can join one.
+Module RandomLayers(std::mt19937& random) {
+  Module module("test");
+  Computation& entry = module.AppendComputation("main");
+  Builder b(module, entry);
+  const Dims dims = {64, 64};
+  Arrays values = {b.Parameter(0, {Type::kBF16, dims}), b.Parameter(1, {Type::kF32, dims})};
+  const Arrays vectors = {b.Parameter(2, {Type::kBF16, {64}}), b.Parameter(3, {Type::kF32, {64}})};
+  const auto any_type = [&] { return random() % 2 == 0 ? Type::kBF16 : Type::kF32; };
+  for (int step = 0; step < 12; ++step) {
+    Instruction* x = random() % 4 == 0 ? values[random() % values.size()] : values.back();
+    Instruction* other = b.Convert(values[random() % values.size()], x->type());
+    Instruction* vector = b.Convert(vectors[random() % 2], x->type());
+    const Dot dot = {{}, {Dims{1}, Dims{static_cast<int64_t>(random() % 2)}}};
+    const Shape sums = x->shape.WithType(random() % 3 == 0 ? Type::kF32 : x->type());
+    Instruction* product = b.Emit({Opcode::kDot, sums, {x, other}, dot});
+    const Arrays choices = {product,
+                            product,
+                            product,
+                            b.Add(other, x),
+                            b.Add(x, b.Broadcast(vector, dims, {random() % 4 == 0 ? 0 : 1})),
+                            b.Sub(x, b.Broadcast(vector, dims, {1})),
+                            b.Scale(x, 0.375),
+                            b.Binary(Opcode::kMaximum, x, b.Splat(x->shape, 0)),
+                            b.Convert(x, any_type()),
+                            b.Convert(x, any_type()),
+                            b.Transpose(x, {1, 0})};
+    values.push_back(choices[random() % choices.size()]);
+  }
+  entry.set_root(
+      b.Tuple({values.back(), values[random() % values.size()], values[random() % values.size()]}));
+  EXPECT_OK(b.status());
+  return module;
+}
+
+// Takes the best estimate, even where that would need a trial.
+class TrustingTuner : public Tuner {
+  void Narrow(absl::Span<Choice> choices) override {
+    for (Choice& choice : choices) choice.candidates.resize(1);
+  }
+};
+
+// Epilogues move roundings, so this looks only for errors of the size of the result.
+TEST_F(LibraryTest, RandomLayersAreRightWithTheirEpiloguesInsideTheCallsOrApart) {
+  const char* count = std::getenv("FUSOR_RANDOM_GRAPHS");
+  for (int seed = 0; seed < (count != nullptr ? std::stoi(count) : 100); ++seed) {
+    std::mt19937 random(seed);
+    Module module = RandomLayers(random);
+    ASSERT_OK(RemoveDeadCode(module));
+    SCOPED_TRACE(ToString(module));
+    std::vector<Shape> shapes;
+    for (const Instruction* parameter : module.entry().Parameters())
+      shapes.push_back(parameter->shape);
+    const Leaves arguments = RandomArrays(shapes);
+    ASSERT_OK_AND_ASSIGN(const Leaves expected, Evaluate(module.entry(), arguments));
+    Tuner cautious;
+    TrustingTuner trusting;
+    ASSERT_OK_AND_ASSIGN(
+        program_, Compile(module, {device_->description()}, seed % 3 == 0 ? cautious : trusting));
+    ASSERT_OK_AND_ASSIGN(Executable executable, Executable::Load(*device_, program_));
+    ASSERT_OK_AND_ASSIGN(const Leaves actual, executable.Run(arguments));
+    for (size_t i = 0; i < expected.size(); ++i) {
+      const Literal zeros(expected[i].shape());
+      ASSERT_LE(Distance(actual[i], expected[i]), 0.05 * Distance(zeros, expected[i]))
+          << DescribeThunks(program_);
+    }
+  }
 }
 
 }  // namespace

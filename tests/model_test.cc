@@ -172,13 +172,6 @@ class EagerTuner : public Autotuner {
   }
 };
 
-double Distance(const Literal& a, const Literal& b) {
-  double squares = 0;
-  for (int64_t i = 0; i < a.shape().count(); ++i)
-    squares += std::pow(a.GetNumber(i) - b.GetNumber(i), 2);
-  return std::sqrt(squares);
-}
-
 // An epilogue skips roundings, so in bf16 it need not match the formula as written. It must be
 // about as close to the f32 result.
 absl::Status ExpectAsAccurate(const Leaves& actual, const Leaves& written,

@@ -97,6 +97,9 @@ absl::StatusOr<bool> FuseProducts(Module& module, const CompileOptions& options)
 
 absl::StatusOr<bool> FuseKernels(Module& module, const CompileOptions& options) {
   for (Computation* computation : module.ScheduledComputations()) {
+    for (const Instruction* op : computation->instructions()) {
+      if (op->kind() == OpKind::kProduct) return Internal(op->name, " is in no fusion");
+    }
     ASSIGN_OR_RETURN(const std::vector<Group> groups, GroupIntoKernels(*computation, options));
     RETURN_IF_ERROR(Rebuild(module, *computation, groups, options));
   }

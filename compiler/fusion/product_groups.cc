@@ -35,6 +35,7 @@ class ProductGrouper {
     for (const Instruction* product : products) {
       const FusionView& view = groups.emplace_back(Grow(product)).view;
       taken_.insert(view.body.begin(), view.body.end());
+      group_outputs_.insert(view.outputs[0]);
       read_by_groups_.insert(view.inputs.begin(), view.inputs.end());
     }
     return groups;
@@ -77,14 +78,17 @@ class ProductGrouper {
   }
 
   // Adds what is larger to store than to compute: broadcasts, and arrays of `type` made wider.
-  static void Absorb(Instruction* op, Type type, InstructionSet& members) {
+  // Behind another group's output there is no array to read.
+  void Absorb(Instruction* op, Type type, InstructionSet& members) const {
     if (op->Is(kBroadcast)) {
       members.insert(op);
       op = op->operand(0);
     }
     if (op->Is(kConstant) && op->shape.rank() == 0) members.insert(op);
     const Instruction* narrow = Unwidened(op);
-    for (; narrow->type() == type && op != narrow; op = op->operand(0)) members.insert(op);
+    for (; narrow->type() == type && op != narrow && !group_outputs_.contains(op);
+         op = op->operand(0))
+      members.insert(op);
   }
 
   // If their result is not stored, some kernel does the followers' work on its way. They then cost
@@ -109,6 +113,7 @@ class ProductGrouper {
   const CompileOptions& options_;
   InstructionMap<std::vector<Instruction*>> users_;
   InstructionSet taken_;
+  InstructionSet group_outputs_;
   InstructionSet read_by_groups_;
   PriceList prices_;
 };
