@@ -247,9 +247,9 @@ TEST_F(LibraryTest, RandomLayersAreRightWithTheirEpiloguesInsideTheCallsOrApart)
     ASSERT_OK_AND_ASSIGN(Executable executable, Executable::Load(*device_, program_));
     ASSERT_OK_AND_ASSIGN(const Leaves actual, executable.Run(arguments));
     for (size_t i = 0; i < expected.size(); ++i) {
-      const Literal zeros(expected[i].shape());
-      ASSERT_LE(Distance(actual[i], expected[i]), 0.05 * Distance(zeros, expected[i]))
-          << DescribeThunks(program_);
+      const double size = Distance(Literal(expected[i].shape()), expected[i]);
+      if (!std::isfinite(size)) continue;  // Many products in a row overflow.
+      ASSERT_LE(Distance(actual[i], expected[i]), 0.05 * size) << DescribeThunks(program_);
     }
   }
 }

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "absl/strings/substitute.h"
 #include "compiler/thunks/thunk_printer.h"
 #include "compiler/tuning/autotuner.h"
 #include "ir/builder.h"
@@ -93,6 +94,37 @@ TEST_P(ModelTest, ADonatedArrayIsUpdatedWithoutScratch) {
       ROOT y = T[4] dynamic-update-slice(x, part, start))")),
                 {{1, 2, 3, 4}, {8, 9}, {1}}, {{1, 8, 9, 4}});
   EXPECT_EQ(program_.arena_bytes(), 0) << DescribeThunks(program_);
+}
+
+TEST_P(ModelTest, RunningStatisticsAreUpdatedInPlaceByTheirReduction) {
+  for (const char* kept : {"0", "1"}) {
+    CheckEveryKindOfPlan(Donating("{1}: (1, {}, may-alias)",
+                                  ModuleWith(absl::Substitute(R"(
+        x = T[200,200] parameter(0)
+        running = T[200] parameter(1)
+        zero = T[] constant(0)
+        sum = T[200] reduce(x, zero), dimensions={$0}, to_apply=add
+        sums = T[200,200] broadcast(sum), dimensions={$1}
+        y = T[200,200] subtract(x, sums)
+        updated = T[200] add(running, sum)
+        change = T[200] subtract(running, sum)
+        ROOT all = (T[200,200], T[200], T[200]) tuple(y, updated, change))",
+                                                              *kept == '0' ? 1 : 0, kept))));
+    EXPECT_THAT(DescribeThunks(program_), HasSubstr("1 thunk(s)"));
+  }
+}
+
+TEST_P(ModelTest, AStatisticThatOtherThreadsReadIsNotOverwritten) {
+  ASSERT_OK(Check(Donating("{1}: (1, {}, may-alias)", ModuleWith(R"(
+      x = T[200,200] parameter(0)
+      running = T[200] parameter(1)
+      zero = T[] constant(0)
+      sum = T[200] reduce(x, zero), dimensions={0}, to_apply=add
+      updated = T[200] add(running, sum)
+      each = T[200,200] broadcast(updated), dimensions={1}
+      y = T[200,200] subtract(x, each)
+      ROOT both = (T[200,200], T[200]) tuple(y, updated))"))));
+  EXPECT_THAT(DescribeThunks(program_), HasSubstr("copy"));
 }
 
 TEST_P(ModelTest, IndependentBranchesRunOnSeveralStreams) {

@@ -11,13 +11,18 @@ namespace {
 using enum Alias::Kind;
 using Pairs = std::set<std::pair<int, int>>;
 
-Pairs OverwritesOfLoop(const FusionView& view) {
+// Whether the thread that stores an element of such an array computes it once, and alone.
+bool HasOneWriter(const FusionView& view, const Shape& array) {
+  const auto reduction = std::ranges::find(view.body, OpKind::kReduction, &Instruction::kind);
+  if (reduction != view.body.end()) return array.count() == (*reduction)->shape.count();
+  return absl::c_all_of(view.outputs,
+                        [&](const Instruction* x) { return x->dims() == array.dims(); });
+}
+
+Pairs OverwritesOfKernel(const FusionView& view) {
   Pairs pairs;
-  const auto has_other_dims = [&](const Instruction* x) {
-    return x->dims() != view.outputs[0]->dims();
-  };
-  if (view.HasReduction() || absl::c_any_of(view.outputs, has_other_dims)) return pairs;
   for (int input = 0; input < std::ssize(view.inputs); ++input) {
+    if (!HasOneWriter(view, view.inputs[input]->shape)) continue;
     InstructionSet dependents = {view.inputs[input]};
     for (const Instruction* op : view.body) {
       if (absl::c_any_of(op->operands,
@@ -39,7 +44,7 @@ Pairs OverwritesOfLoop(const FusionView& view) {
 
 Pairs ElementwiseOverwrites(const Computation& fused) {
   const FusionView view = FusionView::Of(fused);
-  if (!IsBundle(view)) return OverwritesOfLoop(view);
+  if (!IsBundle(view)) return OverwritesOfKernel(view);
   const auto users = UsersOf(fused);
   Pairs pairs;
   for (size_t i = 0; i < view.outputs.size(); ++i) {
