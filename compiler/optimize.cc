@@ -17,11 +17,13 @@
 #include "compiler/passes/expand/scan_expander.h"
 #include "compiler/passes/expand/scatter_expander.h"
 #include "compiler/passes/expand/sort_expander.h"
+#include "compiler/passes/expand/top_k_expander.h"
 #include "compiler/passes/expand/triangular_expander.h"
 #include "compiler/passes/pass.h"
 #include "compiler/passes/products/affine_folding.h"
 #include "compiler/passes/products/canonical_convolutions.h"
 #include "compiler/passes/products/canonical_dots.h"
+#include "compiler/passes/products/grouped_convolutions.h"
 #include "compiler/passes/products/layout_assignment.h"
 #include "compiler/passes/products/narrow_convolutions.h"
 #include "compiler/passes/simplify/approximations.h"
@@ -100,24 +102,35 @@ absl::Status Optimize(Module& module, const CompileOptions& options) {
       {"expand-random-bits", ExpandRandomBits},
       {"scan-long-windows", ScanLongWindows},
       {"expand-scatters", ExpandScatters},
+      {"expand-top-k", ExpandTopK},
       dce,
       {"expand-sorts", [&](Module& m) { return ExpandSorts(m, options.device); }},
       {"expand-depthwise", [&](Module& m) { return ExpandDepthwiseConvolutions(m, options); }},
       dce,
-      {"canonicalize-dots", [&](Module& m) { return CanonicalizeDots(m, options, is_taken); }},
       {"canonicalize-convolutions",
        [&](Module& m) { return CanonicalizeConvolutions(m, options, is_taken); }},
       dce,
       {"expand-convolutions", ExpandConvolutions},
-      {"expand-dots", ExpandDots},
       dce,
   }));
   RETURN_IF_ERROR(pipeline.Run({{"expand-batch-norm", ExpandBatchNorms}}));
   RETURN_IF_ERROR(clean_up());
-  RETURN_IF_ERROR(pipeline.Run(
-      {{"assign-layouts", AssignLayouts}, {"widen-convolutions", WidenNarrowConvolutions}, dce}));
+  RETURN_IF_ERROR(pipeline.Run({{"assign-layouts", AssignLayouts},
+                                {"widen-convolutions", WidenNarrowConvolutions},
+                                {"widen-groups", WidenConvolutionGroups},
+                                dce}));
   RETURN_IF_ERROR(clean_up());
-  RETURN_IF_ERROR(pipeline.Run({{"merge-transposes", MergeSeparatedTransposes}}));
+  const Pass merge_transposes = {"merge-transposes", MergeSeparatedTransposes};
+  RETURN_IF_ERROR(pipeline.Run({merge_transposes}));
+  RETURN_IF_ERROR(clean_up());
+  // A dot takes its arrays in the order that they now have.
+  RETURN_IF_ERROR(pipeline.Run(
+      {{"canonicalize-dots", [&](Module& m) { return CanonicalizeDots(m, options, is_taken); }},
+       dce,
+       {"expand-dots", ExpandDots},
+       dce}));
+  RETURN_IF_ERROR(clean_up());
+  RETURN_IF_ERROR(pipeline.Run({merge_transposes}));
   RETURN_IF_ERROR(clean_up());
   if (options.fuses_epilogues)
     RETURN_IF_ERROR(pipeline.Run({{"fold-affine-steps", FoldAffineSteps}, dce}));

@@ -17,16 +17,25 @@ namespace {
 
 // A fallback's estimate is rough, so it is tried only on a step that takes this many times as long.
 constexpr double kFallbackMargin = 2;
+// A library's other kernels take seconds to try, so its first ones must be this far off.
+constexpr double kWideSearchMargin = 6;
+constexpr double kWideSearchLossUs = 250;
+// Two kernels are tried in place of one that takes this many times its floor, and so much more over
+// all its uses.
+constexpr double kFloorMargin = 1.25;
+constexpr double kSplitLossUs = 30;
 
 absl::Status FillWithOffers(Choice& choice, const CompileOptions& options) {
   const FusionView view = FusionView::Of(*choice.fusion);
   ASSIGN_OR_RETURN(choice.candidates,
                    At("instruction " + view.outputs[0]->name, CollectOffers(view, options)));
   absl::c_move(OfferSplitPlans(view, options), std::back_inserter(choice.candidates));
-  const auto fallback = std::ranges::find(choice.candidates, true, &Candidate::is_fallback);
-  if (fallback != choice.candidates.end() && choice.candidates.size() > 1) {
-    choice.fallback = *fallback;
-    choice.candidates.erase(fallback);
+  if (choice.candidates[0].is_fallback) {
+    choice.candidates.resize(1);
+  } else {
+    absl::c_copy_if(choice.candidates, std::back_inserter(choice.fallbacks),
+                    std::mem_fn(&Candidate::is_fallback));
+    std::erase_if(choice.candidates, std::mem_fn(&Candidate::is_fallback));
   }
   return absl::OkStatus();
 }
@@ -87,9 +96,9 @@ class StepCompiler {
     ASSIGN_OR_RETURN(proto::Executable program,
                      candidate.plan->Compile(FusionView::Of(fusion), name, context_));
     program.set_name(fusion.name);
-    return Contender{
-        absl::StrFormat("estimated %7.1f: %s", candidate.estimated_us, candidate.plan->ToString()),
-        std::move(program), candidate.search, candidate.needs_trial};
+    return Contender{absl::StrFormat("estimated %7.1f: %s%s", candidate.estimated_us,
+                                     candidate.plan->ToString(), candidate.plan->Basis()),
+                     std::move(program), candidate.search, candidate.needs_trial};
   }
 
   void CompileCandidates(const std::vector<size_t>& numbers) {
@@ -134,25 +143,58 @@ class StepCompiler {
     return tuner_.Choose(std::move(contenders));
   }
 
-  // Brings in the fallback, if the libraries have no kernel or only a slow one.
+  // Looks further, if the first candidates have failed or have measured far above their estimates.
   absl::StatusOr<Contender> Reconsider(const Choice& choice, absl::StatusOr<Contender> winner) {
-    if (!choice.fallback) return winner;
-    const auto note = [&](std::string_view why) {
-      steps_.notes.push_back(absl::StrCat(choice.fusion->name, ": generated: ", why));
-    };
-    if (absl::IsUnimplemented(winner.status())) {
-      note(winner.status().message());
-      return At(winner.status().message(), Compile(*choice.fusion, *choice.fallback));
+    if (absl::IsUnimplemented(winner.status()) && !choice.fallbacks.empty()) {
+      Note(choice, absl::StrCat("generated: ", winner.status().message()));
+      std::vector<absl::StatusOr<Contender>> fallbacks;
+      for (const Candidate& offer : choice.fallbacks)
+        fallbacks.push_back(Compile(*choice.fusion, offer));
+      return At(winner.status().message(), Choose(std::move(fallbacks)));
     }
-    const double slow =
-        std::max(kFallbackMargin * choice.fallback->estimated_us, MostlyLaunchUs(options_.device));
-    if (!winner.ok() || winner->microseconds.value_or(0) <= slow) return winner;
-    winner->search = LibrarySearch::kFirst;  // From the rank that won.
-    winner->needs_trial = false;
-    ASSIGN_OR_RETURN(Contender faster,
-                     Choose({std::move(winner), Compile(*choice.fusion, *choice.fallback)}));
-    if (faster.search == LibrarySearch::kNoLibrary) note("that measured faster than the library");
+    if (!winner.ok() || !winner->microseconds) return winner;
+    return choice.CallsLibrary() ? TryOtherForms(choice, *std::move(winner))
+                                 : TryTwoKernels(choice, *std::move(winner));
+  }
+
+  absl::StatusOr<Contender> TryOtherForms(const Choice& choice, Contender winner) {
+    Contender wide = winner;
+    for (const Candidate& offer : choice.fallbacks | std::views::reverse) {
+      const double slow =
+          std::max(kFallbackMargin * offer.estimated_us, MostlyLaunchUs(options_.device));
+      if (winner.microseconds <= slow) continue;
+      ASSIGN_OR_RETURN(winner, Challenge(choice, std::move(winner), offer));
+    }
+    const double hopeless =
+        kWideSearchMargin * choice.candidates[0].estimated_us + kWideSearchLossUs;
+    if (wide.search != LibrarySearch::kTuned || winner.microseconds <= hopeless) return winner;
+    wide.search = LibrarySearch::kWide;
+    wide.microseconds.reset();
+    wide.program.mutable_thunks(0)->mutable_library()->set_rank(0);
+    return Choose({std::move(winner), std::move(wide)});
+  }
+
+  absl::StatusOr<Contender> TryTwoKernels(const Choice& choice, Contender winner) {
+    const FusionView view = FusionView::Of(*choice.fusion);
+    const double measured_us = *winner.microseconds;
+    const double loss_us = measured_us - kFloorMargin * LibraryUs(view, options_.device);
+    if (loss_us * choice.uses < kSplitLossUs || !IsKernel(*choice.fusion)) return winner;
+    const std::optional<Candidate> offer = OfferTwoKernels(view, options_);
+    if (!offer || offer->estimated_us > measured_us) return winner;
+    return Challenge(choice, std::move(winner), *offer);
+  }
+
+  absl::StatusOr<Contender> Challenge(const Choice& choice, Contender winner,
+                                      const Candidate& offer) {
+    const std::string before = winner.description;
+    ASSIGN_OR_RETURN(Contender faster, Choose({std::move(winner), Compile(*choice.fusion, offer)}));
+    if (faster.description != before)
+      Note(choice, offer.plan->ToString() + ": that measured faster");
     return faster;
+  }
+
+  void Note(const Choice& choice, std::string_view text) {
+    steps_.notes.push_back(absl::StrCat(choice.fusion->name, ": ", text));
   }
 
   const PlanContext& context_;

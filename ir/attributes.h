@@ -89,6 +89,16 @@ struct FloatFormat {
 // How a gather or scatter pairs windows of its operand with vectors of start indices. The windows
 // lie side by side in one array: gather's result, or scatter's updates.
 struct Indexing {
+  // A gather of whole slices across one dimension, by a vector of positions along it.
+  static Indexing Along(Dims dims, int64_t dimension) {
+    dims[dimension] = 1;
+    return {.window = OtherDimensions(static_cast<int>(dims.size()), {dimension}),
+            .collapsed = {dimension},
+            .indexed = {dimension},
+            .vector_dimension = 1,
+            .sizes = dims};
+  }
+
   // The operand dimensions that those windows keep.
   Dims KeptDimensions(int operand_rank) const {
     return OtherDimensions(operand_rank, Joined(collapsed, operand_batch));

@@ -113,6 +113,10 @@ Instruction* Builder::Take(Instruction* x, int64_t dimension, Instruction* posit
                  Pick(sizes, OtherDimensions(x->shape.rank(), {dimension})));
 }
 
+Instruction* Builder::TakeEach(Instruction* x, int64_t dimension, Instruction* positions) {
+  return Emit({Opcode::kGather, {}, {x, positions}, Indexing::Along(x->dims(), dimension)});
+}
+
 Instruction* Builder::Put(Instruction* x, int64_t dimension, Instruction* position,
                           Instruction* part) {
   if (!status_.ok()) return x;

@@ -75,7 +75,9 @@ class Builder {
 
   // The part of `x` at a scalar `position` along one dimension, which it drops.
   Instruction* Take(Instruction* x, int64_t dimension, Instruction* position);
-  // `x` with that part replaced.
+  // The parts at each of a vector of positions, which are clamped, side by side in that dimension.
+  Instruction* TakeEach(Instruction* x, int64_t dimension, Instruction* positions);
+  // `x` with the part at a scalar position replaced.
   Instruction* Put(Instruction* x, int64_t dimension, Instruction* position, Instruction* part);
 
   // Adds a computation for this one to call. `body` gets its parameters and returns its root.

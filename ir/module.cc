@@ -135,6 +135,12 @@ std::optional<Scalar> AsSplat(const Instruction& instruction) {
   return source.get<Literal>().Get(0);
 }
 
+bool IsSplatOf(const Instruction* op, double number) {
+  const std::optional<Scalar> value = AsSplat(*op);
+  return value &&
+         (IsFloat(op->type()) ? value->real : static_cast<double>(value->integer)) == number;
+}
+
 std::optional<Scalar> IdentityOf(Opcode opcode, Type type) {
   const int64_t lowest = IsSigned(type) ? INT64_MIN >> (64 - 8 * ByteWidth(type)) : 0;
   using enum Opcode;

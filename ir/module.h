@@ -139,6 +139,7 @@ std::optional<Opcode> AsBinaryOpcode(const Computation& computation);
 
 // The value of a scalar constant, or of a broadcast of one.
 std::optional<Scalar> AsSplat(const Instruction& instruction);
+bool IsSplatOf(const Instruction* op, double number);
 
 // The value that a fold by `opcode` can start from, if there is one. Such an opcode is also
 // associative and commutative.

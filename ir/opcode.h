@@ -19,6 +19,7 @@ enum class OpKind : uint8_t {
   kMovement,     // Each element is one element of an operand.
   kLookup,       // The same, at a place that other operands give.
   kWindow,       // Each element combines a window of the operands.
+  kSegments,     // Each element combines a range of rows that other operands give.
   kReduction,    // Each element combines whole dimensions.
   kScatter,      // Overwrites parts of an operand.
   kLeaf,         // No operands.
@@ -148,6 +149,8 @@ inline constexpr int kVariadic = -1;
   X(kUnfold,               "unfold",                 1,         0,         kMovement,    kFusor)   \
   /* (targets..., keys, updates...) -> the targets, updated in place. See ScatterRuns. */          \
   X(kScatterRuns,          "scatter-runs",           kVariadic, 1,         kScatter,     kFusor)   \
+  /* (rows, begins, ends) -> the fold of each range of rows, by an opcode with an identity. */     \
+  X(kSegmentReduce,        "segment-reduce",         3,         1,         kSegments,    kFusor)   \
   /* (arrays...) -> the same, after part of a sorting network. See SortPass. */                    \
   X(kSortPass,             "sort-pass",              kVariadic, 1,         kSortPass,    kFusor)   \
   /* (a, b) -> their product; all three are batches of matrices. */                                \

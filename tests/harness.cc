@@ -48,9 +48,14 @@ std::string KindOfPlan(const KernelPlan& chosen, const FusionView& view) {
   }
   if (!std::holds_alternative<ReductionPlan>(chosen)) return ToString(chosen);
   const auto& plan = std::get<ReductionPlan>(chosen);
-  const int64_t unkept =
-      plan.Steps(*ReductionDomain::Of(view)) - plan.register_steps - plan.shared_steps;
+  const ReductionDomain domain = *ReductionDomain::Of(view);
+  const int64_t unkept = plan.Steps(domain) - plan.register_steps - plan.shared_steps;
   const std::string text = plan.ToString();
+  if (!domain.column_folds().empty()) {
+    return absl::StrCat("column folds", plan.position_threads < kWarpSize ? " narrow" : "",
+                        plan.BlockParts() > 1 ? " wide" : "", plan.waves > 1 ? " waves" : "",
+                        plan.register_steps > 1 ? " steps" : "");
+  }
   return absl::StrCat(text.substr(0, text.find(" splits")), plan.waves > 1 ? " waves" : "",
                       unkept > 0              ? " memory"
                       : plan.shared_steps > 0 ? " shared"

@@ -1,5 +1,8 @@
 // Gathers, scatters and dynamic slices.
 
+#include <random>
+
+#include "absl/strings/substitute.h"
 #include "tests/harness.h"
 
 namespace fusor {
@@ -85,6 +88,61 @@ TEST_P(IndexingTest, LongRunsOfUpdatesSumInF32) {
                                type)))
         << type;
   }
+}
+
+// Small whole numbers add up exactly in any order. Runs begin and end on the seams between chunks
+// of every level, and on either side of them.
+TEST_P(IndexingTest, RunsOfEveryLengthAreFoldedOnce) {
+  std::vector<double> keys;
+  for (int key = -1; const int length : {3, 29, 32, 1, 31, 33, 895, 1024, 1, 2100, 64, 2, 5})
+    keys.insert(keys.end(), length, 2 * key++ + 1);
+  std::shuffle(keys.begin(), keys.end(), std::mt19937());
+  const auto count = std::ssize(keys);
+  const std::string functions = R"(
+      last {
+        a = T[] parameter(0)
+        ROOT b = T[] parameter(1)
+      })";
+  // A small target fetches its updates, and a large one is updated in place.
+  for (const int64_t places : {20, 20001, 2000003}) {
+    const int64_t width = places < 100000 ? 4 : 1;
+    std::vector<double> updates(count * width);
+    for (size_t i = 0; i < updates.size(); ++i) updates[i] = static_cast<double>(i * i % 13);
+    for (const std::string function : {"add", "maximum", "last"}) {
+      const std::vector<double> target(places * width, 2);
+      std::vector<double> expected = target;
+      for (int64_t i = 0; i < count * width; ++i) {
+        const auto place = static_cast<int64_t>(keys[i / width]);
+        if (place < 0 || place >= places) continue;
+        double& value = expected[place * width + i % width];
+        value = function == "add"    ? value + updates[i]
+                : function == "last" ? updates[i]
+                                     : std::max(value, updates[i]);
+      }
+      ExpectResults(ModuleWith(absl::Substitute(R"(
+          x = T[$0,$1] parameter(0)
+          i = s64[$2] parameter(1)
+          u = T[$2,$1] parameter(2)
+          ROOT y = T[$0,$1] scatter(x, i, u), update_window_dims={1}, inserted_window_dims={0},
+              scatter_dims_to_operand_dims={0}, index_vector_dim=1, to_apply=$3)",
+                                                places, width, count, function),
+                               "f32", functions),
+                    {target, keys, updates}, {expected});
+    }
+  }
+}
+
+TEST_P(IndexingTest, AScatterAlongAnInnerDimensionFusesUnderEveryKindOfPlan) {
+  CheckEveryKindOfPlan(ModuleWith(R"(
+      x = T[6,9,8] parameter(0)
+      i = s32[70] parameter(1)
+      u = T[6,9,70] parameter(2)
+      v = T[6,70,8] parameter(3)
+      y = T[6,9,8] scatter(x, i, u), update_window_dims={0,1}, inserted_window_dims={2},
+          scatter_dims_to_operand_dims={2}, index_vector_dim=1, to_apply=add
+      ROOT z = T[6,9,8] scatter(y, i, v), update_window_dims={0,2}, inserted_window_dims={1},
+          scatter_dims_to_operand_dims={1}, index_vector_dim=1, to_apply=maximum)",
+                                  "bf16"));
 }
 
 TEST_P(IndexingTest, AnUpdateMayComeFromItsOwnTarget) {

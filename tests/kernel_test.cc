@@ -87,6 +87,52 @@ TEST_P(KernelTest, BatchNormRunsAtEveryScopeWithRaggedSizes) {
   if (device_->description().is_host()) EXPECT_THAT(kinds, HasSubstr("waves"));
 }
 
+// The gradient of a norm, and that of the bias before it.
+TEST_P(KernelTest, RowsAndColumnsAreReducedInOnePass) {
+  for (const auto& [rows, columns, type] :
+       {std::tuple(1203, 96, "bf16"), {611, 520, "f32"}, {2001, 7, "f16"}, {128, 128, "f64"}}) {
+    CheckEveryKindOfPlan(ModuleWith(absl::Substitute(R"(
+        x = T[$0,$1] parameter(0)
+        dy = T[$0,$1] parameter(1)
+        zero = T[] constant(0)
+        start = T[] constant(3)
+        product = T[$0,$1] multiply(x, dy)
+        peak = T[$0] reduce(product, zero), dimensions={1}, to_apply=maximum
+        peaks = T[$0,$1] broadcast(peak), dimensions={0}
+        dx = T[$0,$1] subtract(dy, peaks)
+        dscale = T[$1] reduce(product, start), dimensions={0}, to_apply=add
+        dbias = T[$1] reduce(dx, zero), dimensions={0}, to_apply=add
+        most = T[$1] reduce(x, zero), dimensions={0}, to_apply=maximum
+        both = T[$1] multiply(dbias, most)
+        ROOT all = (T[$0,$1], T[$1], T[$1]) tuple(dx, dscale, both))",
+                                                     rows, columns),
+                                    type));
+  }
+  const std::string kinds = absl::StrJoin(kinds_run_, "\n");
+  for (const char* kind : {"column folds narrow", "column folds wide", "steps"})
+    EXPECT_THAT(kinds, HasSubstr(kind));
+}
+
+TEST_P(KernelTest, OddRowsOfAPaddedArrayAreReadAsVectors) {
+  const std::string hlo = ModuleWith(R"(
+      padded = bf16[37,1208] parameter(0)
+      rows = bf16[37,1201] slice(padded), slice={[0:37], [0:1201]}
+      x = T[37,1201] convert(rows)
+      zero = T[] constant(0)
+      count = T[] constant(1201)
+      sum = T[37] reduce(x, zero), dimensions={1}, to_apply=add
+      counts = T[37] broadcast(count), dimensions={}
+      mean = T[37] divide(sum, counts)
+      means = T[37,1201] broadcast(mean), dimensions={0}
+      centered = T[37,1201] subtract(x, means)
+      squares = T[37,1201] multiply(centered, centered)
+      spread = T[37] reduce(squares, zero), dimensions={1}, to_apply=add
+      peak = T[37] reduce(centered, zero), dimensions={1}, to_apply=maximum
+      ROOT both = (T[37], T[37]) tuple(spread, peak))");
+  CheckEveryKindOfPlan(hlo);
+  EXPECT_THAT(program_.kernels(0).plan(), HasSubstr("lanes=8"));
+}
+
 TEST_P(KernelTest, BatchNormOpcodesOnBothRoutes) {
   for (const DnnRoute route : {DnnRoute::kGenerated, DnnRoute::kCudnn}) {
     if (route == DnnRoute::kCudnn && device_->description().is_host()) continue;

@@ -5,6 +5,7 @@
 #include <sstream>
 
 #include "absl/strings/match.h"
+#include "absl/strings/substitute.h"
 #include "compiler/passes/simplify/dce.h"
 #include "compiler/thunks/thunk_printer.h"
 #include "compiler/tuning/autotuner.h"
@@ -33,7 +34,7 @@ class TunerWithoutFallbacks : public Autotuner {
   using Autotuner::Autotuner;
 
   void Narrow(absl::Span<Choice> choices) override {
-    for (Choice& choice : choices) choice.fallback.reset();
+    for (Choice& choice : choices) choice.fallbacks.clear();
     Autotuner::Narrow(choices);
   }
 };
@@ -115,9 +116,103 @@ TEST_F(LibraryTest, AGeneratedProductBeatsASlowLibraryUnlessThatWasAskedFor) {
       ROOT y = T[1,32,32,8] convolution(x, w), window={size=2x2 pad=1_1x1_1 rhs_dilate=2x2},
           dim_labels=b01f_o01i->b01f)");
   ASSERT_OK_AND_ASSIGN(const std::string free, Thunks(hlo, 2));
-  EXPECT_THAT(free, AllOf(HasSubstr("generated: that measured faster"), Not(HasSubstr("cudnn"))));
+  EXPECT_THAT(free,
+              AllOf(HasSubstr("from primitives: that measured faster"), Not(HasSubstr("cudnn"))));
   ASSERT_OK_AND_ASSIGN(const std::string asked, Thunks(hlo, 2, DnnRoute::kCudnn));
   EXPECT_THAT(asked, HasSubstr("cudnn convolution"));
+}
+
+TEST_F(LibraryTest, TheSearchWidensIfTheFirstKernelsAreFarOff) {
+  libraries_.delay = [](bool, int rank) { return rank == 2 ? 0 : kSlowMs; };
+  ASSERT_OK(Thunks<TunerWithoutFallbacks>(ModuleWith(R"(
+      x = T[64,64] parameter(0)
+      ROOT y = T[64,64] dot(x, x), lhs_contracting_dims={1}, rhs_contracting_dims={0})"),
+                                          4));
+  EXPECT_EQ(rank(), 2);
+}
+
+class UnfoldingTuner : public Tuner {
+ public:
+  UnfoldingTuner(Device&, int, std::ostream*) {}
+
+  void Narrow(absl::Span<Choice> choices) override {
+    for (Choice& choice : choices) {
+      if (choice.fallbacks.size() > 1) choice.candidates = {choice.fallbacks[1]};
+    }
+    Tuner::Narrow(choices);
+  }
+};
+
+TEST_F(LibraryTest, AConvolutionAndItsGradientsUnfoldOnTheSideWithFewerChannels) {
+  for (const auto& [from, to, stride, height] :
+       {std::tuple(48, 8, 1, 12), {8, 48, 1, 12}, {96, 8, 2, 6}, {16, 48, 2, 6}}) {
+    const std::string options = absl::Substitute(
+        R"("layout": "NHWC", "stride": [$0, 1], "padding": [7, 1], "dilation": [7, 2])", stride);
+    ASSERT_OK_AND_ASSIGN(
+        const std::string thunks,
+        Thunks<UnfoldingTuner>(ModuleWith(absl::Substitute(R"(
+        x = T[2,12,11,$0] parameter(0)
+        w = T[$1,3,2,$0] parameter(1)
+        dy = T[2,$2,11,$1] parameter(2)
+        y = T[2,$2,11,$1] custom-call(x, w), custom_call_target="fusor.convolution",
+            backend_config={$3}
+        dx = T[2,12,11,$0] custom-call(dy, w), custom_call_target="fusor.convolution_data_grad",
+            backend_config={$3, "input_size": [12, 11]}
+        dw = T[$1,3,2,$0] custom-call(x, dy), custom_call_target="fusor.convolution_filter_grad",
+            backend_config={$3, "filter_size": [3, 2]}
+        ROOT all = (T[2,$2,11,$1], T[2,12,11,$0], T[$1,3,2,$0]) tuple(y, dx, dw))",
+                                                           from, to, height, options)),
+                               0));
+    EXPECT_THAT(thunks, AllOf(HasSubstr("cublas matmul"), Not(HasSubstr("cudnn"))));
+  }
+}
+
+TEST_F(LibraryTest, OddGroupsAreWidenedWithZeros) {
+  ASSERT_OK_AND_ASSIGN(const std::string thunks, Thunks(ModuleWith(R"(
+      x = T[4,12,12,36] parameter(0)
+      w = T[30,3,3,12] parameter(1)
+      dy = T[4,12,12,30] parameter(2)
+      y = T[4,12,12,30] custom-call(x, w), custom_call_target="fusor.convolution",
+          backend_config={"layout": "NHWC", "groups": 3, "padding": [1, 1]}
+      dx = T[4,12,12,36] custom-call(dy, w), custom_call_target="fusor.convolution_data_grad",
+          backend_config={"layout": "NHWC", "groups": 3, "padding": [1, 1], "input_size": [12, 12]}
+      dw = T[30,3,3,12] custom-call(x, dy), custom_call_target="fusor.convolution_filter_grad",
+          backend_config={"layout": "NHWC", "groups": 3, "padding": [1, 1], "filter_size": [3, 3]}
+      ROOT all = (T[4,12,12,30], T[4,12,12,36], T[30,3,3,12]) tuple(y, dx, dw))",
+                                                                   "bf16"),
+                                                        0));
+  for (const proto::Thunk& thunk : program_.thunks()) {
+    if (thunk.has_library()) EXPECT_EQ(thunk.inputs(0).size(), 4 * 12 * 12 * 48 * 2) << thunks;
+  }
+  EXPECT_THAT(thunks, HasSubstr("cudnn convolution-weight-gradient"));
+}
+
+// Says that every kernel is very slow, and that two in its place are not.
+class SplittingTuner : public Tuner {
+ public:
+  SplittingTuner(Device&, int, std::ostream*) {}
+
+  absl::StatusOr<Contender> Choose(std::vector<Contender> contenders) override {
+    contenders.back().microseconds = 1e6;
+    return std::move(contenders.back());
+  }
+};
+
+TEST_F(LibraryTest, AKernelThatMeasuresSlowIsTriedAsTwoWhichMayNotWorkInPlace) {
+  const std::string hlo = absl::StrReplaceAll(
+      ModuleWith(R"(
+      total = T[300] parameter(0)
+      x = T[300,64] parameter(1)
+      zero = T[] constant(0)
+      sum = T[300] reduce(x, zero), dimensions={1}, to_apply=add
+      sums = T[300,64] broadcast(sum), dimensions={0}
+      y = T[300,64] subtract(x, sums)
+      updated = T[300] add(total, sum)
+      ROOT both = (T[300], T[300,64]) tuple(updated, y))"),
+      {{"HloModule test", "HloModule test, input_output_alias={ {0}: (0, {}, may-alias) }"}});
+  ASSERT_OK_AND_ASSIGN(const std::string thunks, Thunks<SplittingTuner>(hlo, 0));
+  EXPECT_THAT(thunks,
+              AllOf(HasSubstr(", then "), HasSubstr("kernel fused_rest"), HasSubstr("  copy")));
 }
 
 // A grouped layer with both gradients, one with a single tap, and one along a single dimension.

@@ -191,7 +191,7 @@ class EagerTuner : public Autotuner {
   using Autotuner::Autotuner;
 
   void Narrow(absl::Span<Choice> choices) override {
-    for (Choice& choice : choices) choice.fallback.reset();
+    for (Choice& choice : choices) choice.fallbacks.clear();
     Autotuner::Narrow(choices);
   }
 

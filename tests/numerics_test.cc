@@ -125,6 +125,15 @@ TEST_P(NumericsTest, OnlyWhatIsRoundedOffIsApproximated) {
               AllOf(approximates("exponential"), Not(approximates("divide"))));
   EXPECT_THAT(optimized("ROOT both = (bf16[64], T[64]) tuple(narrow, e)"),
               AllOf(Not(approximates("exponential")), approximates("divide")));
+  const std::string logistic = R"(
+      one = T[] constant(1)
+      ones = T[64] broadcast(one), dimensions={}
+      sum = T[64] add(ones, e)
+      logistic = T[64] divide(ones, sum)
+      silu = T[64] multiply(x, logistic)
+      )";
+  EXPECT_THAT(optimized(logistic), Not(approximates("divide")));
+  EXPECT_THAT(optimized(logistic + "ROOT y = bf16[64] convert(silu)"), approximates("divide"));
 }
 
 TEST_P(NumericsTest, LogarithmsAndRootsOfPowersAreWhole) {

@@ -51,10 +51,50 @@ TEST_P(SequenceTest, SortsRowsLongerThanABlockHolds) {
   }
 }
 
+TEST_P(SequenceTest, SortsOneRowOnSeveralBlocks) {
+  for (const char* dims : {"1,513", "1,2401", "2,9000"})
+    EXPECT_OK(Check(SortWithPositions(dims, "f32", "direction=GT"))) << dims;
+}
+
 TEST_P(SequenceTest, TopKBreaksTiesByPosition) {
   ExpectResults(
       ModuleWith("x = T[5] parameter(0)\n ROOT y = (T[3], s32[3]) topk(x), k=3, largest=true"),
       {{1, 7, 3, 7, 3}}, {{7, 7, 3}, {1, 3, 2}});
+}
+
+// With so few values of the narrow types, nearly every choice is a tie, with the padding too.
+TEST_P(SequenceTest, TopKOfLongRowsSortsOnlyTheirBestChunks) {
+  for (const auto& [type, length, k, largest] : {std::tuple("f32", 70001, 50, true),
+                                                 {"bf16", 5003, 7, false},
+                                                 {"s8", 1500, 90, true},
+                                                 {"u32", 1025, 1, true},
+                                                 {"f64", 1100, 3, false}}) {
+    EXPECT_OK(Check(ModuleWith(absl::Substitute(R"(
+        x = T[3,$0] parameter(0)
+        ROOT y = (T[3,$1], s32[3,$1]) topk(x), k=$1, largest=$2)",
+                                                length, k, largest),
+                               type)))
+        << type;
+    EXPECT_LT(program_.arena_bytes(), 200000);
+  }
+}
+
+TEST_P(SequenceTest, IntegersAloneAreSortedWithoutPositions) {
+  for (const char* type : {"s8", "u16", "s32", "u32"}) {
+    for (const char* direction : {"LT", "GT"}) {
+      EXPECT_OK(Check(ModuleWith(
+          "x = T[700,3] parameter(0)\n ROOT y = T[700,3] sort(x), dimensions={0}, to_apply=order",
+          type,
+          absl::Substitute(R"(
+          order {
+            a = T[] parameter(0)
+            b = T[] parameter(1)
+            ROOT first = pred[] compare(a, b), direction=$0
+          })",
+                           direction))))
+          << type << direction;
+    }
+  }
 }
 
 TEST_P(SequenceTest, RunningSumsCountTheirInitialValueOnce) {

@@ -105,7 +105,8 @@ class StandIn : public Library {
     if (!current->has_kernels) return Unimplemented("the stand-in has no kernel");
     ASSIGN_OR_RETURN(const Call call, kRead(config));
     std::vector<LibraryKernel> kernels;
-    for (int rank = search.first_rank; rank < std::min(2, search.first_rank + search.most);
+    const int first = search.first_rank.value_or(0);
+    for (int rank = first; rank < std::min(search.first_rank ? 3 : 2, first + search.most);
          ++rank) {
       kernels.push_back({rank, 100 + rank, 0, [call, rank](Stream&, auto buffers, void*) {
                            return Run(call, rank, buffers);

@@ -7,7 +7,8 @@
 namespace fusor {
 
 // While one of these lives, cuBLASLt's products and cuDNN's convolutions are computed on the host,
-// from the same configs. Each has two kernels. There is none for cuDNN's other ops.
+// from the same configs. Each has two kernels, and a third for a wide search. There is none for
+// cuDNN's other ops.
 struct StandInLibraries {
   StandInLibraries();
   ~StandInLibraries();

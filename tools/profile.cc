@@ -26,7 +26,9 @@ Profile::Profile(const proto::Executable& program, const Executable& loaded,
                .stream = thunk.stream(),
                .registers = loaded.thunks()[rows_.size()].registers(),
                .bytes = 0,
-               .microseconds = microseconds[rows_.size()]};
+               .microseconds = microseconds[rows_.size()],
+               .arithmetic_us = thunk.arithmetic_us(),
+               .estimated_us = thunk.estimated_us()};
     for (const std::string& source : thunk.sources()) row.sources.push_back(Printable(source));
     for (const auto* slices : {&thunk.inputs(), &thunk.outputs()}) {
       for (const proto::BufferSlice& slice : *slices) row.bytes += slice.size();
@@ -59,7 +61,9 @@ llvm::json::Object Profile::ToJson(const Row& row) {
                             {"registers", row.registers},
                             {"bytes", row.bytes},
                             {"time_us", row.microseconds},
-                            {"floor_us", row.floor_us}};
+                            {"floor_us", row.floor_us},
+                            {"arithmetic_us", row.arithmetic_us},
+                            {"estimated_us", row.estimated_us}};
 }
 
 llvm::json::Array Profile::Json() const {

@@ -31,6 +31,8 @@ class Profile {
     int64_t bytes;
     double microseconds;
     double floor_us;
+    double arithmetic_us;
+    double estimated_us;
   };
 
   static llvm::json::Object ToJson(const Row& row);

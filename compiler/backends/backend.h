@@ -27,6 +27,8 @@ class Plan {
   virtual ~Plan() = default;
 
   virtual std::string ToString() const = 0;
+  // What its estimate was made from, for the tuner's log.
+  virtual std::string Basis() const { return ""; }
   // The choices that make it what it is. Plans that share most of them take much the same time.
   virtual Dims Traits() const { return {}; }
   // A program from the view's inputs to its outputs. It needs no device. `name` is safe in PTX.
@@ -40,6 +42,8 @@ enum class LibrarySearch : uint8_t {
   kFirst,
   // The fastest of as many as the tuner likes.
   kTuned,
+  // The same of more, even of those that take long to set up.
+  kWide,
   // The user asked for them to be timed, even with tuning off.
   kRequested,
 };

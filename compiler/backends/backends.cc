@@ -1,5 +1,7 @@
 #include "compiler/backends/backends.h"
 
+#include <cmath>
+
 #include "compiler/backends/cublas/cublas_backend.h"
 #include "compiler/backends/cudnn/cudnn_backend.h"
 #include "compiler/backends/generated/generated_backend.h"
@@ -21,7 +23,9 @@ absl::StatusOr<std::vector<Candidate>> CollectOffers(const FusionView& view,
     if (offers.ok()) std::ranges::move(*offers, std::back_inserter(all));
   }
   if (all.empty()) return refusal;
-  std::ranges::stable_sort(all, {}, &Candidate::estimated_us);
+  std::ranges::stable_sort(all, {}, [](const Candidate& offer) {
+    return offer.is_fallback ? INFINITY : offer.estimated_us;
+  });
   return all;
 }
 

@@ -87,22 +87,30 @@ double InstructionCost(const Instruction& op) {
   if (op.Is(kMoments)) return kMomentsInstructions;
   if (op.kind() == OpKind::kLookup) return kLookupInstructions;
   if (op.Is(kReduce)) return CalleeCost(op);
+  if (op.Is(kSegmentReduce)) return RowsInFlight(op) * (CalleeCost(op) + kSelectTapInstructions);
   if (op.kind() != OpKind::kWindow) return 0;
   return static_cast<double>(Product(FoldExtents(op))) *
          (CalleeCost(op) + (op.Is(kReduceWindow) ? kPoolTapInstructions : kSelectTapInstructions));
 }
 
+double ArithmeticUs(const FusionView& view, const DeviceDescription& device) {
+  const Instruction* product = view.FindProduct();
+  if (product == nullptr) return 0;
+  const double lanes = IsNarrowFloat(product->operand(0)->type()) ? device.tensor_lanes_per_cycle
+                       : UsesTf32(*product) ? device.tensor_lanes_per_cycle / 2
+                                            : device.lanes_per_cycle;
+  return Multiplications(*product) / (device.multiprocessors * lanes * device.cycles_per_us);
+}
+
+double TotalUs(const TimeTerms& terms, const TimeTerms& weights, const DeviceDescription& device) {
+  return device.launch_us + weights.serial * terms.serial +
+         Overlapped({weights.memory * terms.memory, weights.caches * terms.caches,
+                     weights.issue * terms.issue, weights.latency * terms.latency});
+}
+
 double LibraryUs(const FusionView& view, const DeviceDescription& device) {
-  double arithmetic_us = 0;
-  if (const Instruction* product = view.FindProduct()) {
-    const double lanes = IsNarrowFloat(product->operand(0)->type()) ? device.tensor_lanes_per_cycle
-                         : UsesTf32(*product) ? device.tensor_lanes_per_cycle / 2
-                                              : device.lanes_per_cycle;
-    arithmetic_us = Multiplications(*product) /
-                    (kLibraryEfficiency * device.multiprocessors * lanes * device.cycles_per_us);
-  }
-  return device.launch_us +
-         Overlapped({static_cast<double>(view.Bytes()) / device.bytes_per_us, arithmetic_us});
+  return device.launch_us + Overlapped({static_cast<double>(view.Bytes()) / device.bytes_per_us,
+                                        ArithmeticUs(view, device) / kLibraryEfficiency});
 }
 
 double IssueUs(double instructions, const DeviceDescription& device) {

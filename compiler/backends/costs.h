@@ -12,6 +12,13 @@ namespace fusor {
 // Machine instructions for one element, its operands' aside.
 double InstructionCost(const Instruction& op);
 
+// The time of the view's product at the chip's peak, or 0 if it has none.
+double ArithmeticUs(const FusionView& view, const DeviceDescription& device);
+
+// The time of a kernel, launch included.
+double TotalUs(const fitted::TimeTerms& terms, const fitted::TimeTerms& weights,
+               const DeviceDescription& device);
+
 // The time of a library's call, from its bytes and its product's arithmetic.
 double LibraryUs(const FusionView& view, const DeviceDescription& device);
 

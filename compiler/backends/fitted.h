@@ -15,6 +15,8 @@ inline constexpr double kPowerInstructions = 60;
 inline constexpr double kLibmInstructions = 20;
 inline constexpr double kMomentsInstructions = 3;
 inline constexpr double kLookupInstructions = 3;
+// What it is worth to avoid a load that shares no sector with its neighbours'.
+inline constexpr double kScatteredInstructions = 24;
 // Beside its function, each tap of a window tests a guard or a tap's number, and selects.
 inline constexpr double kPoolTapInstructions = 0.5;
 inline constexpr double kSelectTapInstructions = 2;
@@ -24,6 +26,19 @@ inline constexpr double kWideFactor = 4;
 inline constexpr double kFreeInstructions = 12;
 // Times that overlap combine as this norm: 1 would be their sum, and infinity their maximum.
 inline constexpr double kOverlapNorm = 4;
+
+// The parts of a kernel's time. The first comes on top of the others, which overlap.
+struct TimeTerms {
+  double serial = 0;
+  double memory = 0;
+  double caches = 0;
+  double issue = 0;
+  double latency = 0;
+};
+
+// ---- What each part counts for. tools/benchmark/refit.py prints these lines.
+inline constexpr TimeTerms kLoopWeights = {1.00, 1.00, 1.00, 1.00, 1.00};
+inline constexpr TimeTerms kReductionWeights = {1.00, 1.00, 1.00, 0.70, 1.00};
 
 // ---- Loop kernels.
 
@@ -60,8 +75,6 @@ inline constexpr double kReductionSetupInstructions = 60;
 inline constexpr double kStepLoadInstructions = 8;
 inline constexpr double kStepStoreInstructions = 4;
 inline constexpr double kExchangeInstructions = 12;
-// The trace counts multiplies, adds and conversions that end up fused or hoisted.
-inline constexpr double kAssemblerSavings = 0.7;
 // For addresses, indices and the values in flight through one element's arithmetic.
 inline constexpr int kWorkingRegisters = 28;
 // An exchange within a warp, a block, a cluster and a grid.
@@ -72,6 +85,9 @@ inline constexpr double kClusterExchangeUs = 0.8;
 inline constexpr double kClusterBlockUs = 0.05;
 inline constexpr double kGridExchangeUs = 2.0;
 inline constexpr double kGridWordUs = 1.5e-4;
+// For a block to merge one step of one column fold, and for a round of loads of the blocks' totals.
+inline constexpr double kColumnStepUs = 0.15;
+inline constexpr double kColumnRoundUs = 0.6;
 // A second read finds the most recent part of its array in L2, where it costs less.
 inline constexpr double kRecentShareOfL2 = 0.35;
 inline constexpr double kL2HitSavings = 0.55;

@@ -17,7 +17,10 @@ class LibraryPlan : public Plan {
   absl::StatusOr<proto::Executable> Compile(const FusionView& view, const std::string& name,
                                             const PlanContext& context) const override {
     proto::Executable program = EmptyProgram(view, name, context.options.device.arch);
-    *AddThunk(program, view, inputs_).mutable_library() = call_;
+    proto::Thunk& thunk = AddThunk(program, view, inputs_);
+    *thunk.mutable_library() = call_;
+    thunk.set_estimated_us(static_cast<float>(LibraryUs(view, context.options.device)));
+    thunk.set_arithmetic_us(static_cast<float>(ArithmeticUs(view, context.options.device)));
     return program;
   }
 

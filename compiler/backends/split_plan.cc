@@ -11,66 +11,132 @@ namespace {
 
 using proto::BufferSlice;
 
-struct Part {
-  FusionView view;
-  std::shared_ptr<const Plan> plan;
+// A view in two parts. The second reads some of what the first stores.
+struct Cut {
+  // The first part computes `seeds`, and any outputs and reductions on the way to them.
+  static Cut After(const FusionView& view, const Instructions& seeds) {
+    const auto is_input = [&](const Instruction* op) { return view.IsInput(op); };
+    const auto is_output = [&](const Instruction* op) {
+      return absl::c_linear_search(view.outputs, op);
+    };
+    Instructions stored = FusionView::Of(seeds, is_input).body;
+    std::erase_if(stored, [&](const Instruction* op) {
+      return !is_output(op) && op->kind() != OpKind::kReduction &&
+             !absl::c_linear_search(seeds, op);
+    });
+    const auto is_stored = [&](const Instruction* op) { return absl::c_linear_search(stored, op); };
+    Instructions left = view.outputs;
+    std::erase_if(left, is_stored);
+    FusionView rest =
+        FusionView::Of(left, [&](const Instruction* op) { return is_input(op) || is_stored(op); });
+    std::erase_if(stored,
+                  [&](const Instruction* op) { return !is_output(op) && !rest.IsInput(op); });
+    return {FusionView::Of(stored, is_input), std::move(rest)};
+  }
+
+  FusionView first;
+  FusionView rest;
 };
 
 class SplitPlan : public Plan {
  public:
-  SplitPlan(Part product, Part rest) : product_(std::move(product)), rest_(std::move(rest)) {}
+  SplitPlan(Cut cut, std::shared_ptr<const Plan> first, std::shared_ptr<const Plan> rest)
+      : cut_(std::move(cut)), first_(std::move(first)), rest_(std::move(rest)) {}
 
   std::string ToString() const override {
-    return absl::StrCat(product_.plan->ToString(), ", then ", rest_.plan->ToString());
+    return absl::StrCat(first_->ToString(), ", then ", rest_->ToString());
   }
 
   absl::StatusOr<proto::Executable> Compile(const FusionView& view, const std::string& name,
                                             const PlanContext& context) const override {
-    ASSIGN_OR_RETURN(const proto::Executable first,
-                     product_.plan->Compile(product_.view, name, context));
+    // Two kernels cannot have one name.
+    const bool is_product = view.FindProduct() != nullptr;
+    ASSIGN_OR_RETURN(const proto::Executable first, first_->Compile(cut_.first, name, context));
     ASSIGN_OR_RETURN(const proto::Executable second,
-                     rest_.plan->Compile(rest_.view, name, context));
+                     rest_->Compile(cut_.rest, is_product ? name : name + "_rest", context));
     proto::Executable program = EmptyProgram(view, name, context.options.device.arch);
-    // The parts' scratch comes after the product.
-    const Instruction* product = product_.view.outputs[0];
-    const BufferSlice between = SliceAt(BufferSlice::ARENA, 0, product->shape.bytes());
-    BufferSlice scratch = between;
-    scratch.set_offset(RoundUp(between.size(), kBufferAlignment));
-    program.set_arena_bytes(scratch.offset() + std::max(first.arena_bytes(), second.arena_bytes()));
 
-    Slices inputs = ArgumentSlices(view, rest_.view.inputs);
-    inputs[std::ranges::find(rest_.view.inputs, product) - rest_.view.inputs.begin()] = between;
-    Thunks& thunks = *program.mutable_thunks();
-    thunks = Subprogram(first, program)
-                 .Call(ArgumentSlices(view, product_.view.inputs), {between}, scratch);
-    thunks.MergeFrom(Subprogram(second, program).Call(inputs, ResultSlices(view), scratch));
+    InstructionMap<BufferSlice> places;
+    const Slices ends = Joined(ArgumentSlices(view, view.inputs), ResultSlices(view));
+    for (size_t i = 0; const Instruction* array : Joined(view.inputs, view.outputs))
+      places[array] = ends[i++];
+    // The parts' scratch comes after the arrays between them.
+    BufferSlice next = SliceAt(BufferSlice::ARENA, 0, 0);
+    for (const Instruction* array : cut_.first.outputs) {
+      next.set_size(array->shape.bytes());
+      if (places.emplace(array, next).second)
+        next.set_offset(next.offset() + RoundUp(next.size(), kBufferAlignment));
+    }
+    program.set_arena_bytes(next.offset() + std::max(first.arena_bytes(), second.arena_bytes()));
+
+    const auto slices = [&](const Instructions& arrays) {
+      Slices found;
+      for (const Instruction* array : arrays) found.push_back(places.at(array));
+      return found;
+    };
+    for (const auto& [part, code] : {std::pair(&cut_.first, &first), {&cut_.rest, &second}}) {
+      program.mutable_thunks()->MergeFrom(
+          Subprogram(*code, program).Call(slices(part->inputs), slices(part->outputs), next));
+    }
     return program;
   }
 
  private:
-  Part product_;
-  Part rest_;
+  Cut cut_;
+  std::shared_ptr<const Plan> first_;
+  std::shared_ptr<const Plan> rest_;
 };
+
+// Each plan for the first part, followed by the best for the rest.
+std::vector<Candidate> OfferCut(const Cut& cut, const CompileOptions& options) {
+  if (cut.rest.outputs.empty()) return {};
+  const absl::StatusOr<std::vector<Candidate>> rest = CollectOffers(cut.rest, options);
+  if (!rest.ok()) return {};
+  std::vector<Candidate> plans =
+      CollectOffers(cut.first, options).value_or(std::vector<Candidate>());
+  std::erase_if(plans, [](const Candidate& offer) { return offer.is_fallback; });
+  if (cut.first.FindProduct() == nullptr && !plans.empty()) plans.resize(1);
+  for (Candidate& offer : plans) {
+    offer.plan = std::make_shared<SplitPlan>(cut, offer.plan, rest->front().plan);
+    offer.estimated_us += rest->front().estimated_us;
+  }
+  return plans;
+}
+
+// Merges join arrays of different sizes, or siblings of one size, so those are where to cut.
+std::vector<Instructions> SeedsOfCuts(const FusionView& view) {
+  constexpr size_t kMaxCuts = 6;
+  std::map<int64_t, Instructions> by_count;
+  for (const Instruction* op : view.body) {
+    if (op->kind() == OpKind::kReduction || absl::c_linear_search(view.outputs, op))
+      by_count[op->shape.count()].push_back(op);
+  }
+  std::vector<Instructions> seeds;
+  for (const auto& [count, arrays] : by_count) seeds.push_back(arrays);
+  for (const Instruction* array : by_count.rbegin()->second) {
+    if (seeds.size() < kMaxCuts && by_count.rbegin()->second.size() > 1) seeds.push_back({array});
+  }
+  return seeds;
+}
 
 }  // namespace
 
 std::vector<Candidate> OfferSplitPlans(const FusionView& view, const CompileOptions& options) {
   const Instruction* product = view.FindProduct();
-  if (product == nullptr || view.outputs == Instructions{product}) return {};
-  const FusionView first =
-      FusionView::Of({product}, [&](const Instruction* op) { return view.IsInput(op); });
-  const FusionView rest = FusionView::Of(
-      view.outputs, [&](const Instruction* op) { return op == product || view.IsInput(op); });
-  const absl::StatusOr<std::vector<Candidate>> kernels = CollectOffers(rest, options);
-  if (!kernels.ok()) return {};
-  std::vector<Candidate> plans = CollectOffers(first, options).value_or(std::vector<Candidate>());
-  std::erase_if(plans, [](const Candidate& call) { return call.is_fallback; });
-  for (Candidate& call : plans) {
-    call.plan =
-        std::make_shared<SplitPlan>(Part{first, call.plan}, Part{rest, kernels->front().plan});
-    call.estimated_us += kernels->front().estimated_us;
+  return product != nullptr ? OfferCut(Cut::After(view, {product}), options)
+                            : std::vector<Candidate>();
+}
+
+std::optional<Candidate> OfferTwoKernels(const FusionView& view, const CompileOptions& options) {
+  std::optional<Candidate> best;
+  // A bundle is made of kernels that were planned apart.
+  if (view.outputs[0]->Is(Opcode::kFusion)) return best;
+  for (const Instructions& seeds : SeedsOfCuts(view)) {
+    for (Candidate& offer : OfferCut(Cut::After(view, seeds), options)) {
+      if (!best || offer.estimated_us < best->estimated_us) best = std::move(offer);
+    }
   }
-  return plans;
+  return best;
 }
 
 }  // namespace fusor

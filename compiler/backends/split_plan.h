@@ -1,3 +1,4 @@
+// Plans that run a fusion in two parts, with arrays stored between them.
 #pragma once
 
 #include "compiler/backends/backend.h"
@@ -7,5 +8,8 @@ namespace fusor {
 // For a product that has been fused with later ops: plans that run the product alone and then a
 // kernel for the rest. They are what a library's epilogue has to beat.
 std::vector<Candidate> OfferSplitPlans(const FusionView& view, const CompileOptions& options);
+
+// For a kernel: the most promising way to run it as two, if there is any.
+std::optional<Candidate> OfferTwoKernels(const FusionView& view, const CompileOptions& options);
 
 }  // namespace fusor

@@ -24,11 +24,27 @@ int64_t Growth(const Instruction& op) {
   return op.Is(Opcode::kConvert) ? op.shape.bytes() - op.operand(0)->shape.bytes() : 0;
 }
 
+bool ScattersNeighbours(const Instruction& op) {
+  const int64_t last = op.shape.rank() - 1;
+  if (op.Is(Opcode::kTranspose)) return op.dimensions().back() != last;
+  return op.Is(Opcode::kGather) && !absl::c_linear_search(op.get<Indexing>().window, last);
+}
+
+// If so, the padded array is the one to store.
+bool IsOnlyPadded(const Instruction* op, const InstructionMap<std::vector<Instruction*>>& users) {
+  return absl::c_all_of(users.at(op), [&](const Instruction* user) {
+    return user->Is(Opcode::kPad) ||
+           (user->Is(Opcode::kReshape) && !users.at(user).empty() && IsOnlyPadded(user, users));
+  });
+}
+
 // What it takes to compute an instruction from arrays that are surely in memory.
 struct Recipe {
   InstructionSet inputs;
   double cost = 0;  // For one element.
   int length = 0;
+  // Whether neighbouring elements come from places far apart.
+  bool is_scattered = false;
 };
 
 // How one kernel uses an instruction.
@@ -61,11 +77,13 @@ class RootChooser {
       if (op->kind() == OpKind::kReduction) roots_.emplace(op, "it is a reduction");
       if (RunsAlone(*op)) roots_.emplace(op, "a scatter or a sort is a kernel by itself");
       if (op->Is(Opcode::kScatterRuns)) StoreTargets(*op);
+      if (op->Is(Opcode::kSegmentReduce)) StoreBounds(*op);
     }
     for (const Instruction* op : computation_.instructions()) {
       recipes_[op] = RecipeFor(*op);
       // If long work must be stored somewhere, it takes the fewest bytes where it is rounded.
-      if (Growth(*op) < 0 && recipes_[op].length > kMaxRepeatedInstructions / 2)
+      if (Growth(*op) < 0 && recipes_[op].length > kMaxRepeatedInstructions / 2 &&
+          !IsOnlyPadded(op, users))
         roots_.emplace(op, "it rounds the result of long work");
       if (op->Is(Opcode::kScatterRuns)) StoreWhatReadsTarget(*op);
     }
@@ -88,6 +106,21 @@ class RootChooser {
         [&](const Instruction* op) { roots_.emplace(op, "a scatter works on it in memory"); });
   }
 
+  // The bounds of several loops come from one search, and then from one load.
+  void StoreSearches(const Instruction* op) {
+    if (op->Is(Opcode::kSelect)) {
+      roots_.emplace(op, "it bounds the segments of many threads");
+    } else if (IsElementwise(op->opcode)) {
+      for (const Instruction* operand : op->operands) StoreSearches(operand);
+    }
+  }
+
+  void StoreBounds(const Instruction& segments) {
+    for (const int bound : {1, 2}) StoreSearches(segments.operand(bound));
+    if (segments.operand(0)->Is(Opcode::kSegmentReduce))
+      roots_.emplace(segments.operand(0), "one thread would have to fold all of a long segment");
+  }
+
   // A kernel that read the target at other places could not update it in place.
   void StoreWhatReadsTarget(const Instruction& scatter) {
     const Instruction* target = scatter.operand(scatter.component.value_or(0));
@@ -101,7 +134,7 @@ class RootChooser {
 
   Recipe RecipeFor(const Instruction& op) {
     if (!IsFusible(op) || op.kind() == OpKind::kReduction) return {};
-    Recipe recipe{.cost = InstructionCost(op), .length = 1};
+    Recipe recipe{.cost = InstructionCost(op), .length = 1, .is_scattered = ScattersNeighbours(op)};
     const double taps =
         op.kind() == OpKind::kWindow ? static_cast<double>(Product(FoldExtents(op))) : 1;
     for (const Instruction* operand : op.operands) {
@@ -114,7 +147,9 @@ class RootChooser {
       }
       recipe.inputs.insert(part.inputs.begin(), part.inputs.end());
       recipe.length += part.length;
-      if (!op.Is(Opcode::kBroadcast)) recipe.cost += taps * part.cost;
+      if (op.Is(Opcode::kBroadcast)) continue;
+      recipe.cost += taps * part.cost;
+      recipe.is_scattered |= part.is_scattered;
     }
     return recipe;
   }
@@ -124,6 +159,9 @@ class RootChooser {
     if (op.kind() == OpKind::kLeaf || (op.Is(Opcode::kBroadcast) && op.dimensions().empty()))
       return "";
     double evaluations = 0;
+    // How many times over the kernels would read its inputs. One that needs a part reads only that.
+    double reads = 0;
+    bool is_broadcast = false;
     for (const auto& [kernel, use] : uses) {
       const size_t taps =
           op.kind() == OpKind::kWindow ? Product(FoldExtents(op)) : op.operands.size();
@@ -134,12 +172,14 @@ class RootChooser {
           absl::c_any_of(use.indices,
                          [&](const Index& index) { return IsTangled(index, op.shape); }))
         return "it is read at too many or too tangled indices";
-      evaluations += use.repeats * static_cast<double>(use.indices.size());
+      const double own = use.repeats * static_cast<double>(use.indices.size());
+      evaluations += own;
+      is_broadcast |= use.repeats >= 2 * static_cast<double>(op.shape.count());
+      reads += std::min(own / static_cast<double>(op.shape.count()), 1.0);
     }
     if (Growth(op) > 0) return "";  // Its operand is the better one to store.
     const Recipe& recipe = recipes_.at(&op);
-    const auto kernels = static_cast<double>(uses.size());
-    if (kernels > 1 &&
+    if (uses.size() > 1 &&
         (recipe.length > kMaxRepeatedInstructions || recipe.inputs.size() > kMaxRepeatedInputs))
       return "several kernels read it, and it is long work";
 
@@ -147,10 +187,12 @@ class RootChooser {
     for (const Instruction* input : recipe.inputs)
       input_bytes += static_cast<double>(input->shape.bytes());
     const double repeated = std::max(evaluations - static_cast<double>(op.shape.count()), 0.0);
+    const double cost =
+        recipe.cost + (recipe.is_scattered && is_broadcast ? fitted::kScatteredInstructions : 0);
     const double recompute_us =
-        (kernels - 1) * input_bytes / device_.bytes_per_us +
-        (recipe.cost > fitted::kFreeInstructions ? IssueUs(repeated * recipe.cost, device_) : 0);
-    const double store_us = device_.launch_us + (kernels + 1) *
+        (reads - 1) * input_bytes / device_.bytes_per_us +
+        (cost > fitted::kFreeInstructions ? IssueUs(repeated * cost, device_) : 0);
+    const double store_us = device_.launch_us + (reads + 1) *
                                                     static_cast<double>(op.shape.bytes()) /
                                                     device_.bytes_per_us;
     return recompute_us > store_us ? "computing it for each reader would take longer" : "";
@@ -193,7 +235,8 @@ bool IsFusible(const Instruction& op) {
   if (op.Is(Opcode::kConstant)) return op.shape.rank() == 0;
   using enum OpKind;
   return IsElementwise(op.opcode) || op.Is(Opcode::kIota) || RunsAlone(op) ||
-         absl::c_linear_search(std::array{kMovement, kLookup, kWindow, kReduction}, op.kind());
+         absl::c_linear_search(std::array{kMovement, kLookup, kWindow, kSegments, kReduction},
+                               op.kind());
 }
 
 bool IsTangled(const Index& index, const Shape& array) {

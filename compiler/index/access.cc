@@ -120,9 +120,18 @@ void ForEachTapAccess(const Instruction& op, const Index& index, VariablePool& v
 
 }  // namespace
 
-bool Lookup::ScattersLanes() const {
-  return std::ranges::any_of(starts,
-                             [](const Start& start) { return UsesLane(start.access.index); });
+int RowsInFlight(const Instruction& op) {
+  const bool has_long_segments =
+      op.Is(kSegmentReduce) && op.operand(0)->dims()[0] >= 16 * op.dims()[0];
+  return has_long_segments ? 8 : 4;
+}
+
+bool ScattersLanes(const Instruction& op, const Index& index) {
+  if (op.kind() == OpKind::kSegments) return UsesLane({index[0]});
+  return op.kind() == OpKind::kLookup &&
+         std::ranges::any_of(LookupAt(op, index).starts, [](const Lookup::Start& start) {
+           return UsesLane(start.access.index);
+         });
 }
 
 Lookup LookupAt(const Instruction& op, const Index& index) {
@@ -198,6 +207,16 @@ void ForEachAccess(const Instruction& op, const Index& index, VariablePool& vari
       lookup.base[d] = lookup.base[d] + variables.New({0, last});
     }
     return visit({op.operand(0), lookup.base}, 1);
+  }
+  if (op.kind() == OpKind::kSegments) {
+    for (const int bound : {1, 2}) visit({op.operand(bound), {index[0]}}, 1);
+    const int64_t rows = op.operand(0)->dims()[0];
+    Index row = index;
+    for (int i = 0; i < RowsInFlight(op); ++i) {
+      row[0] = variables.NewBelow(rows);
+      visit({op.operand(0), row}, CeilDiv(rows, RowsInFlight(op) * op.dims()[0]));
+    }
+    return;
   }
   if (op.kind() == OpKind::kScatter) {
     const size_t keys = op.operands.size() / 2;

@@ -29,9 +29,6 @@ struct Lookup {
     int64_t last;
   };
 
-  // Whether each lane has a place of its own, so that the lanes must be read one by one.
-  bool ScattersLanes() const;
-
   Index base;
   std::vector<Start> starts;
 };
@@ -52,6 +49,13 @@ Dims FoldExtents(const Instruction& op);
 // How many leading dimensions of that box are loops. The rest are unrolled.
 int LoopedFoldDimensions(const Instruction& op);
 Tap TapAt(const Instruction& op, const Index& index, const Index& step);
+
+// The rows that one trip of the loop of a segment-reduce or of scatter-runs takes, so that their
+// loads are in flight together.
+int RowsInFlight(const Instruction& op);
+
+// Whether each lane has a place or a range of its own, so that they must be computed one by one.
+bool ScattersLanes(const Instruction& op, const Index& index);
 
 // The operands that a window or reduction folds; those after them are initial values.
 absl::Span<Instruction* const> FoldedOperands(const Instruction& op);

@@ -14,3 +14,10 @@ cc_library(
         "//support",
     ],
 )
+
+cc_library(
+    name = "refinement",
+    srcs = ["refinement.cc"],
+    hdrs = ["refinement.h"],
+    deps = ["//ir:shape"],
+)

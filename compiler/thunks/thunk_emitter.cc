@@ -186,7 +186,8 @@ proto::Executable EmitThunks(const Computation& entry, absl::Span<const Donation
   }
   absl::flat_hash_map<std::string_view, const Computation*> kernels;
   for (const Instruction* op : entry.instructions()) {
-    if (IsKernel(*op)) kernels[op->name] = op->callees[0];
+    if (IsKernel(*op) && chosen.programs[chosen.program_of.at(op)].thunks_size() == 1)
+      kernels[op->name] = op->callees[0];
   }
   ProtectDonatedArguments(executable, [&](const proto::Thunk& thunk, int output, int input) {
     return thunk.has_copy() || (kernels.contains(thunk.name()) &&

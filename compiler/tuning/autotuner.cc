@@ -31,6 +31,7 @@ absl::StatusOr<std::vector<LibraryKernel>> KernelsOf(const Contender& contender,
   if (contender.search == kNoLibrary) return std::vector<LibraryKernel>();
   const proto::Thunk& call = contender.program.thunks(0);
   const int most = contender.search == kRequested ? kTimedOnRequest
+                   : contender.search == kWide    ? candidates + candidates / 2
                    : contender.search == kTuned   ? std::max(candidates / 2, 1)
                                                   : 1;
   ASSIGN_OR_RETURN(std::vector<LibraryKernel> kernels, libraries.Find(call.library(), most));
@@ -73,9 +74,12 @@ absl::StatusOr<Contender> Autotuner::Choose(std::vector<Contender> contenders) {
   const bool is_timed =
       search == kRequested || (candidates_ >= 2 && (search == kTuned || contenders.size() > 1));
   // A library has many kernels to try, and they are often short.
-  Race race(device_, libraries_,
-            search == kNoLibrary ? Stopwatch::Cache::kCold : Stopwatch::Cache::kWarm, log_);
+  const bool has_library =
+      absl::c_any_of(contenders, [](const Contender& each) { return each.search != kNoLibrary; });
+  Race race(device_, libraries_, has_library ? Stopwatch::Cache::kWarm : Stopwatch::Cache::kCold,
+            log_);
   const auto enter = [&](Contender& contender) -> absl::Status {
+    if (contender.microseconds) return absl::OkStatus();
     ASSIGN_OR_RETURN(const auto kernels, KernelsOf(contender, candidates_, libraries_));
     return is_timed ? race.Run(contender, kernels) : absl::OkStatus();
   };

@@ -16,7 +16,8 @@ struct Choice {
   int uses = 0;
   // The best estimate first.
   std::vector<Candidate> candidates;
-  std::optional<Candidate> fallback;
+  // The first of these needs no library.
+  std::vector<Candidate> fallbacks;
 };
 
 // One of several programs that compute the same thing.
@@ -28,7 +29,7 @@ struct Contender {
   bool needs_trial = false;
   // Its time counts for this many times as much.
   double time_weight = 1;
-  // Set if it has been timed.
+  // Set if it has been timed, and then it is not timed again.
   std::optional<double> microseconds;
 };
 

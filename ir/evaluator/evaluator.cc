@@ -107,6 +107,7 @@ absl::StatusOr<Leaves> Evaluate(const Instruction& instruction, Operands operand
     case kMoments:
     case kParameter:
     case kScatterRuns:
+    case kSegmentReduce:
     case kSortPass:
     case kWindowScatter:
     case kWindowSelect: break;

@@ -243,6 +243,11 @@ absl::StatusOr<Shape> InferWholeResult(const Instruction& op) {
     case kScan: return InferScan(op);
     case kScatter: return InferScatter(op);
     case kScatterRuns: return OperandShape(op, op.component.value_or(0));
+    case kSegmentReduce: {
+      Dims dims = op.operand(0)->dims();
+      dims[0] = op.operand(1)->shape.count();
+      return Shape(AccumulatorType(op.operand(0)->type()), dims);
+    }
     case kSort: return InferSort(op);
     case kSortPass: return TupleUnlessSingle(OperandShapes(op));
     case kTopK: return InferTopK(op);

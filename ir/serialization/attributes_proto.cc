@@ -304,6 +304,7 @@ absl::StatusOr<Attributes> ReadAttributes(Opcode opcode, const proto::HloInstruc
     case kMatmul:
     case kMoments:
     case kScatterRuns:
+    case kSegmentReduce:
     case kSortPass:
     case kUnfold:
     case kWindowScatter:

@@ -46,22 +46,24 @@ absl::StatusOr<std::string> VersionOfLibrary(const std::string& name) {
 
 absl::StatusOr<std::vector<LibraryKernel>> Libraries::Find(const proto::LibraryThunk& call,
                                                            int most) {
-  const auto key = [&](int rank) { return std::tuple(call.library(), call.config(), rank); };
-  if (const auto known = found_.find(key(call.rank())); most == 1 && known != found_.end())
+  const std::optional<int> first = call.has_rank() ? std::optional(call.rank()) : std::nullopt;
+  const auto key = [&](std::optional<int> rank) {
+    return std::tuple(call.library(), call.config(), rank);
+  };
+  if (const auto known = found_.find(key(first)); most == 1 && known != found_.end())
     return std::vector{known->second};
   std::shared_ptr<Library>& library = open_[call.library()];
   if (library == nullptr) {
     ASSIGN_OR_RETURN(library, Lease(call.library(), device_));
   }
-  ASSIGN_OR_RETURN(std::vector<LibraryKernel> kernels,
-                   library->Find(call.config(), {call.rank(), most}));
+  ASSIGN_OR_RETURN(std::vector<LibraryKernel> kernels, library->Find(call.config(), {first, most}));
   for (LibraryKernel& kernel : kernels) {
     kernel.enqueue = [held = std::pair(library, std::move(kernel.enqueue))](auto&&... arguments) {
       return held.second(arguments...);
     };
     found_[key(kernel.rank)] = kernel;
   }
-  found_[key(call.rank())] = kernels[0];
+  found_[key(first)] = kernels[0];
   return kernels;
 }
 

@@ -22,7 +22,7 @@ class Libraries {
   DeviceDescription device_;
   std::map<std::string, std::shared_ptr<Library>> open_;
   // By library, config and rank. A model repeats its layers, and a search takes milliseconds.
-  std::map<std::tuple<std::string, std::string, int>, LibraryKernel> found_;
+  std::map<std::tuple<std::string, std::string, std::optional<int>>, LibraryKernel> found_;
 };
 
 }  // namespace fusor

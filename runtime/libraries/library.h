@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -21,9 +22,10 @@ struct LibraryKernel {
   std::function<absl::Status(Stream&, absl::Span<void* const> buffers, void* scratch)> enqueue;
 };
 
-// Up to `most` kernels, from `first_rank` on.
+// Up to `most` kernels, from `first_rank` on. Without one, a library may pass over the kernels that
+// take long to set up.
 struct KernelSearch {
-  int first_rank = 0;
+  std::optional<int> first_rank;
   int most = 1;
 };
 

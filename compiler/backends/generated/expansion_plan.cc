@@ -4,11 +4,14 @@
 
 #include "compiler/backends/costs.h"
 #include "compiler/passes/products/products.h"
+#include "compiler/passes/products/unfolded_convolutions.h"
 #include "ops/named_ops.h"
 #include "support/status.h"
 
 namespace fusor {
 namespace {
+
+using ConvRule = absl::StatusOr<Instruction*> (*)(const Instruction&, Builder&);
 
 // The named op that a conv stands for.
 absl::StatusOr<Instruction*> CallConvolution(const Instruction& op, Builder& b) {
@@ -35,11 +38,12 @@ absl::StatusOr<Instruction*> CallConvolution(const Instruction& op, Builder& b) 
 
 // Copies a view into a module as its entry, with HLO's own ops for the products.
 absl::StatusOr<Computation*> CopyInto(Module& module, const FusionView& view,
-                                      const std::string& name) {
+                                      const std::string& name, ConvRule rewrite) {
   absl::flat_hash_map<const Computation*, Computation*> callees;
   for (const Instruction* op : view.body) {
     for (const Computation* callee : op->callees) {
-      ASSIGN_OR_RETURN(callees[callee], CopyInto(module, FusionView::Of(*callee), callee->name()));
+      ASSIGN_OR_RETURN(callees[callee],
+                       CopyInto(module, FusionView::Of(*callee), callee->name(), rewrite));
     }
   }
   Computation& computation = module.AppendComputation(name);
@@ -52,7 +56,7 @@ absl::StatusOr<Computation*> CopyInto(Module& module, const FusionView& view,
     for (Instruction*& operand : copy.operands) operand = copies.at(operand);
     for (Computation*& callee : copy.callees) callee = callees.at(callee);
     if (copy.Is(Opcode::kMatmul)) copy.opcode = Opcode::kDot;
-    ASSIGN_OR_RETURN(copies[op], copy.Is(Opcode::kConv) ? CallConvolution(copy, b) : b.Emit(copy));
+    ASSIGN_OR_RETURN(copies[op], copy.Is(Opcode::kConv) ? rewrite(copy, b) : b.Emit(copy));
   }
   Arrays outputs;
   for (const Instruction* output : view.outputs) outputs.push_back(copies.at(output));
@@ -68,12 +72,28 @@ class ExpansionPlan : public Plan {
   absl::StatusOr<proto::Executable> Compile(const FusionView& view, const std::string& name,
                                             const PlanContext& context) const override {
     Module module(name);
-    RETURN_IF_ERROR(CopyInto(module, view, name).status());
+    RETURN_IF_ERROR(CopyInto(module, view, name, CallConvolution).status());
     CompileOptions options = {.device = context.options.device,
                               .dnn = DnnRoute::kGenerated,
                               .is_cancelled = context.options.is_cancelled};
     options.device.has_libraries = false;
     return context.compile(module, options, context.stage);
+  }
+};
+
+class UnfoldedPlan : public Plan {
+ public:
+  std::string ToString() const override { return "unfolded into a matrix product"; }
+
+  absl::StatusOr<proto::Executable> Compile(const FusionView& view, const std::string& name,
+                                            const PlanContext& context) const override {
+    Module module(name);
+    RETURN_IF_ERROR(CopyInto(module, view, name, UnfoldConvolution).status());
+    return context.compile(module,
+                           {.device = context.options.device,
+                            .fuses_epilogues = false,
+                            .is_cancelled = context.options.is_cancelled},
+                           context.stage);
   }
 };
 
@@ -90,10 +110,19 @@ double EstimateUs(const FusionView& view, const DeviceDescription& device) {
 
 }  // namespace
 
-Candidate OfferExpansion(const FusionView& view, const DeviceDescription& device) {
-  return {.plan = std::make_shared<ExpansionPlan>(),
-          .estimated_us = EstimateUs(view, device),
-          .is_fallback = true};
+std::vector<Candidate> OfferExpansions(const FusionView& view, const DeviceDescription& device) {
+  std::vector<Candidate> offers = {{.plan = std::make_shared<ExpansionPlan>(),
+                                    .estimated_us = EstimateUs(view, device),
+                                    .is_fallback = true}};
+  const Instruction* product = view.FindProduct();
+  if (const std::optional<double> bytes =
+          product != nullptr ? UnfoldedBytes(*product) : std::nullopt) {
+    const double unfolding_us = device.launch_us + 2 * *bytes / device.bytes_per_us;
+    offers.push_back({.plan = std::make_shared<UnfoldedPlan>(),
+                      .estimated_us = LibraryUs(view, device) + unfolding_us,
+                      .is_fallback = true});
+  }
+  return offers;
 }
 
 }  // namespace fusor

@@ -1,5 +1,6 @@
 #include "compiler/backends/generated/generated_backend.h"
 
+#include "absl/strings/str_format.h"
 #include "compiler/backends/generated/codegen/loop_emitter.h"
 #include "compiler/backends/generated/codegen/reduction_emitter.h"
 #include "compiler/backends/generated/codegen/scatter_emitter.h"
@@ -14,9 +15,15 @@ namespace {
 
 class OneKernel : public Plan {
  public:
-  explicit OneKernel(KernelPlan plan) : plan_(std::move(plan)) {}
+  explicit OneKernel(EstimatedPlan kernel)
+      : plan_(std::move(kernel.plan)), estimated_us_(kernel.estimated_us), terms_(kernel.terms) {}
 
   std::string ToString() const override { return fusor::ToString(plan_); }
+  std::string Basis() const override {
+    return absl::StrFormat(" [serial=%.2f memory=%.2f caches=%.2f issue=%.2f latency=%.2f]",
+                           terms_.serial, terms_.memory, terms_.caches, terms_.issue,
+                           terms_.latency);
+  }
   Dims Traits() const override { return TraitsOf(plan_); }
 
   absl::StatusOr<proto::Executable> Compile(const FusionView& view, const std::string& name,
@@ -32,6 +39,7 @@ class OneKernel : public Plan {
     program.set_barrier_bytes(emitted.barrier_bytes);
     proto::Thunk& thunk = AddThunk(program, view, view.inputs);
     thunk.mutable_kernel();
+    thunk.set_estimated_us(static_cast<float>(estimated_us_));
     if (emitted.barrier_bytes > 0) {
       *thunk.add_scratch() = SliceAt(proto::BufferSlice::ARENA, 0, emitted.scratch_bytes);
       *thunk.add_scratch() = SliceAt(proto::BufferSlice::BARRIERS, 0, emitted.barrier_bytes);
@@ -46,6 +54,8 @@ class OneKernel : public Plan {
 
  private:
   KernelPlan plan_;
+  double estimated_us_;
+  fitted::TimeTerms terms_;
 };
 
 class Generated : public Backend {
@@ -53,7 +63,7 @@ class Generated : public Backend {
   absl::StatusOr<std::vector<Candidate>> Offer(const FusionView& view,
                                                const CompileOptions& options) const override {
     if (view.library_call != nullptr || view.FindProduct() != nullptr)
-      return std::vector{OfferExpansion(view, options.device)};
+      return OfferExpansions(view, options.device);
     ASSIGN_OR_RETURN(std::vector<EstimatedPlan> plans, PlanKernel(view, options.device));
     std::vector<Candidate> candidates;
     candidates.reserve(plans.size());
@@ -70,7 +80,8 @@ const Backend& GeneratedBackend() {
 }
 
 Candidate OfferKernel(EstimatedPlan kernel) {
-  return {std::make_shared<OneKernel>(std::move(kernel.plan)), kernel.estimated_us};
+  const double estimated_us = kernel.estimated_us;
+  return {std::make_shared<OneKernel>(std::move(kernel)), estimated_us};
 }
 
 }  // namespace fusor

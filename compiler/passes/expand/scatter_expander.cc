@@ -1,5 +1,6 @@
 #include "compiler/passes/expand/scatter_expander.h"
 
+#include "compiler/passes/expand/segments.h"
 #include "compiler/passes/pass.h"
 #include "support/arithmetic.h"
 
@@ -127,14 +128,96 @@ class ScatterExpander {
     order = Joined(order, OtherDimensions(side_by_side.rank(), order));
 
     auto [keys, dims] = Describe(b_, windows, runs);
-    keys = b_.Reshape(b_.Select(Extend(is_inside, windows.rows), keys, b_.Splat(windows.rows, -1)),
-                      {dims[0]});
     for (Instruction*& update : updates_) update = b_.Reshape(b_.Transpose(update, order), dims);
-    if (!runs.unique) keys = SortUpdates(keys);
+    const auto drop_outside = [&](Instruction* places) {
+      places = b_.Select(Extend(is_inside, windows.rows), places, b_.Splat(windows.rows, -1));
+      return b_.Convert(b_.Reshape(places, {windows.rows.count()}), KeyType(target, Type::kS32));
+    };
+    if (runs.unique)
+      return EmitRuns(b_, targets_, drop_outside(keys), updates_, runs, op_.callees[0]);
+
+    if (const std::optional<Dims> moving = DenseDimensions(windows)) {
+      const int64_t places = Product(Pick(target.dims(), *moving));
+      return GatherSums(SortUpdates(drop_outside(Linearized(windows, *moving)), places), *moving);
+    }
+    keys = SortUpdates(drop_outside(keys), target.count() / runs.key_stride);
+    if (dims[0] > kSegmentChunk) runs.unique = ShortenRuns(keys);
     return EmitRuns(b_, targets_, keys, updates_, runs, op_.callees[0]);
   }
 
  private:
+  // The opcode that the updates fold by, if they may do so in any grouping.
+  std::optional<Opcode> AssociativeOpcode() const {
+    const std::optional<Opcode> opcode = AsBinaryOpcode(*op_.callees[0]);
+    return opcode && IdentityOf(*opcode, targets_[0]->type()) ? opcode : std::nullopt;
+  }
+
+  // The dimensions that the windows move along, if it pays for each place in the target to fetch
+  // its own updates: most places have some, or each has to be filled anyway.
+  std::optional<Dims> DenseDimensions(const Windows& windows) const {
+    constexpr int64_t kMostPlacesForEachRow = 4;
+    // A search among the keys costs about as much as storing this many elements.
+    constexpr int64_t kWideWindow = 64;
+    Dims moving;
+    for (int d = 0; d < windows.target.rank(); ++d) {
+      if (windows.LastStart(d) == 0) continue;
+      if (windows.sizes[d] > 1 || windows.starts[d] == nullptr) return std::nullopt;
+      moving.push_back(d);
+    }
+    const int64_t width = Product(windows.sizes);
+    const bool pays =
+        windows.target.count() / width <= kMostPlacesForEachRow * windows.rows.count() ||
+        (AsSplat(*targets_[0]) && width >= kWideWindow);
+    return pays && AssociativeOpcode() ? std::optional(moving) : std::nullopt;
+  }
+
+  Instruction* Linearized(const Windows& windows, const Dims& dimensions) {
+    Instruction* place = b_.Splat(windows.rows, 0);
+    for (const int64_t d : dimensions)
+      place = b_.Add(b_.Binary(kMultiply, place, windows.target.dim(d)), windows.starts[d]);
+    return place;
+  }
+
+  // Nothing is written in place, so the result fuses with what reads it.
+  Instruction* GatherSums(Instruction* keys, const Dims& moving) {
+    Instruction* target = targets_[0];
+    const Dims order = Joined(moving, OtherDimensions(target->shape.rank(), moving));
+    const auto as_target = [&](Instruction* x) {
+      return b_.Untranspose(b_.Reshape(x, Pick(target->dims(), order)), order);
+    };
+    const SortedKeys sorted(b_, keys);
+    const int64_t count = Product(Pick(target->dims(), moving));
+    Instruction* places = b_.Iota({keys->type(), {count}}, 0);
+    Instruction* begins = sorted.UpperBounds(b_.Binary(kSubtract, places, 1));
+    Instruction* ends = sorted.UpperBounds(places);
+    Instruction* sums = as_target(sorted.Fold(*AssociativeOpcode(), updates_[0], begins, ends));
+    sums = b_.Binary(*AssociativeOpcode(), b_.Convert(target, sums->type()), sums);
+    return b_.Convert(sums, target->type());
+  }
+
+  // Leaves one update for each place, if the function allows that, and drops the others' keys.
+  bool ShortenRuns(Instruction*& keys) {
+    const int64_t count = keys->shape.count();
+    Instruction* dropped = b_.Splat(keys->shape, -1);
+    const auto differs_from = [&](int64_t offset) {
+      Instruction* none = b_.Splat({keys->type(), {}}, -1);
+      return b_.Compare(kNe, keys, b_.PadAlong(keys, 0, {-offset, offset}, none));
+    };
+    const Instruction& result = *op_.callees[0]->root();
+    if (result.Is(kParameter) && result.position() == 1) {
+      keys = b_.Select(differs_from(1), keys, dropped);
+      return true;
+    }
+    if (!AssociativeOpcode()) return false;
+    const SortedKeys sorted(b_, keys);
+    Instruction* leads = differs_from(-1);
+    Instruction* begins = sorted.Positions(count);
+    Instruction* ends = b_.Select(leads, sorted.UpperBounds(keys), begins);
+    updates_[0] = sorted.Fold(*AssociativeOpcode(), updates_[0], begins, ends);
+    keys = b_.Select(leads, keys, dropped);
+    return true;
+  }
+
   // Repeats `x` along the trailing dimensions that it lacks.
   Instruction* Extend(Instruction* x, const Shape& rows) {
     return b_.Broadcast(x, rows.dims(), OtherDimensions(x->shape.rank(), {}));
@@ -170,24 +253,30 @@ class ScatterExpander {
     windows.starts[d] = b_.Add(windows.starts[d], b_.Iota(windows.rows, windows.rows.rank() - 1));
   }
 
-  // Returns the sorted keys.
-  Instruction* SortUpdates(Instruction* keys) {
-    Instruction* rows = b_.Iota(keys->shape.WithType(KeyType(keys->shape, Type::kS32)), 0);
-    const Shape key(keys->type(), {});
-    const Shape row(rows->type(), {});
-    Computation* by_key =
-        b_.Function("by_key", {key, key, row, row},
-                    [](Builder& b, const Arrays& x) { return b.Compare(kLt, x[0], x[1]); });
-    Instruction* sorted = b_.Emit({kSort, {}, {keys, rows}, Dims{0}, {by_key}});
-    Indexing whole_rows{.window = OtherDimensions(updates_[0]->shape.rank(), {0}),
-                        .collapsed = {0},
-                        .indexed = {0},
-                        .vector_dimension = 1,
-                        .sizes = updates_[0]->dims()};
-    whole_rows.sizes[0] = 1;
-    for (Instruction*& update : updates_)
-      update = b_.Emit({kGather, {}, {update, b_.Element(sorted, 1)}, whole_rows});
-    return b_.Element(sorted, 0);
+  // Returns the sorted keys, which are from -1 up to `limit`.
+  Instruction* SortUpdates(Instruction* keys, int64_t limit) {
+    const auto sort = [&](const Arrays& arrays) {
+      std::vector<Shape> pairs;
+      for (const Instruction* array : arrays) pairs.insert(pairs.end(), 2, {array->type(), {}});
+      Computation* by_key = b_.Function(
+          "by_key", pairs, [](Builder& b, const Arrays& x) { return b.Compare(kLt, x[0], x[1]); });
+      return b_.Unpack(b_.Emit({kSort, {}, arrays, Dims{0}, {by_key}}));
+    };
+    Arrays sorted;
+    const int64_t row_limit = PowerOfTwoAtLeast(keys->shape.count());
+    if (limit < (int64_t{1} << 32) / row_limit) {
+      // Half as many bytes to sort, and nothing to gather afterwards.
+      Instruction* packed = b_.Convert(b_.Binary(kAdd, keys, 1), Type::kU32);
+      packed =
+          sort({b_.Add(b_.Binary(kMultiply, packed, row_limit), b_.Iota(packed->shape, 0))})[0];
+      sorted = {
+          b_.Binary(kSubtract, b_.Convert(b_.Binary(kDivide, packed, row_limit), keys->type()), 1),
+          b_.Binary(kAnd, packed, row_limit - 1)};
+    } else {
+      sorted = sort({keys, b_.Iota(keys->shape.WithType(KeyType(keys->shape, Type::kS32)), 0)});
+    }
+    for (Instruction*& update : updates_) update = b_.TakeEach(update, 0, sorted[1]);
+    return sorted[0];
   }
 
   const Instruction& op_;

@@ -5,9 +5,9 @@
 
 namespace fusor {
 
-// Replaces scatter and dynamic-update-slice by scatter-runs on flat arrays. Updates that may
-// collide are first sorted by their place, so one thread applies each place's, in order and with no
-// atomics.
+// Replaces scatter and dynamic-update-slice, with no atomics. Updates that may collide are first
+// sorted by their place. Then each place of the target folds its own, or scatter-runs applies them
+// to the target where it lies.
 absl::StatusOr<bool> ExpandScatters(Module& module);
 
 }  // namespace fusor

@@ -3,6 +3,7 @@
 #include "absl/algorithm/container.h"
 #include "absl/container/flat_hash_set.h"
 #include "compiler/passes/expand/scalar_functions.h"
+#include "compiler/passes/expand/sort_keys.h"
 #include "compiler/passes/pass.h"
 #include "support/arithmetic.h"
 
@@ -13,6 +14,8 @@ using enum Opcode;
 using enum Direction;
 
 constexpr int kRegisterBits = SortPass::kRegisterBits;
+// The tile of two warps.
+constexpr int kSpreadBits = 3 * kRegisterBits;
 
 // Whether `left` is to a comparator's first element what `right` is to its second.
 bool Mirrors(const Instruction* left, const Instruction* right) {
@@ -41,19 +44,6 @@ bool ComparesSmallKeys(const Computation& comparator) {
          Mirrors(root.operand(0), root.operand(1));
 }
 
-// A u32 that ascends in the order of the comparison.
-Instruction* OrderedBits(Builder& b, Instruction* key, const Comparison& comparison) {
-  if (IsFloat(key->type())) {
-    if (!comparison.total_order)
-      key = b.Select(b.Compare(kEq, key, int64_t{0}), b.Splat(key->shape, 0), key);
-    key = b.Convert(b.Bitcast(key, IntegerOfWidth(ByteWidth(key->type()), true)), Type::kS32);
-    key = b.Select(b.Compare(kLt, key, int64_t{0}), b.Binary(kXor, key, INT32_MAX), key);
-  }
-  Instruction* bits = b.Convert(key, Type::kU32);
-  if (IsSigned(key->type())) bits = b.Binary(kXor, bits, int64_t{1} << 31);
-  return comparison.direction == kGt || comparison.direction == kGe ? b.Unary(kNot, bits) : bits;
-}
-
 // Sorts along the rows of arrays of rank 2.
 class RowSorter {
  public:
@@ -68,17 +58,35 @@ class RowSorter {
         padded_(PowerOfTwoAtLeast(length_)),
         position_type_(padded_ <= INT32_MAX ? Type::kS32 : Type::kS64) {}
 
+  // Equal integers cannot be told apart, so they need no positions to keep them in order.
+  Instruction* SortedIntegers() {
+    const Shape scalar(arrays_[0]->type(), {});
+    const Direction direction = comparator_.root()->get<Comparison>().direction;
+    const bool ascends = direction == kLt || direction == kLe;
+    Instruction* last = b_.Splat(scalar, *IdentityOf(ascends ? kMinimum : kMaximum, scalar.type()));
+    return Unpadded(RunNetwork({PadRows(arrays_[0], last)}, Order(scalar, ascends ? kLt : kGt))[0]);
+  }
+
   // Where each element of the result comes from, within its row.
   Instruction* SortedPositions() {
-    Instruction* flat = position_type_ == Type::kS32 && ComparesSmallKeys(comparator_)
-                            ? SortPacked()
-                            : SortByComparator();
-    return b_.SliceAlong(b_.Reshape(flat, {rows_, padded_}), 1, {0, length_});
+    return Unpadded(position_type_ == Type::kS32 && ComparesSmallKeys(comparator_)
+                        ? SortPacked()
+                        : SortByComparator());
   }
 
  private:
   Instruction* PadRows(Instruction* x, Instruction* fill = nullptr) {
     return b_.Reshape(b_.PadAlong(x, 1, {0, padded_ - length_}, fill), {rows_ * padded_});
+  }
+
+  Instruction* Unpadded(Instruction* flat) {
+    return b_.SliceAlong(b_.Reshape(flat, {rows_, padded_}), 1, {0, length_});
+  }
+
+  Computation* Order(const Shape& scalar, Direction direction) {
+    return b_.Function("less", {scalar, scalar}, [&](Builder& b, const Arrays& x) {
+      return b.Compare(direction, x[0], x[1]);
+    });
   }
 
   // A key and a position make one u64, and the comparator runs once for each element.
@@ -92,10 +100,7 @@ class RowSorter {
     const Shape scalar(Type::kU64, {});
     Instruction* packed =
         PadRows(b_.Binary(kOr, key, b_.Iota(key->shape, 1)), b_.Splat(scalar, Scalar::Integer(-1)));
-    Computation* less = b_.Function("less", {scalar, scalar}, [](Builder& b, const Arrays& x) {
-      return b.Compare(kLt, x[0], x[1]);
-    });
-    return b_.Convert(RunNetwork({packed}, less)[0], position_type_);
+    return b_.Convert(RunNetwork({packed}, Order(scalar, kLt))[0], position_type_);
   }
 
   Instruction* SortByComparator() {
@@ -161,7 +166,10 @@ class RowSorter {
                                   SortPass{row_bits, first_level, last_level, low_bit, bits},
                                   {less}}));
     };
-    run(1, std::min(tile, row_bits), 0, tile);
+    // If there are too few tiles to go round, the first levels run on smaller ones.
+    const bool spreads = tile > kSpreadBits && (rows_ * padded_ >> tile) < device_.multiprocessors / 4;
+    if (spreads) run(1, kSpreadBits, 0, kSpreadBits);
+    run(spreads ? kSpreadBits + 1 : 1, std::min(tile, row_bits), 0, tile);
     for (int level = tile + 1; level <= row_bits; ++level) {
       for (int low = (level - 1) / kRegisterBits * kRegisterBits; low >= tile; low -= kRegisterBits)
         run(level, level, low, kRegisterBits);
@@ -188,32 +196,17 @@ Arrays Sort(Builder& b, Arrays arrays, int64_t dimension, const Computation& com
   const Dims order = Joined(OtherDimensions(shape.rank(), {dimension}), {dimension});
   for (Instruction*& array : arrays)
     array = b.Reshape(b.Transpose(array, order), {shape.count() / length, length});
-  Instruction* positions = RowSorter(b, comparator, arrays, device).SortedPositions();
-  const Indexing within_rows{.collapsed = {1},
-                             .indexed = {1},
-                             .vector_dimension = 2,
-                             .operand_batch = {0},
-                             .index_batch = {0},
-                             .sizes = {1, 1}};
-  for (Instruction*& array : arrays) {
-    array = b.Untranspose(b.Reshape(b.Emit({kGather, {}, {array, positions}, within_rows}),
-                                    Pick(shape.dims(), order)),
-                          order);
+  RowSorter sorter(b, comparator, arrays, device);
+  Arrays sorted;
+  if (arrays.size() == 1 && IsInteger(shape.type()) && ComparesSmallKeys(comparator) &&
+      comparator.root()->operand(0)->Is(kParameter)) {
+    sorted = {sorter.SortedIntegers()};
+  } else {
+    Instruction* positions = sorter.SortedPositions();
+    for (Instruction* array : arrays) sorted.push_back(TakeFromRows(b, array, positions));
   }
-  return arrays;
-}
-
-Arrays TakeTop(Builder& b, Instruction* x, TopK top, const DeviceDescription& device) {
-  const int last = x->shape.rank() - 1;
-  const Shape value(x->type(), {});
-  const Shape position(Type::kS32, {});
-  const Comparison comparison = {top.largest ? kGt : kLt, IsFloat(x->type())};
-  const Computation* better = b.Function(
-      "better", {value, value, position, position}, [&](Builder& inner, const Arrays& pair) {
-        return inner.Emit({kCompare, {}, {pair[0], pair[1]}, comparison});
-      });
-  Arrays sorted = Sort(b, {x, b.Iota(x->shape.WithType(Type::kS32), last)}, last, *better, device);
-  for (Instruction*& array : sorted) array = b.SliceAlong(array, last, {0, top.k});
+  for (Instruction*& array : sorted)
+    array = b.Untranspose(b.Reshape(array, Pick(shape.dims(), order)), order);
   return sorted;
 }
 
@@ -221,7 +214,6 @@ Arrays TakeTop(Builder& b, Instruction* x, TopK top, const DeviceDescription& de
 
 absl::StatusOr<bool> ExpandSorts(Module& module, const DeviceDescription& device) {
   return RewriteScheduled(module, [&](Instruction& op, Builder& b) -> Instruction* {
-    if (op.Is(kTopK)) return b.Tuple(TakeTop(b, op.operand(0), op.get<TopK>(), device));
     if (!op.Is(kSort)) return nullptr;
     return b.Pack(Sort(b, op.operands, op.dimensions()[0], *op.callees[0], device));
   });

@@ -6,7 +6,7 @@
 
 namespace fusor {
 
-// Replaces sort and topk by the passes of a bitonic network, which sorts the keys along with their
+// Replaces sort by the passes of a bitonic network, which sorts the keys along with their
 // positions, and by gathers from those positions. Ties go by position, so every sort is stable.
 absl::StatusOr<bool> ExpandSorts(Module& module, const DeviceDescription& device);
 

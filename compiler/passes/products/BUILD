@@ -7,6 +7,7 @@ cc_library(
     deps = [
         "//compiler:options",
         "//compiler/passes:pass",
+        "//compiler/passes:refinement",
         "//ir:builder",
         "//ir:module",
         "//support",

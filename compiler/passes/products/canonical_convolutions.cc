@@ -24,15 +24,12 @@ class Rewriter {
         output_(Pick(op.dims(), conv_.output)) {}
 
   Instruction* Rewrite() {
-    // No layer has so many taps, but a weight gradient has one for each pixel.
-    const int64_t taps = Product(SizesOf(conv_.window));
-    const bool is_mostly_taps = taps > std::max<int64_t>(Product(Spatial(output_)), 16);
     const bool is_spread =
         absl::c_any_of(conv_.window, [](const WindowDim& dim) { return dim.base_dilation > 1; });
     const bool is_strided =
         absl::c_any_of(conv_.window, [](const WindowDim& dim) { return dim.stride > 1; });
     Instruction* result =
-        conv_.batch_groups > 1 || (conv_.feature_groups == 1 && is_mostly_taps && !is_spread)
+        conv_.batch_groups > 1 || (conv_.feature_groups == 1 && HasATapForEachPixel() && !is_spread)
             ? AsWeightGradient()
         : is_spread && !is_strided ? AsInputGradient()
                                    : AsForward();
@@ -41,6 +38,23 @@ class Rewriter {
 
  private:
   static Dims Spatial(const Dims& dims) { return {dims.begin() + 2, dims.end()}; }
+
+  // As a weight gradient has. Only a layer that cuts an image into patches has as many taps, and
+  // its gradient's are a patch apart.
+  bool HasATapForEachPixel() const {
+    constexpr int64_t kMostTapsOfASmallLayer = 16;
+    constexpr int64_t kLargestPatch = 1024;
+    const int64_t taps = Product(SizesOf(conv_.window));
+    bool cuts_patches = taps <= kLargestPatch;
+    bool sums_patches = true;
+    for (size_t d = 0; d < conv_.window.size(); ++d) {
+      const WindowDim& dim = conv_.window[d];
+      cuts_patches &= dim.stride >= dim.span();
+      sums_patches &= dim.stride == 1 && dim.dilation >= output_[d + 2];
+    }
+    return taps > kMostTapsOfASmallLayer && !cuts_patches &&
+           (taps > Product(Spatial(output_)) || sums_patches);
+  }
 
   Instruction* Operand(int i, const Dims& order) {
     return b_.Transpose(b_.Convert(op_.operand(i), LibraryType(op_)), order);

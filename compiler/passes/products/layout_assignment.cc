@@ -5,6 +5,7 @@
 #include "absl/algorithm/container.h"
 #include "absl/container/flat_hash_set.h"
 #include "compiler/passes/pass.h"
+#include "compiler/passes/refinement.h"
 #include "llvm/ADT/EquivalenceClasses.h"
 
 namespace fusor {
@@ -12,23 +13,39 @@ namespace {
 
 using enum Opcode;
 
+// Whether it is a gather of whole slices, which leaves each dimension where it was.
+bool TakesSlices(const Instruction& op) {
+  if (!op.Is(kGather) || op.operand(1)->shape.rank() != 1) return false;
+  const auto& indexing = op.get<Indexing>();
+  return indexing.indexed.size() == 1 &&
+         indexing == Indexing::Along(op.operand(0)->dims(), indexing.indexed[0]);
+}
+
 // Whether it works in any order of dimensions, given its operands in the same order.
 bool TakesAnyOrder(const Instruction& op) {
   if (op.shape.is_tuple() || op.shape.rank() < 3) return false;
   return IsElementwise(op.opcode) || op.Is(kPad) || op.Is(kSlice) || op.Is(kConcatenate) ||
-         op.Is(kReverse) || op.Is(kReduceWindow) || op.Is(kSelectAndScatter);
+         op.Is(kReverse) || op.Is(kReduceWindow) || op.Is(kSelectAndScatter) || TakesSlices(op);
 }
 
-// The fusions so far are the layers that a library has claimed.
-bool IsLibraryLayer(const Instruction* op) { return op->Is(kConv) || op->Is(kFusion); }
+// A transpose or a reshape between a region and an array.
+struct Move {
+  // The order on the region's side that goes with one on the far side.
+  std::optional<Dims> Carry(const Dims& far) const {
+    const Dims& source = op->operand(0)->dims();
+    if (op->Is(kTranspose)) return Pick(enters ? InverseOrder(op->dimensions()) : op->dimensions(), far);
+    return enters ? OrderAfterReshape(source, far, op->dims()) : OrderAfterReshape(op->dims(), far, source);
+  }
 
-// Whether its array has to be stored in the order that it has.
-bool HasFixedOrder(const Instruction* op) { return IsLibraryLayer(op) || op->Is(kParameter); }
+  const Instruction* op;
+  bool enters;
+};
 
+// A region is a set of such ops that read one another, and gets one order. Each array at its edge
+// votes for the order that would spare it a transpose.
 class Regions {
  public:
-  explicit Regions(const Computation& computation) : users_(UsersOf(computation)) {
-    for (const Instruction* output : computation.Outputs()) outputs_.insert(output);
+  explicit Regions(const Computation& computation) : root_(computation.root()), users_(UsersOf(computation)) {
     for (const Instruction* op : computation.instructions()) {
       if (!TakesAnyOrder(*op)) continue;
       regions_.insert(op);
@@ -36,53 +53,100 @@ class Regions {
         if (TakesAnyOrder(*operand)) regions_.unionSets(operand, op);
       }
     }
+    std::vector<const Instruction*> leaders;
     for (const Instruction* op : computation.instructions()) {
-      if (TakesAnyOrder(*op)) CountEdges(*op, op == computation.root());
+      if (!TakesAnyOrder(*op)) continue;
+      if (!edges_.contains(LeaderOf(op))) leaders.push_back(LeaderOf(op));
+      FindEdges(*op, edges_[LeaderOf(op)]);
     }
+    // The regions with the most at stake choose first, and then count as fixed for the others.
+    InstructionMap<int64_t> stakes;
+    for (const Instruction* leader : leaders) stakes[leader] = Poll(leader).second;
+    std::ranges::stable_sort(leaders, std::greater(),
+                             [&](const Instruction* x) { return stakes[x]; });
+    for (const Instruction* leader : leaders) orders_.emplace(leader, Poll(leader).first);
   }
 
-  // Empty to stay as it is, which wins a tie.
-  Dims BestOrder(const Instruction& op) {
-    const auto& votes = votes_[regions_.getLeaderValue(&op)];
-    if (votes.empty()) return {};
-    const auto elements = [](const auto& vote) { return vote.second.elements; };
-    return std::ranges::max_element(votes, {}, elements)->first;
-  }
+  const Dims& OrderOf(const Instruction& op) const { return orders_.at(LeaderOf(&op)); }
 
  private:
-  // The arrays at a region's edge that need no transpose in some order.
-  struct Vote {
-    absl::flat_hash_set<const Instruction*> arrays;
-    int64_t elements = 0;
+  static constexpr size_t kMaxMoves = 4;
+
+  struct Edge {
+    const Instruction* array;
+    // From the region outwards.
+    std::vector<Move> moves;
+    const Instruction* far_end;
+    // Whether that is an op of a region too.
+    bool is_free;
   };
 
-  void CountEdges(const Instruction& op, bool is_root) {
-    const auto vote = [&](const Instruction* array, const Dims& order) {
-      Vote& tally = votes_[regions_.getLeaderValue(&op)][order];
-      if (tally.arrays.insert(array).second) tally.elements += array->shape.count();
-    };
+  const Instruction* LeaderOf(const Instruction* op) const { return regions_.getLeaderValue(op); }
+
+  static bool GoesThrough(const Instruction* op, const std::vector<Move>& moves) {
+    return (op->Is(kTranspose) || op->Is(kReshape)) && moves.size() < kMaxMoves;
+  }
+
+  void FindEdges(const Instruction& op, std::vector<Edge>& edges) const {
     for (const Instruction* operand : op.operands) {
-      if (TakesAnyOrder(*operand) || operand->Is(kBroadcast)) continue;
-      const bool is_fixed = operand->Is(kTranspose) && HasFixedOrder(operand->operand(0));
-      vote(operand, is_fixed ? InverseOrder(operand->dimensions()) : Dims{});
+      if (TakesAnyOrder(*operand) || operand->shape.rank() < 2) continue;
+      Edge edge = {.array = operand, .far_end = operand};
+      for (; GoesThrough(edge.far_end, edge.moves); edge.far_end = edge.far_end->operand(0))
+        edge.moves.push_back({edge.far_end, /*enters=*/true});
+      edge.is_free = TakesAnyOrder(*edge.far_end);
+      if (!edge.far_end->Is(kBroadcast)) edges.push_back(std::move(edge));
     }
-    if (is_root) vote(&op, {});
-    for (const Instruction* user : users_.at(&op)) {
-      if (TakesAnyOrder(*user) || user->Is(kReduce)) continue;
-      const bool is_fixed =
-          user->Is(kTranspose) &&
-          (outputs_.contains(user) || absl::c_any_of(users_.at(user), IsLibraryLayer));
-      vote(&op, is_fixed ? user->dimensions() : Dims{});
+    FindExits({.array = &op, .far_end = &op}, edges);
+  }
+
+  void FindExits(const Edge& so_far, std::vector<Edge>& edges) const {
+    if (so_far.far_end == root_) edges.push_back(so_far);
+    for (const Instruction* user : users_.at(so_far.far_end)) {
+      if (GoesThrough(user, so_far.moves)) {
+        FindExits({so_far.array, Joined(so_far.moves, {{user, /*enters=*/false}}), user}, edges);
+      } else if (TakesAnyOrder(*user)) {
+        if (!so_far.moves.empty()) edges.push_back({so_far.array, so_far.moves, user, /*is_free=*/true});
+      } else if (!user->Is(kReduce) || !so_far.moves.empty()) {
+        edges.push_back(so_far);
+      }
     }
   }
 
+  // Nothing if the far end has yet to choose, or if no order would spare the transpose.
+  std::optional<Dims> VoteOf(const Edge& edge) const {
+    if (edge.is_free && !orders_.contains(LeaderOf(edge.far_end))) return std::nullopt;
+    std::optional<Dims> order = edge.is_free ? OrderOf(*edge.far_end) : OtherDimensions(edge.far_end->shape.rank(), {});
+    for (const Move& move : edge.moves | std::views::reverse) {
+      if (order) order = move.Carry(*order);
+    }
+    return order;
+  }
+
+  // The winner and its elements. The order that the region has wins a tie.
+  std::pair<Dims, int64_t> Poll(const Instruction* leader) const {
+    std::map<Dims, int64_t> elements = {{OtherDimensions(leader->shape.rank(), {}), 0}};
+    absl::flat_hash_set<std::pair<const Instruction*, Dims>> counted;
+    for (const Edge& edge : edges_.at(leader)) {
+      const std::optional<Dims> order = VoteOf(edge);
+      if (order && counted.emplace(edge.array, *order).second) elements[*order] += edge.array->shape.count();
+    }
+    return *std::ranges::max_element(elements, {}, [](const auto& vote) { return vote.second; });
+  }
+
+  const Instruction* root_;
   InstructionMap<std::vector<Instruction*>> users_;
-  absl::flat_hash_set<const Instruction*> outputs_;
   llvm::EquivalenceClasses<const Instruction*> regions_;
-  InstructionMap<std::map<Dims, Vote>> votes_;
+  // These are by leader.
+  InstructionMap<std::vector<Edge>> edges_;
+  InstructionMap<Dims> orders_;
 };
 
 Instruction* InOrder(const Instruction& op, const Dims& order, Builder& b) {
+  if (op.Is(kGather)) {
+    const int64_t along = InverseOrder(order)[op.get<Indexing>().indexed[0]];
+    return b.Untranspose(b.TakeEach(b.Transpose(op.operand(0), order), along, op.operand(1)),
+                         order);
+  }
   Instruction reordered = op;
   reordered.shape = {op.type(), Pick(op.dims(), order)};
   for (Instruction*& operand : reordered.operands) {
@@ -107,14 +171,14 @@ Instruction* InOrder(const Instruction& op, const Dims& order, Builder& b) {
 absl::StatusOr<bool> AssignLayouts(Module& module) {
   InstructionMap<Dims> orders;
   for (const Computation* computation : module.ScheduledComputations()) {
-    Regions regions(*computation);
+    const Regions regions(*computation);
     for (const Instruction* op : computation->instructions()) {
-      if (TakesAnyOrder(*op)) orders[op] = regions.BestOrder(*op);
+      if (TakesAnyOrder(*op)) orders[op] = regions.OrderOf(*op);
     }
   }
   return RewriteScheduled(module, [&](Instruction& op, Builder& b) {
     const Dims& order = orders[&op];
-    return order.empty() ? nullptr : InOrder(op, order, b);
+    return absl::c_is_sorted(order) ? nullptr : InOrder(op, order, b);
   });
 }
 

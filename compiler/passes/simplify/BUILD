@@ -10,6 +10,7 @@ cc_library(
     deps = [
         "//compiler/index",
         "//compiler/passes:pass",
+        "//compiler/passes:refinement",
         "//ir:module",
         "//ir/evaluator",
         "//ir/text:printer",

@@ -34,9 +34,17 @@ Fate FateIn(const Instruction& user, Fate next) {
   return user.Is(kConvert) ? next : std::max(next, Fate::kRoundedOffLater);
 }
 
+// 1 / (1 + exp(x)), which is how JAX and PyTorch's gradients spell a logistic.
+bool SpellsLogistic(const Instruction& op) {
+  if (!op.Is(kDivide) || !IsSplatOf(op.operand(0), 1) || !op.operand(1)->Is(kAdd)) return false;
+  const Instruction* x = op.operand(1)->operand(0);
+  const Instruction* y = op.operand(1)->operand(1);
+  return (IsSplatOf(x, 1) && y->Is(kExp)) || (x->Is(kExp) && IsSplatOf(y, 1));
+}
+
 bool MayApproximate(const Instruction& op, Fate fate, const std::vector<Instruction*>& users) {
+  if (op.Is(kExp) || op.Is(kLogistic) || SpellsLogistic(op)) return fate != Fate::kSeen;
   if (op.Is(kDivide)) return fate == Fate::kRoundedOffNext;
-  if (op.Is(kExp) || op.Is(kLogistic)) return fate != Fate::kSeen;
   if (!op.Is(kPower)) return false;
   // The power in a normalization only scales other values.
   const auto scales = [](const Instruction* user) {

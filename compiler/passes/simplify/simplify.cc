@@ -14,12 +14,6 @@ using enum Opcode;
 
 bool IsEmpty(const Instruction* op) { return !op->shape.is_tuple() && op->shape.count() == 0; }
 
-bool IsSplatOf(const Instruction* op, double number) {
-  const std::optional<Scalar> value = AsSplat(*op);
-  return value &&
-         (IsFloat(op->type()) ? value->real : static_cast<double>(value->integer)) == number;
-}
-
 Instruction* ForwardTupleElement(Instruction& op, Builder&) {
   if (op.Is(kCopy)) return op.operand(0);
   if (!op.Is(kGetTupleElement) || !op.operand(0)->Is(kTuple)) return nullptr;

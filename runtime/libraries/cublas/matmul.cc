@@ -139,7 +139,7 @@ absl::StatusOr<std::vector<LibraryKernel>> FindMatmulKernels(const Cublas& cubla
   RETURN_IF_ERROR(matmul->Initialize());
   ASSIGN_OR_RETURN(const auto suggestions, matmul->Suggestions());
   std::vector<LibraryKernel> kernels;
-  for (int rank = search.first_rank;
+  for (int rank = search.first_rank.value_or(0);
        rank < std::ssize(suggestions) && std::ssize(kernels) < search.most; ++rank) {
     const cublasLtMatmulHeuristicResult_t& chosen = suggestions[rank];
     int32_t algorithm = 0;

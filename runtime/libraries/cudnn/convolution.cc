@@ -149,7 +149,7 @@ absl::StatusOr<std::vector<LibraryKernel>> Search(const Cudnn& cudnn, const Conf
   ASSIGN_OR_RETURN(const std::shared_ptr<Graph> graph, Suggest(cudnn, config, may_compile));
   std::vector<LibraryKernel> kernels;
   std::set<std::string> others;
-  for (int rank = search.first_rank;
+  for (int rank = search.first_rank.value_or(0);
        rank < graph->get_execution_plan_count() && std::ssize(kernels) < search.most; ++rank) {
     if (graph->build_plan_at_index(rank).is_bad()) continue;
     LibraryKernel kernel = KernelAt(cudnn, graph, rank);
@@ -176,7 +176,7 @@ absl::StatusOr<std::vector<LibraryKernel>> FindConvolutionKernels(const Cudnn& c
   // An engine that compiles takes a second to set up. An epilogue is not worth that, but for groups
   // the other engines can be very slow, and a plain convolution may have no other.
   if (HasEpilogue(config)) return Search(cudnn, config, search, /*may_compile=*/false);
-  if (config.x(1) == config.w(1)) {
+  if (config.x(1) == config.w(1) && !search.first_rank) {
     if (auto kernels = Search(cudnn, config, search, /*may_compile=*/false); kernels.ok())
       return kernels;
   }

@@ -1,5 +1,6 @@
 #include "compiler/backends/generated/codegen/elemental_emitter.h"
 
+#include "compiler/backends/generated/codegen/segment_emitter.h"
 #include "compiler/backends/generated/codegen/window_emitter.h"
 #include "compiler/index/access.h"
 
@@ -16,7 +17,7 @@ ElementalEmitter::ElementalEmitter(IndexEmitter& indices, const FusionView& view
 }
 
 Value ElementalEmitter::Evaluate(const Instruction* op, const Index& index) {
-  if (op->kind() == OpKind::kReduction) return results_.at(op);
+  if (op->kind() == OpKind::kReduction && !view_.IsInput(op)) return results_.at(op);
   return indices_.Cached(values_, {op, index}, index, [&] { return Compute(*op, index); });
 }
 
@@ -25,7 +26,14 @@ Value ElementalEmitter::Compute(const Instruction& op, const Index& index) {
   if (op.Is(Opcode::kConstant)) return b_.Constant(op.type(), op.get<Literal>().Get(0));
   if (op.Is(Opcode::kIota)) return b_.Convert(indices_.Emit(index[op.dimensions()[0]]), op.type());
   if (op.kind() == OpKind::kWindow) return EmitWindow(*this, op, index);
+  if (ScattersLanes(op, index)) {
+    Values lanes;
+    for (int lane = 0; lane < indices_.lanes(); ++lane)
+      lanes.push_back(Evaluate(&op, AtLane(index, lane)));
+    return b_.Concatenate(lanes);
+  }
   if (op.kind() == OpKind::kLookup) return LookUp(op, index);
+  if (op.kind() == OpKind::kSegments) return EmitSegment(*this, op, index);
 
   const std::vector<Access> accesses = OperandAccesses(op, index);
   Values operands;
@@ -39,12 +47,6 @@ Value ElementalEmitter::Compute(const Instruction& op, const Index& index) {
 
 Value ElementalEmitter::LookUp(const Instruction& op, const Index& index) {
   Lookup lookup = LookupAt(op, index);
-  if (lookup.ScattersLanes()) {
-    Values lanes;
-    for (int lane = 0; lane < indices_.lanes(); ++lane)
-      lanes.push_back(Evaluate(&op, AtLane(index, lane)));
-    return b_.Concatenate(lanes);
-  }
   for (const Lookup::Start& start : lookup.starts) {
     lookup.base[start.dimension] = lookup.base[start.dimension] + ClampedStart(start);
   }

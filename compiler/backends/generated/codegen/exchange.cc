@@ -17,6 +17,19 @@ Guard IsZero(const IndexExpr& non_negative) {
 
 }  // namespace
 
+// The team's increments add up to 2^31, which flips the counter's top bit and leaves the rest as
+// they were. So it needs no reset between uses.
+void WaitForTeam(IndexEmitter& indices, Pointer counter, const IndexExpr& thread,
+                 const IndexExpr& member, int64_t blocks) {
+  KernelBuilder& b = indices.builder();
+  const Value remainder = b.Integer(Type::kU32, (int64_t{1} << 31) - (blocks - 1));
+  const Value increment =
+      b.Select(indices.Emit(IsZero(member)), remainder, b.Integer(Type::kU32, 1));
+  b.BlockBarrier();
+  b.If(indices.Emit(IsZero(thread)), [&] { b.GridBarrier(counter, increment); });
+  b.BlockBarrier();
+}
+
 Exchange::Exchange(IndexEmitter& indices, const ReductionDomain& domain, const ReductionPlan& plan,
                    const ThreadPlace& place, BumpAllocator& shared, BumpAllocator& scratch,
                    Pointer barriers)
@@ -139,16 +152,8 @@ Values Exchange::MergeGrid(const Accumulators& folds, const Values& state, const
     b_.StoreGlobal(address, value, indices_.Emit(leads_column_), CachePolicy::kNormal);
   }
 
-  // The team's increments add up to 2^31, which flips the counter's top bit and leaves the rest
-  // as they were. So it needs no reset between uses.
-  const Value one = b_.Integer(Type::kU32, 1);
-  const Value remainder = b_.Integer(Type::kU32, (int64_t{1} << 31) - (plan_.splits - 1));
-  const Value increment = b_.Select(indices_.Emit(IsZero(place_.split)), remainder, one);
-  const Pointer counter = indices_.Address(barriers_, Type::kU8, place_.team * kBarrierStride);
-  b_.BlockBarrier();
-  b_.If(indices_.Emit(IsZero(place_.thread)), [&] { b_.GridBarrier(counter, increment); });
-  b_.BlockBarrier();
-
+  WaitForTeam(indices_, indices_.Address(barriers_, Type::kU8, place_.team * kBarrierStride),
+              place_.thread, place_.split, plan_.splits);
   return MergeParts(folds, plan_.splits, [&](size_t i, const IndexExpr& part) {
     return b_.LoadGlobal(indices_.Address(arrays[i], state[i].type, row + part), state[i].type, 1,
                          std::nullopt, CachePolicy::kCoherent);

@@ -21,6 +21,10 @@ struct ThreadPlace {
   IndexExpr team;
 };
 
+// Waits for all the `blocks` of a team, of which this one is `member`. `counter` is the team's own.
+void WaitForTeam(IndexEmitter& indices, Pointer counter, const IndexExpr& thread,
+                 const IndexExpr& member, int64_t blocks);
+
 class Exchange {
  public:
   static constexpr int kBarrierStride = 128;

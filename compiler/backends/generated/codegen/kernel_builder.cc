@@ -193,20 +193,20 @@ Values KernelBuilder::Loop(int64_t count, const Values& state,
   return Retyped(state, loop.getResults());
 }
 
-Values KernelBuilder::DoWhile(const Values& state, absl::FunctionRef<Values(Values)> body) {
+Values KernelBuilder::While(const Values& state, absl::FunctionRef<Values(Values)> body) {
   const llvm::SmallVector<mlir::Value> initial = Handles(state);
   const mlir::TypeRange types = mlir::ValueRange(initial).getTypes();
   const std::vector<mlir::Location> places(state.size(), state_->builder.getUnknownLoc());
   auto loop = state_->Create<scf::WhileOp>(types, initial);
+  const auto enter = [&](mlir::Region& region) {
+    return state_->builder.createBlock(&region, {}, types, places)->getArguments();
+  };
+  const mlir::ValueRange tested = enter(loop.getBefore());
+  state_->Create<scf::ConditionOp>(tested.back(), tested);
   state_->open_loops.push_back(loop);
-  Values next = body(Retyped(
-      state, state_->builder.createBlock(&loop.getBefore(), {}, types, places)->getArguments()));
-  const Value goes_on = next.back();
-  next.pop_back();
+  Values next = body(Retyped(state, enter(loop.getAfter())));
   for (size_t i = 0; i < next.size(); ++i) next[i] = Splat(next[i], state[i].lanes);
-  state_->Create<scf::ConditionOp>(goes_on.ir, Handles(next));
-  state_->Create<scf::YieldOp>(
-      state_->builder.createBlock(&loop.getAfter(), {}, types, places)->getArguments());
+  state_->Create<scf::YieldOp>(Handles(next));
   state_->open_loops.pop_back();
   state_->builder.setInsertionPointAfter(loop);
   return Retyped(state, loop.getResults());

@@ -110,8 +110,8 @@ class KernelBuilder {
   void If(const Condition& condition, absl::FunctionRef<void()> body);
   // Counts from 0, in s32 where that is enough. The state keeps its types and lanes.
   Values Loop(int64_t count, const Values& state, absl::FunctionRef<Values(Value, Values)> body);
-  // Runs `body` at least once. It returns the next state, and then a pred for whether to go on.
-  Values DoWhile(const Values& state, absl::FunctionRef<Values(Values)> body);
+  // Runs `body` for as long as the last of the state, a pred, holds.
+  Values While(const Values& state, absl::FunctionRef<Values(Values)> body);
   // How many loops are open.
   int depth() const;
   // Emits ahead of the open loops past the first `depth`.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/backends/generated/codegen/column_folds.h"
 #include "compiler/backends/generated/codegen/combiner.h"
 #include "compiler/backends/generated/codegen/exchange.h"
 #include "support/arithmetic.h"
@@ -44,7 +45,9 @@ class ReductionEmitter {
         place_(PlaceThread(indices_, domain, plan)),
         shared_(builder.SharedMemory()),
         scratch_(ExtraArgument(view, 0)),
-        exchange_(indices_, domain, plan, place_, shared_, scratch_, ExtraArgument(view, 1)),
+        barriers_(ExtraArgument(view, 1)),
+        exchange_(indices_, domain, plan, place_, shared_, scratch_, barriers_),
+        columns_(elements_, domain, plan, place_),
         step_stride_(int64_t{plan.splits} * plan.position_threads * plan.position_lanes(domain)) {
     const int64_t steps = plan.Steps(domain);
     const int64_t first_in_registers = steps - plan.register_steps;
@@ -59,10 +62,13 @@ class ReductionEmitter {
 
   void Emit() {
     const int64_t teams = plan_.Blocks(domain_) / plan_.splits;
-    indices_.For(plan_.waves, {}, [&](const IndexExpr& wave, const Values&) {
-      EmitTile(wave * teams + place_.team);
-      return Values{};
-    });
+    columns_.state = indices_.For(plan_.waves, Values(columns_.state),
+                                  [&](const IndexExpr& wave, Values carried) {
+                                    columns_.state = std::move(carried);
+                                    EmitTile(wave * teams + place_.team);
+                                    return columns_.state;
+                                  });
+    columns_.Finish(shared_, scratch_, barriers_);
   }
 
   int64_t shared_bytes() const { return shared_.bytes(); }
@@ -70,7 +76,7 @@ class ReductionEmitter {
 
  private:
   Pointer ExtraArgument(const FusionView& view, int number) const {
-    if (plan_.scope != Scope::kGrid) return {};
+    if (!plan_.IsCooperative(domain_)) return {};
     return b_.Argument(static_cast<int>(view.inputs.size() + view.outputs.size()) + number);
   }
 
@@ -126,6 +132,7 @@ class ReductionEmitter {
                          const IndexExpr position = first_position + step * step_stride_;
                          if (range.home != Home::kMemory)
                            MoveKept(/*save=*/is_first, range, step, position);
+                         columns_.Add(pass, step.constant(), group_, position);
                          return EmitStep(pass, folds, position, before);
                        });
     }
@@ -214,7 +221,9 @@ class ReductionEmitter {
   ThreadPlace place_;
   BumpAllocator shared_;
   BumpAllocator scratch_;
+  Pointer barriers_;
   Exchange exchange_;
+  ColumnFolds columns_;
   int64_t step_stride_;
   StepRange in_memory_;
   StepRange in_shared_;
@@ -229,7 +238,7 @@ class ReductionEmitter {
 absl::StatusOr<EmittedKernel> EmitKernel(std::string_view name, const FusionView& view,
                                          const ReductionPlan& plan) {
   ASSIGN_OR_RETURN(const ReductionDomain domain, ReductionDomain::Of(view));
-  const bool cooperative = plan.scope == Scope::kGrid;
+  const bool cooperative = plan.IsCooperative(domain);
   EmittedKernel kernel{std::make_unique<KernelBuilder>(
       name, view.inputs.size() + view.outputs.size() + (cooperative ? 2 : 0))};
   ReductionEmitter emitter(view, domain, plan, *kernel.builder);
@@ -240,11 +249,11 @@ absl::StatusOr<EmittedKernel> EmitKernel(std::string_view name, const FusionView
   kernel.launch.set_shared_bytes(static_cast<int>(emitter.shared_bytes()));
   kernel.launch.set_cluster(plan.scope == Scope::kCluster ? plan.splits : 0);
   kernel.launch.set_cooperative(cooperative);
-  kernel.launch.set_synchronizes(plan.position_threads * plan.splits > 1);
+  kernel.launch.set_synchronizes(cooperative || plan.position_threads * plan.splits > 1);
   kernel.resident_blocks = plan.blocks_per_multiprocessor;
   kernel.scratch_bytes = emitter.scratch_bytes();
-  kernel.barrier_bytes =
-      cooperative ? plan.Blocks(domain) / plan.splits * Exchange::kBarrierStride : 0;
+  const int64_t teams = plan.scope == Scope::kGrid ? plan.Blocks(domain) / plan.splits : 1;
+  kernel.barrier_bytes = cooperative ? teams * Exchange::kBarrierStride : 0;
   return kernel;
 }
 

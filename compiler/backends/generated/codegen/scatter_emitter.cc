@@ -2,13 +2,11 @@
 
 #include "compiler/backends/generated/codegen/combiner.h"
 #include "compiler/backends/generated/codegen/elemental_emitter.h"
+#include "compiler/index/access.h"
 #include "support/arithmetic.h"
 
 namespace fusor {
 namespace {
-
-// Rows of a run whose loads are in flight together.
-constexpr int kRowsAtOnce = 4;
 
 class ScatterEmitter {
  public:
@@ -60,17 +58,19 @@ class ScatterEmitter {
 
   // Applies the rows from that of `update` on, as long as they have its key.
   Values ApplyAll(Values state, Index update) {
+    const int rows = RowsInFlight(op_);
     state.push_back(b_.Convert(indices_.Emit(update[0]),
-                               dims_[0] < INT32_MAX - kRowsAtOnce ? Type::kS32 : Type::kS64));
-    return b_.DoWhile(state, [&](Values totals) {
-      const Value row = totals.back();
-      totals.pop_back();
+                               dims_[0] < INT32_MAX - rows ? Type::kS32 : Type::kS64));
+    state.push_back(b_.Integer(Type::kPred, 1));
+    return b_.While(state, [&](Values totals) {
+      const Value row = totals[arrays_];
+      totals.resize(arrays_);
       update[0] = indices_.Bind(row, {0, dims_[0] - 1});
-      for (int i = 0; i < kRowsAtOnce; ++i, update[0] = update[0] + 1) {
+      for (int i = 0; i < rows; ++i, update[0] = update[0] + 1) {
         const Value belongs = HasKey(update[0]);
         totals = SelectAll(b_, belongs, Apply(totals, update), totals);
       }
-      totals.push_back(b_.Add(row, b_.Integer(row.type, kRowsAtOnce)));
+      totals.push_back(b_.Add(row, b_.Integer(row.type, rows)));
       totals.push_back(HasKey(update[0]));
       return totals;
     });

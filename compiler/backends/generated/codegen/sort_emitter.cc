@@ -140,10 +140,11 @@ class SortEmitter {
     // Every other run descends, so that two make a bitonic one. A whole row never does.
     const Value run_bit =
         b_.And(b_.Binary(kShiftLeft, Number(1), level), Number((int64_t{1} << pass_.row_bits) - 1));
+    const auto shifted = [&](Value x) { return b_.Binary(kShiftRightLogical, x, low_bit); };
     Values descends;
     for (int i = 0; i < kHeld; ++i) {
-      const Value position = b_.Or(first, b_.Binary(kShiftLeft, Number(i), low_bit));
-      descends.push_back(b_.Compare(Direction::kNe, b_.And(position, run_bit), Number(0)));
+      const Value position = b_.Or(shifted(first), Number(i));
+      descends.push_back(b_.Compare(Direction::kNe, b_.And(position, shifted(run_bit)), Number(0)));
     }
     for (int bit = kBits; bit-- > 0;) {
       const Value is_in_level = b_.Compare(Direction::kLt, b_.Add(low_bit, Number(bit)), level);

@@ -12,8 +12,8 @@ namespace {
 
 Dims Traits(const LoopPlan& plan) {
   Dims traits = plan.tile;
-  traits.insert(traits.end(),
-                {plan.repeat, plan.threads, plan.patch.empty() ? 0 : plan.patch[0].count});
+  traits.insert(traits.end(), {plan.lanes, plan.repeat, plan.threads,
+                               plan.patch.empty() ? 0 : plan.patch[0].count});
   return traits;
 }
 

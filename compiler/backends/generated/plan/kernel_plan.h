@@ -6,6 +6,7 @@
 #include <variant>
 #include <vector>
 
+#include "compiler/backends/fitted.h"
 #include "compiler/backends/generated/plan/bundle_plan.h"
 #include "compiler/backends/generated/plan/in_place_plans.h"
 #include "compiler/backends/generated/plan/loop_plan.h"
@@ -19,6 +20,8 @@ using KernelPlan = std::variant<LoopPlan, ReductionPlan, ScatterPlan, SortPlan, 
 struct EstimatedPlan {
   KernelPlan plan;
   double estimated_us;
+  // What the estimate was made from, for a loop or a reduction.
+  fitted::TimeTerms terms;
 };
 
 std::string ToString(const KernelPlan& plan);

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "compiler/backends/costs.h"
+#include "compiler/backends/generated/plan/coalescing.h"
 #include "compiler/backends/generated/plan/trace.h"
 #include "compiler/index/chunks.h"
 #include "support/arithmetic.h"
@@ -71,22 +72,23 @@ std::optional<ThreadWork> TraceThread(const FusionView& view, const LoopDomain& 
   return work;
 }
 
-double CountDistinct(std::vector<int64_t>& values) {
-  std::ranges::sort(values);
-  return static_cast<double>(std::ranges::unique(values).begin() - values.begin());
+// A slice or a gather may need only a part of its input.
+double BytesMoved(const FusionView& view, const ThreadWork& work, double tiles) {
+  InstructionMap<double> loaded;
+  for (const MemoryInstruction& access : work.memory)
+    loaded[access.array] +=
+        tiles * access.repeats * (access.bytes() < kMaxChunkBytes ? kSectorBytes : kMaxChunkBytes);
+  auto bytes = static_cast<double>(view.Bytes());
+  for (const Instruction* input : view.inputs)
+    bytes -= std::max(static_cast<double>(input->shape.bytes()) - loaded[input], 0.0);
+  return bytes;
 }
-
-// For each thread.
-struct Traffic {
-  double l1_cycles = 0;
-  double l2_bytes = 0;
-};
 
 // `threads[t][v]` is the value of variable v in thread t. Loop counters, which it lacks, are 0.
 Traffic PlayBlock(const std::vector<MemoryInstruction>& memory, const std::vector<Dims>& threads,
                   bool stages_stores) {
   const auto count = static_cast<double>(threads.size());
-  const size_t warp = std::min<size_t>(kWarpSize, threads.size());
+  const auto warp = std::min<ptrdiff_t>(kWarpSize, std::ssize(threads));
   Traffic traffic;
   InstructionMap<std::vector<int64_t>> sectors_read;
   for (const MemoryInstruction& access : memory) {
@@ -102,18 +104,11 @@ Traffic PlayBlock(const std::vector<MemoryInstruction>& memory, const std::vecto
           [&](int variable) { return variable < std::ssize(values) ? values[variable] : 0; });
       sectors.push_back(FloorDiv(offset * ByteWidth(access.array->type()), kSectorBytes));
     }
-    std::vector<int64_t> lines;
-    for (size_t t = 0; t < warp; ++t)
-      lines.push_back(FloorDiv(sectors[t], kCacheLineBytes / kSectorBytes));
-    const double cycles =
-        std::max(CountDistinct(lines), 1.0 * access.bytes() * kWarpSize / kCacheLineBytes);
-    traffic.l1_cycles += access.repeats * cycles / static_cast<double>(warp);
-
+    const Traffic own =
+        Coalesce({sectors.begin(), sectors.begin() + warp}, access.bytes(), access.is_store);
+    traffic.l1_cycles += access.repeats * own.l1_cycles;
     if (access.is_store) {
-      sectors.resize(warp);
-      const double touched = CountDistinct(sectors) * kSectorBytes / static_cast<double>(warp);
-      traffic.l2_bytes +=
-          access.bytes() + kPartialSectorCost * std::max(touched - access.bytes(), 0.0);
+      traffic.l2_bytes += access.bytes() + own.l2_bytes;
     } else {
       std::ranges::copy(sectors, std::back_inserter(sectors_read[access.array]));
     }
@@ -165,16 +160,15 @@ std::optional<LoopCost> EstimateLoop(const FusionView& view, const LoopDomain& d
   const double tail_us = kTailShare * thread_us;
   const double bulk = 1 + plan.repeat * work->code_size / kCodeThatHalvesSpeed +
                       loaded_words / kLoadedWordsThatHalveSpeed;
-  return LoopCost{
-      .microseconds =
-          device.launch_us + tail_us +
-          bulk * Overlapped(
-                     {static_cast<double>(view.Bytes()) / device.bytes_per_us,
-                      tiles * traffic.l2_bytes / (device.l2_speedup * device.bytes_per_us),
-                      tiles * traffic.l1_cycles / (device.multiprocessors * device.cycles_per_us),
-                      IssueUs(tiles * work->instructions, device),
-                      tiles / plan.repeat / resident * thread_us}),
-      .code_size = plan.repeat * work->code_size};
+  const double caches_us =
+      tiles * Overlapped({traffic.l2_bytes / (device.l2_speedup * device.bytes_per_us),
+                          traffic.l1_cycles / (device.multiprocessors * device.cycles_per_us)});
+  return LoopCost{.terms = {.serial = tail_us,
+                            .memory = bulk * BytesMoved(view, *work, tiles) / device.bytes_per_us,
+                            .caches = bulk * caches_us,
+                            .issue = bulk * IssueUs(tiles * work->instructions, device),
+                            .latency = bulk * tiles / plan.repeat / resident * thread_us},
+                  .code_size = plan.repeat * work->code_size};
 }
 
 }  // namespace fusor

@@ -2,13 +2,14 @@
 
 #include <optional>
 
+#include "compiler/backends/fitted.h"
 #include "compiler/backends/generated/plan/loop_plan.h"
 #include "runtime/device_description.h"
 
 namespace fusor {
 
 struct LoopCost {
-  double microseconds;
+  fitted::TimeTerms terms;
   // Machine instructions in the kernel, which is what compile time follows.
   double code_size;
 };

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "absl/algorithm/container.h"
+#include "compiler/backends/costs.h"
 #include "compiler/backends/generated/plan/loop_cost.h"
 #include "compiler/backends/generated/plan/trace.h"
 #include "compiler/index/chunks.h"
@@ -59,6 +60,7 @@ class Search {
     TryEach(&LoopPlan::threads, {64, 256});
   }
 
+  bool is_empty() const { return candidates_.empty(); }
   std::vector<EstimatedPlan> candidates() && { return std::move(candidates_); }
 
  private:
@@ -121,8 +123,8 @@ class Search {
     if (!cost || (cost->code_size > kMaxCodeSize && !is_smallest)) {
       return costs_.emplace_back(plan, kInfeasible).second;
     }
-    candidates_.push_back({plan, cost->microseconds});
-    return costs_.emplace_back(plan, cost->microseconds).second;
+    candidates_.push_back({plan, TotalUs(cost->terms, fitted::kLoopWeights, device_), cost->terms});
+    return costs_.emplace_back(plan, candidates_.back().estimated_us).second;
   }
 
   const FusionView& view_;
@@ -144,6 +146,8 @@ std::vector<EstimatedPlan> PlanLoop(const FusionView& view, const LoopDomain& do
       vector = std::max<int64_t>(vector, kMaxChunkBytes / ByteWidth(array->type()));
     }
   }
+  const bool has_loops = absl::c_any_of(
+      view.body, [](const Instruction* op) { return op->kind() == OpKind::kSegments; });
   int64_t lanes = vector;
   for (const LoopDomain::Output& output : domain.outputs)
     lanes = std::gcd(lanes, output.extents.back());
@@ -156,7 +160,8 @@ std::vector<EstimatedPlan> PlanLoop(const FusionView& view, const LoopDomain& do
     plan.tile[last] = plan.lanes = static_cast<int>(width);
     search.Descend(plan);
   }
-  search.Descend(scalar);
+  // Scalars would each have a loop of their own.
+  if (!has_loops || lanes == 1 || search.is_empty()) search.Descend(scalar);
 
   if (const std::optional<int> axis = TransposedAxis(view, domain)) {
     const Dims& extents = domain.outputs[0].extents;

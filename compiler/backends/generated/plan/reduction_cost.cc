@@ -1,6 +1,7 @@
 #include "compiler/backends/generated/plan/reduction_cost.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 #include "compiler/backends/costs.h"
@@ -31,9 +32,62 @@ double ContiguousBytes(const ReductionDomain& domain, const StepProfile& step,
     if (domain.minor_is_reduced() && run > kWarpSize)
       elements *= 2;  // Neighbouring blocks finish its sectors.
   }
-  if (domain.minor_is_reduced() && run == static_cast<double>(domain.positions()))
+  // A block that has whole rows soon reads on along them.
+  if (domain.minor_is_reduced() && run == static_cast<double>(domain.positions()) &&
+      plan.splits == 1)
     elements = std::max(elements, 64.0);
   return elements * step.narrowest_element_bytes;
+}
+
+// Adds one memory instruction of a step, for each shape of warp. `offset_at` gives its element from
+// a thread's places among the warp's groups and positions, which are taken to add up.
+void PlayWarps(absl::FunctionRef<int64_t(int group, int position)> offset_at, Type type, int count,
+               bool is_store, StepProfile& step) {
+  std::array<int64_t, kWarpSize> groups;
+  std::array<int64_t, kWarpSize> positions;
+  for (int i = 0; i < kWarpSize; ++i) {
+    groups[i] = offset_at(i, 0);
+    positions[i] = offset_at(0, i) - groups[0];
+  }
+  for (int sharers = 1; Traffic& total : step.traffic) {
+    std::vector<int64_t> sectors(kWarpSize);
+    for (int i = 0; i < kWarpSize; ++i)
+      sectors[i] =
+          FloorDiv((groups[i / sharers] + positions[i % sharers]) * ByteWidth(type), kSectorBytes);
+    const Traffic own = Coalesce(std::move(sectors), count * ByteWidth(type), is_store);
+    total.l1_cycles += own.l1_cycles;
+    total.l2_bytes += own.l2_bytes;
+    sharers *= 2;
+  }
+}
+
+// The time in L1 and L2, which matters if a warp's accesses are far apart.
+double CachesUs(const ReductionDomain& domain, const StepProfile& step, const ReductionPlan& plan,
+                double memory_us, const DeviceDescription& device) {
+  const Traffic& traffic = step.traffic[std::countr_zero<unsigned>(plan.WarpSharers())];
+  // Threads side by side across the minor dimension share the sectors of a transposed array.
+  const double sharers = domain.minor_is_reduced() ? plan.group_threads : plan.position_threads;
+  const double unused_bytes = std::max(kSectorBytes / sharers - step.narrowest_element_bytes, 0.0);
+  const double steps = static_cast<double>(domain.groups() * domain.positions()) / plan.lanes;
+  const double wasted_us = steps * (traffic.l2_bytes + step.strided_loads * unused_bytes) /
+                           (device.l2_speedup * device.bytes_per_us);
+  return steps * traffic.l1_cycles / (device.multiprocessors * device.cycles_per_us) + wasted_us +
+         std::min(wasted_us, memory_us / device.l2_speedup);
+}
+
+// From the last row to the results of the column folds.
+double ColumnsUs(const ReductionDomain& domain, const ReductionPlan& plan,
+                 const DeviceDescription& device) {
+  const auto folds = static_cast<double>(domain.column_folds().size());
+  if (folds == 0) return 0;
+  const int64_t blocks = plan.Blocks(domain);
+  const int width = plan.ColumnWidth(domain);
+  const int64_t rounds = CeilDiv(domain.positions(), blocks * width) *
+                         CeilDiv(blocks, int64_t{plan.threads() / width} * kColumnTotalsInFlight);
+  const double bytes = 4 * folds * static_cast<double>(blocks * domain.positions());
+  return kColumnStepUs * folds * static_cast<double>(plan.Steps(domain) + 1) + kGridExchangeUs +
+         kColumnRoundUs * static_cast<double>(rounds) +
+         2 * bytes / (device.l2_speedup * device.bytes_per_us);
 }
 
 // From a thread's last load to its first use of the result.
@@ -62,6 +116,7 @@ StepProfile StepProfile::Of(const FusionView& view, const ReductionDomain& domai
   const int position_lanes = lanes / group_lanes;
   const IndexExpr group = variables.NewBelow(domain.groups() / group_lanes) * group_lanes +
                           VariablePool::Lane(group_lanes);
+  const int group_id = variables.last_id();
   const int64_t vectors = domain.positions() / position_lanes;
   const auto position_of = [&](const IndexExpr& vector) {
     return vector * position_lanes + VariablePool::Lane(position_lanes);
@@ -69,7 +124,29 @@ StepProfile StepProfile::Of(const FusionView& view, const ReductionDomain& domai
   const IndexExpr position = position_of(variables.NewBelow(vectors));
   const int position_id = variables.last_id();
 
+  const int minor_id = lanes > 1                   ? VariablePool::kLane
+                       : domain.minor_is_reduced() ? position_id
+                                                   : group_id;
+  const auto strided_elements = [&](const Instruction& array, const Index& index) {
+    const IndexExpr offset = Linearize(index, array.dims());
+    const int64_t stride = offset.Evaluate([&](int id) { return id == minor_id; }) -
+                           offset.Evaluate([](int) { return 0; });
+    return offset.Uses(position_id) && std::abs(stride) * ByteWidth(array.type()) >= kSectorBytes
+               ? lanes
+               : 0;
+  };
+
   StepProfile step;
+  const auto play = [&](const Instruction& array, const Chunk& chunk, bool is_store) {
+    const auto offset_at = [&](int64_t in_groups, int64_t in_positions) {
+      return chunk.start.Evaluate([&](int id) {
+        return id == group_id      ? in_groups % (domain.groups() / group_lanes)
+               : id == position_id ? in_positions % vectors
+                                   : 0;
+      });
+    };
+    PlayWarps(offset_at, array.type(), chunk.count, is_store, step);
+  };
   InstructionSet read_first;
   for (const ReductionPass& pass : domain.passes()) {
     const bool is_first = &pass == domain.passes().data();
@@ -85,6 +162,8 @@ StepProfile StepProfile::Of(const FusionView& view, const ReductionDomain& domai
     step.instructions += visit(position) - earlier_step;
     absl::flat_hash_set<std::pair<const Instruction*, Chunk>> loaded;
     for (const Trace::Read& load : trace.loads()) {
+      if (is_first || !read_first.contains(load.source))
+        step.strided_loads += strided_elements(*load.source, load.index);
       for (const ChunkPart& part : PlanLoad(load.source->shape, load.index, lanes)) {
         if (!part.chunk.start.Uses(position_id) || !loaded.emplace(load.source, part.chunk).second)
           continue;
@@ -97,6 +176,8 @@ StepProfile StepProfile::Of(const FusionView& view, const ReductionDomain& domai
         step.instructions += kStepLoadInstructions * load.repeats;
         step.narrowest_element_bytes =
             std::min(step.narrowest_element_bytes, ByteWidth(load.source->type()));
+        if (is_first || !read_first.contains(load.source))
+          play(*load.source, part.chunk, /*is_store=*/false);
         if (is_first) {
           read_first.insert(load.source);
           step.first_pass_loads += 1;
@@ -114,6 +195,17 @@ StepProfile StepProfile::Of(const FusionView& view, const ReductionDomain& domai
       step.instructions += InstructionCost(*fold[0]) * lanes *
                            static_cast<double>(fold.size() * domain.position_elements());
     }
+    for (const Instruction* fold : pass.column_folds) {
+      step.instructions += InstructionCost(*fold) * lanes;
+      step.column_registers += lanes * static_cast<int>(CeilDiv(ByteWidth(fold->type()), 4));
+    }
+    for (const Instruction* output : pass.outputs) {
+      std::vector<Chunk> elements;
+      for (const Index& index : domain.IndicesAt(*output, group, position))
+        AppendElements(output->shape, index, lanes, {}, elements);
+      for (const Chunk& chunk : MergeStores(output->type(), elements))
+        play(*output, chunk, /*is_store=*/true);
+    }
     // Values that are broadcast over the group stay in registers for the whole pass.
     int broadcasts = 0;
     const auto stops = [&](const Instruction* op) {
@@ -130,9 +222,9 @@ StepProfile StepProfile::Of(const FusionView& view, const ReductionDomain& domai
   return step;
 }
 
-double EstimateReduction(const FusionView& view, const ReductionDomain& domain,
-                         const StepProfile& step, const ReductionPlan& plan,
-                         const DeviceDescription& device) {
+TimeTerms EstimateReduction(const FusionView& view, const ReductionDomain& domain,
+                            const StepProfile& step, const ReductionPlan& plan,
+                            const DeviceDescription& device) {
   const auto steps = static_cast<double>(plan.Steps(domain));
   const auto tasks = static_cast<double>(plan.Tiles(domain) * plan.splits);
   const double usable =
@@ -174,8 +266,11 @@ double EstimateReduction(const FusionView& view, const ReductionDomain& domain,
       rounds > 1 ? plan.blocks_per_multiprocessor * (plan.scope == Scope::kGrid ? 1 : 2) : 1;
   const double idle_us = exchange_us * (1 + (rounds - 1) / (neighbours * neighbours));
   const double lockstep = plan.waves > 1 ? kLockstepFactor : 1;
-  return device.launch_us + idle_us +
-         lockstep * Overlapped({memory_us, port_us, kAssemblerSavings * issue_us, latency_us});
+  return {.serial = idle_us + ColumnsUs(domain, plan, device),
+          .memory = lockstep * Overlapped({memory_us, port_us}),
+          .caches = CachesUs(domain, step, plan, memory_us, device),
+          .issue = lockstep * issue_us,
+          .latency = lockstep * latency_us};
 }
 
 }  // namespace fusor

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "compiler/backends/fitted.h"
+#include "compiler/backends/generated/plan/coalescing.h"
 #include "compiler/backends/generated/plan/reduction_plan.h"
 #include "runtime/device_description.h"
 
@@ -20,12 +22,18 @@ struct StepProfile {
   // The most registers that any pass holds for the whole group: its states and per-group values.
   int group_registers = 0;
   int state_words = 0;
+  // For the column folds' states, which last for the whole kernel.
+  int column_registers = 0;
+  // The elements that lie in a sector of their own, because their arrays are transposed.
+  double strided_loads = 0;
+  // For warps in which 1, 2, 4 and so on threads share a group.
+  std::array<Traffic, 6> traffic;
   // Of the arrays with a value for each element.
   int narrowest_element_bytes = 8;
 };
 
-double EstimateReduction(const FusionView& view, const ReductionDomain& domain,
-                         const StepProfile& step, const ReductionPlan& plan,
-                         const DeviceDescription& device);
+fitted::TimeTerms EstimateReduction(const FusionView& view, const ReductionDomain& domain,
+                                    const StepProfile& step, const ReductionPlan& plan,
+                                    const DeviceDescription& device);
 
 }  // namespace fusor

@@ -11,10 +11,25 @@ namespace {
 
 // Each pass repeats the unrolled steps, so this bounds the code.
 constexpr int kMaxPasses = 4;
-constexpr int kMaxFoldsInPass = 8;
+// The taps of a 3x3 depthwise layer's weight gradient, and its bias.
+constexpr int kMaxFoldsInPass = 10;
 constexpr int64_t kMaxPoolTaps = 9;
 
 bool IsReduction(const Instruction* op) { return op->kind() == OpKind::kReduction; }
+
+bool ReducesMinor(const Instruction* op) {
+  if (!IsReduction(op)) return false;
+  const Dims& dims = op->operand(0)->dims();
+  auto minor = std::ssize(dims) - 1;
+  while (minor >= 0 && dims[minor] == 1) --minor;
+  return minor < 0 || absl::c_linear_search(op->dimensions(), minor);
+}
+
+// The place in a reduction's result of one element of its operand.
+IndexExpr ResultOffset(const Instruction& op, const Index& element) {
+  return Linearize(Pick(element, OtherDimensions(op.operand(0)->shape.rank(), op.dimensions())),
+                   op.dims());
+}
 
 bool ShareState(const Instruction& a, const Instruction& b) {
   return a.opcode == b.opcode && a.operands == b.operands && a.callees == b.callees &&
@@ -39,12 +54,15 @@ Instructions RootsOf(const ReductionPass& pass) {
   Instructions roots = pass.outputs;
   for (const Fold& fold : pass.folds)
     absl::c_copy(FoldedOperands(*fold[0]), std::back_inserter(roots));
+  for (const Instruction* fold : pass.column_folds) roots.push_back(fold->operand(0));
   return roots;
 }
 
 absl::StatusOr<ReductionDomain> ReductionDomain::Of(const FusionView& view) {
   ReductionDomain domain;
+  domain.FindColumns(view);
   RETURN_IF_ERROR(domain.FindShape(view));
+  RETURN_IF_ERROR(domain.CheckColumns(view));
   RETURN_IF_ERROR(domain.FindPasses(view));
   RETURN_IF_ERROR(domain.CheckIndexing(view));
   domain.ChooseKept(view);
@@ -57,8 +75,50 @@ bool ReductionDomain::IsPerElement(const Instruction& array) const {
   return array.shape.count() == Product(dims_);
 }
 
+void ReductionDomain::FindColumns(const FusionView& view) {
+  if (absl::c_none_of(view.body, ReducesMinor)) return;
+  const auto is_after_rows = [&](const Instruction* op) { return after_rows_.contains(op); };
+  for (const Instruction* op : view.body) {
+    const bool is_fold = IsReduction(op) && !ReducesMinor(op);
+    if (is_fold) column_folds_.push_back(op);
+    if (is_fold || absl::c_any_of(op->operands, is_after_rows)) after_rows_.insert(op);
+  }
+  absl::c_copy_if(view.outputs, std::back_inserter(column_outputs_), is_after_rows);
+}
+
+absl::Status ReductionDomain::CheckColumns(const FusionView& view) const {
+  if (column_folds_.empty()) return absl::OkStatus();
+  if (minor_run_ != positions_ || position_elements() > 1 || column_folds_.size() > kMaxFoldsInPass)
+    return InvalidArgument(column_folds_[0]->name, " reduces other groups");
+  VariablePool variables;
+  const IndexExpr row = variables.NewBelow(groups_);
+  const IndexExpr column = variables.NewBelow(positions_);
+  Trace trace(view, variables, 1);
+  for (const Instruction* op : column_folds_) {
+    const bool commutes =
+        op->Is(Opcode::kReduce) &&
+        IdentityOf(AsBinaryOpcode(*op->callees[0]).value_or(Opcode::kCall), op->type());
+    if (!commutes || !IsPerElement(*op->operand(0)) || op->shape.count() != positions_ ||
+        ResultOffset(*op, IndicesAt(*op->operand(0), row, column)[0]) != column)
+      return InvalidArgument(op->name, " reduces other groups");
+    trace.Visit(op->operand(1), {});
+  }
+  for (const Instruction* output : column_outputs_) {
+    if (output->shape.count() != positions_)
+      return InvalidArgument(output->name, " has to wait for every row");
+    trace.Visit(output, Delinearize(column, output->dims()));
+  }
+  for (const Trace::Read& read : trace.reduction_reads()) {
+    if (ReducesMinor(read.source) || Linearize(read.index, read.source->dims()) != column)
+      return InvalidArgument(read.source->name, " is read from outside its own column");
+  }
+  return absl::OkStatus();
+}
+
 absl::Status ReductionDomain::FindShape(const FusionView& view) {
-  const Instruction& first = **absl::c_find_if(view.body, IsReduction);
+  const auto row_fold = absl::c_find_if(view.body, ReducesMinor);
+  const Instruction& first =
+      row_fold != view.body.end() ? **row_fold : **absl::c_find_if(view.body, IsReduction);
   pooled_dims_ = dims_ = first.operand(0)->dims();
   const int rank = static_cast<int>(dims_.size());
   kept_dimensions_ = OtherDimensions(rank, first.dimensions());
@@ -68,6 +128,7 @@ absl::Status ReductionDomain::FindShape(const FusionView& view) {
 
   for (const Instruction* output : view.outputs) {
     const int64_t count = output->shape.count();
+    if (after_rows_.contains(output)) continue;
     if (count == groups_ || IsPerElement(*output) || count == Product(pooled_dims_)) continue;
     const auto pool = absl::c_find_if(view.body, [&](const Instruction* op) {
       return op->shape.count() == count && TilesGroups(*op, dims_, kept_dimensions_);
@@ -103,6 +164,12 @@ absl::Status ReductionDomain::FindPasses(const FusionView& view) {
     for (const Instruction* operand : op->operands) level = std::max(level, level_[operand]);
     level_[op] = level + (IsReduction(op) ? 1 : 0);
     if (!IsReduction(op)) continue;
+    if (absl::c_any_of(op->operands, [&](const Instruction* x) { return after_rows_.contains(x); }))
+      return InvalidArgument(op->name, " has to wait for every row");
+    if (after_rows_.contains(op)) {
+      pass_at(level).column_folds.push_back(op);
+      continue;
+    }
     if (op->shape.count() != groups_ || !IsPerElement(*op->operand(0))) {
       return InvalidArgument(op->name, " reduces other groups");
     }
@@ -113,6 +180,7 @@ absl::Status ReductionDomain::FindPasses(const FusionView& view) {
     if (folds.size() > kMaxFoldsInPass) return InvalidArgument("too many reductions at once");
   }
   for (const Instruction* output : view.outputs) {
+    if (after_rows_.contains(output)) continue;
     (output->shape.count() == groups_ ? group_outputs_ : pass_at(level_[output]).outputs)
         .push_back(output);
   }
@@ -134,10 +202,7 @@ absl::Status ReductionDomain::CheckIndexing(const FusionView& view) const {
     }
     for (const Fold& fold : pass.folds) {
       const Instruction& op = *fold[0];
-      const Index element = IndicesAt(*op.operand(0), group, position)[0];
-      const Index result =
-          Pick(element, OtherDimensions(op.operand(0)->shape.rank(), op.dimensions()));
-      if (Linearize(result, op.dims()) != group)
+      if (ResultOffset(op, IndicesAt(*op.operand(0), group, position)[0]) != group)
         return InvalidArgument(op.name, " reduces other groups");
       for (size_t i = FoldedOperands(op).size(); i < op.operands.size(); ++i)
         trace.Visit(op.operand(i), {});

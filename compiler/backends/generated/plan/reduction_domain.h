@@ -5,6 +5,9 @@
 //
 //   softmax       pass 0: max         pass 1: sum of exp(x - max)        pass 2: write y
 //   batch norm    pass 0: moments     pass 1: write y
+//
+// Where the groups are rows, the fusion may also fold its columns, as a layer norm's gradient does
+// for its scale. Those results come only after the last row, so nothing but outputs may need them.
 #pragma once
 
 #include <vector>
@@ -21,6 +24,7 @@ struct ReductionPass {
   std::vector<Fold> folds;
   // Outputs with a value for each element, or for each position if they are pooled.
   Instructions outputs;
+  Instructions column_folds;
 };
 
 class ReductionDomain {
@@ -41,6 +45,9 @@ class ReductionDomain {
   const std::vector<ReductionPass>& passes() const { return passes_; }
   // Outputs with one value for each group.
   const Instructions& group_outputs() const { return group_outputs_; }
+  // The reductions across groups of all the passes, and the outputs that depend on them.
+  const Instructions& column_folds() const { return column_folds_; }
+  const Instructions& column_outputs() const { return column_outputs_; }
   // The smallest set of values, in bytes, that saves later passes from reading memory again.
   const Instructions& kept() const { return kept_; }
 
@@ -49,9 +56,11 @@ class ReductionDomain {
                                const IndexExpr& position) const;
 
  private:
+  void FindColumns(const FusionView& view);
   absl::Status FindShape(const FusionView& view);
   absl::Status FindPasses(const FusionView& view);
   absl::Status CheckIndexing(const FusionView& view) const;
+  absl::Status CheckColumns(const FusionView& view) const;
   void ChooseKept(const FusionView& view);
   bool IsPerElement(const Instruction& array) const;
 
@@ -69,6 +78,10 @@ class ReductionDomain {
   InstructionMap<int> level_;
   std::vector<ReductionPass> passes_;
   Instructions group_outputs_;
+  Instructions column_folds_;
+  Instructions column_outputs_;
+  // The column folds, and whatever depends on them.
+  InstructionSet after_rows_;
   Instructions kept_;
 };
 

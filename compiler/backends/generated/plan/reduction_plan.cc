@@ -26,6 +26,18 @@ int ReductionPlan::WarpSharers() const {
                          : std::min(position_threads, kWarpSize);
 }
 
+int ReductionPlan::ColumnWidth(const ReductionDomain& domain) const {
+  const int64_t share = PowerOfTwoAtLeast(CeilDiv(domain.positions(), Blocks(domain)));
+  return static_cast<int>(std::clamp<int64_t>(share, kSectorBytes / 4, threads()));
+}
+
+int64_t ReductionPlan::ColumnBytes(const ReductionDomain& domain) const {
+  int widest = 0;
+  for (const Instruction* fold : domain.column_folds())
+    widest = std::max(widest, ByteWidth(AccumulatorType(fold->type())));
+  return int64_t{widest} * threads() * lanes;
+}
+
 int64_t ReductionPlan::ExchangeBytes(const ReductionDomain& domain) const {
   if (BlockParts() == 1 && splits == 1) return 0;
   int64_t bytes = 0;

@@ -32,6 +32,14 @@ struct ReductionPlan {
   // How many threads of one warp share a group, and so how many warps' results a block merges.
   int WarpSharers() const;
   int BlockParts() const { return position_threads / WarpSharers(); }
+  // Whether all the blocks are resident at once and meet at a barrier.
+  bool IsCooperative(const ReductionDomain& domain) const {
+    return scope == Scope::kGrid || !domain.column_folds().empty();
+  }
+  // After the last row, a block merges the blocks' totals for this many columns at a time.
+  int ColumnWidth(const ReductionDomain& domain) const;
+  // The shared memory that column folds pass through.
+  int64_t ColumnBytes(const ReductionDomain& domain) const;
   // The shared memory that results pass through, which the kept steps come on top of.
   int64_t ExchangeBytes(const ReductionDomain& domain) const;
 
@@ -54,6 +62,9 @@ struct ReductionPlan {
   // Steps whose loads are in flight together.
   int unroll = 1;
 };
+
+// The blocks' totals that a thread has in flight for each column fold.
+inline constexpr int kColumnTotalsInFlight = 12;
 
 // The types of a fold's running state.
 std::vector<Type> StateTypes(const Fold& fold);

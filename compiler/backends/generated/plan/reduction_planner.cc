@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "compiler/backends/costs.h"
 #include "compiler/backends/fitted.h"
 #include "compiler/backends/generated/plan/reduction_cost.h"
 #include "compiler/index/chunks.h"
@@ -21,16 +22,36 @@ class Planner {
       : view_(view), domain_(domain), device_(device) {}
 
   std::vector<EstimatedPlan> Plan() && {
-    const int element_bytes = StepProfile::Of(view_, domain_, 1).narrowest_element_bytes;
-    const int widest = static_cast<int>(
-        std::gcd<int64_t>(std::min(kMaxChunkBytes / element_bytes, 8), domain_.minor_run()));
+    const StepProfile scalar = StepProfile::Of(view_, domain_, 1);
+    const int vector = std::min(kMaxChunkBytes / scalar.narrowest_element_bytes, 8);
+    int widest = static_cast<int>(std::gcd<int64_t>(vector, domain_.minor_run()));
+    if (widest < vector && HasPaddedRows(scalar, vector)) widest = vector;
     AddBlockShapes(widest);
-    // Half as many lanes need half the registers for per-group values.
-    if (widest == 8 && !domain_.minor_is_reduced()) AddBlockShapes(widest / 2);
+    // Half as many lanes need half the registers for per-group values, and suit f32 arrays.
+    if (widest == 8 && (!domain_.minor_is_reduced() || HasColumnFolds() || MovesWideElements()))
+      AddBlockShapes(widest / 2);
     return std::move(candidates_);
   }
 
  private:
+  bool HasColumnFolds() const { return !domain_.column_folds().empty(); }
+
+  bool MovesWideElements() const {
+    return absl::c_any_of(Joined(view_.inputs, view_.outputs), [&](const Instruction* array) {
+      return ByteWidth(array->type()) > 2 &&
+             array->shape.count() >= domain_.groups() * domain_.positions();
+    });
+  }
+
+  // Whether odd rows start on whole vectors all the same. Only their last vector is then ragged.
+  bool HasPaddedRows(const StepProfile& scalar, int lanes) const {
+    const auto stores = [](const ReductionPass& pass) { return !pass.outputs.empty(); };
+    return domain_.minor_is_reduced() && domain_.minor_run() == domain_.positions() &&
+           domain_.positions() > kWarpSize * lanes && !HasColumnFolds() &&
+           absl::c_none_of(domain_.passes(), stores) &&
+           StepProfile::Of(view_, domain_, lanes).first_pass_loads <= scalar.first_pass_loads;
+  }
+
   void AddBlockShapes(int lanes) {
     step_ = StepProfile::Of(view_, domain_, lanes);
     ReductionPlan plan{.lanes = lanes};
@@ -50,7 +71,7 @@ class Planner {
                               : spare_groups || spare_positions) {
           continue;
         }
-        for (int resident = device_.multiprocessor_threads / 4;
+        for (int resident = device_.multiprocessor_threads / (HasColumnFolds() ? 8 : 4);
              resident <= device_.multiprocessor_threads; resident *= 2) {
           plan.blocks_per_multiprocessor = resident / threads;
           if (resident >= threads) AddScopes(plan);
@@ -60,6 +81,13 @@ class Planner {
   }
 
   void AddScopes(ReductionPlan plan) {
+    const int64_t slots = int64_t{device_.multiprocessors} * plan.blocks_per_multiprocessor;
+    const int64_t tiles = plan.Tiles(domain_);
+    if (HasColumnFolds()) {
+      plan.waves = static_cast<int>(std::min<int64_t>(CeilDiv(tiles, slots), INT32_MAX));
+      if (plan.Blocks(domain_) <= slots) Add(plan);
+      return;
+    }
     Add(plan);
     const int64_t unsplit_steps = plan.Steps(domain_);
     plan.scope = Scope::kCluster;
@@ -70,8 +98,6 @@ class Planner {
     }
     // One wave, and then the fewest waves that keep everything on the chip.
     plan.scope = Scope::kGrid;
-    const int64_t slots = int64_t{device_.multiprocessors} * plan.blocks_per_multiprocessor;
-    const int64_t tiles = plan.Tiles(domain_);
     for (int64_t wave_tiles = std::min(tiles, slots / 2); wave_tiles > 0; --wave_tiles) {
       plan.waves = static_cast<int>(std::min<int64_t>(CeilDiv(tiles, wave_tiles), 1 << 20));
       plan.splits = static_cast<int>(std::min(slots / wave_tiles, unsplit_steps));
@@ -89,16 +115,17 @@ class Planner {
     const int64_t shared_bytes =
         std::lround(device_.multiprocessor_shared_bytes * device_.usable_shared_share) /
             plan.blocks_per_multiprocessor -
-        device_.reserved_block_shared_bytes - exchange_bytes;
+        device_.reserved_block_shared_bytes - exchange_bytes - plan.ColumnBytes(domain_);
     const int registers = std::min(
         device_.multiprocessor_registers / (plan.threads() * plan.blocks_per_multiprocessor),
         kMaxThreadRegisters);
-    const int64_t spare = registers - fitted::kWorkingRegisters - step_.group_registers;
+    const int64_t steps = plan.Steps(domain_);
+    const int64_t spare = registers - fitted::kWorkingRegisters - step_.group_registers -
+                          steps * step_.column_registers;
     const bool roomiest =
         plan.threads() * plan.blocks_per_multiprocessor * 4 <= device_.multiprocessor_threads;
     if (shared_bytes < 0 || (spare < 0 && !roomiest)) return false;
 
-    const int64_t steps = plan.Steps(domain_);
     const auto code_limit =
         static_cast<int64_t>(kMaxUnrolledInstructions / (step_.instructions + 1));
     const auto load_words =
@@ -117,6 +144,12 @@ class Planner {
       plan.shared_steps = static_cast<int>(
           std::min(steps - plan.register_steps, shared_bytes / kept_bytes / plan.threads()));
     }
+    if (HasColumnFolds()) {
+      // Each step has its own states, so none may be in a loop.
+      if (kept_bytes == 0 && spare >= 0)
+        plan.register_steps = static_cast<int>(std::min(steps, code_limit));
+      return plan.register_steps == steps;
+    }
     const int64_t most = load_words >= 4 ? 8 : 16;
     const int64_t unroll = std::min({(spare + 8) / load_words, code_limit / 2, most});
     // Equal batches leave no straggler that waits for memory alone.
@@ -129,8 +162,9 @@ class Planner {
   }
 
   void Add(ReductionPlan plan) {
-    if (Fill(plan))
-      candidates_.push_back({plan, EstimateReduction(view_, domain_, step_, plan, device_)});
+    if (!Fill(plan)) return;
+    const fitted::TimeTerms terms = EstimateReduction(view_, domain_, step_, plan, device_);
+    candidates_.push_back({plan, TotalUs(terms, fitted::kReductionWeights, device_), terms});
   }
 
   const FusionView& view_;

@@ -10,7 +10,7 @@ void Trace::Visit(const Instruction* op, const Index& index, double repeats) {
   if (view_.IsInput(op)) return loads_.push_back({op, index, repeats});
   if (op->kind() == OpKind::kReduction) return reduction_reads_.push_back({op, index, repeats});
 
-  if (op->kind() == OpKind::kLookup && LookupAt(*op, index).ScattersLanes()) {
+  if (ScattersLanes(*op, index)) {
     for (int lane = 0; lane < lanes_; ++lane) Visit(op, AtLane(index, lane), repeats);
     return;
   }
