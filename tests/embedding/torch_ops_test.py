@@ -136,7 +136,7 @@ CASES = {
     ),
     "pads and resizes": lambda x, v: (
         F.pad(x, (1, 2, 2, 1), "reflect"),
-        F.pad(x.detach(), (1, 2, 2, 1), "replicate"),
+        F.pad(x, (1, 2, 2, 1), "replicate"),
         F.interpolate(x, scale_factor=2),
         F.interpolate(x, scale_factor=2, mode="bilinear"),
     ),
@@ -174,6 +174,34 @@ CASES = {
         F.avg_pool3d(x, 2),
         F.adaptive_avg_pool2d(x, (3, 5)),
         F.max_pool1d(x[0], 2),
+    ),
+    "resizes": lambda x, v: (
+        *(
+            F.interpolate(x, size, mode=mode)
+            for mode in ("nearest", "nearest-exact", "bilinear", "bicubic", "area")
+            for size in ((13, 3), (2, 40))
+        ),
+        F.interpolate(x, (9, 1), mode="bicubic", align_corners=True),
+        F.interpolate(x, scale_factor=(1.7, 0.6), mode="bilinear"),
+        F.interpolate(x[0], 11, mode="linear", align_corners=True),
+        F.interpolate(x[None], scale_factor=1.5, mode="trilinear"),
+        F.interpolate(x[..., :1, :1], (40, 3), mode="bilinear"),
+    ),
+    "uneven pools and mirrors": lambda x, v: (
+        F.adaptive_avg_pool2d(x, (4, 3)),
+        F.adaptive_avg_pool2d(x[0], (7, 2)),
+        F.adaptive_avg_pool3d(x, (3, 2, 4)),
+        F.pad(x, (4, 4, 5, 0), "reflect"),
+        F.pad(x[0], (-1, 3), "reflect"),
+        F.pad(x, (1, 0, 2, 2, 3, 1), "reflect"),
+        F.pad(x[0], (9, 0), "replicate"),
+        F.pad(x, (1, 0, 2, 7, 3, 1), "replicate"),
+    ),
+    "top k": lambda x, v: (
+        *x.topk(3),
+        *x.topk(2, 1, largest=False),
+        (-odd(x)).flatten().topk(4).values,
+        ints(x).topk(6, -2).values,
     ),
     "norms": lambda x, v: (
         F.layer_norm(x, (5,), x[0, 0, 0]),

@@ -99,7 +99,7 @@ def _loss(x: Any, labels: Any, weight: Any, reduction: int, ignored: int) -> tup
 _BEYOND_CORE = """
     _log_softmax _softmax elu gelu hardtanh leaky_relu linalg_vector_norm
     native_group_norm native_group_norm_backward
-    native_layer_norm native_layer_norm_backward reflection_pad2d replication_pad2d
+    native_layer_norm native_layer_norm_backward
     upsample_bilinear2d upsample_nearest2d
 """
 _OWN: dict[Any, Decomposition] = {

@@ -55,11 +55,11 @@ def has_effects(node: Node) -> bool:
 
 
 def hoist_mutations(graph: Graph) -> None:
-    """Tracing leaves the writes to inputs for last. Moves each before the effects after it."""
+    """Tracing leaves the writes to inputs for last. Moves each to where its value is computed.
+
+    It then comes before the effects that should see it, and needs no copy into a later segment.
+    """
     nodes = list(graph.nodes)
-    effects = [node for node in nodes if has_effects(node) and not is_mutation(node)]
-    if not effects:
-        return
     position = {node: i for i, node in enumerate(nodes)}
     last_read = {
         base_of(source): position[node]
@@ -67,9 +67,9 @@ def hoist_mutations(graph: Graph) -> None:
         if node.op != "output"
         for source in node.all_input_nodes[node.target is aten.copy_.default :]
     }
+    first_op = len(graph.find_nodes(op="placeholder"))
     for write in graph.find_nodes(op="call_function", target=aten.copy_.default):
         target, value = write.args[:2]
-        ready = max(position[value], last_read.get(target, 0))
-        passed = (each for each in effects if ready < position[each] < position[write])
-        if target.op == "placeholder" and (first := next(passed, None)):
-            first.prepend(write)
+        ready = max(position[value], last_read.get(target, 0), first_op - 1)
+        if target.op == "placeholder" and ready < position[write]:
+            nodes[ready].append(write)

@@ -8,6 +8,7 @@ from torch._functorch.partitioners import min_cut_rematerialization_partition
 from torch.fx import GraphModule, Node
 
 from fusor.torch._nodes import aten, has_effects, is_forward, is_random
+from fusor.torch._padding import pad_odd_products
 from fusor.torch._saved import mend_saved_tensors
 
 _SERIAL_NUMBER = "fusor_serial_number"
@@ -54,6 +55,7 @@ def partition(
     joint: GraphModule, inputs: Any, *, num_fwd_outputs: int, **options: Any
 ) -> tuple[GraphModule, GraphModule]:
     _drop_needless_operands(joint)
+    pad_odd_products(joint.graph)
     _pin_to_their_sides(joint)
     if config.cse:
         _merge_common_work(joint)

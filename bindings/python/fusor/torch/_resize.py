@@ -1,13 +1,75 @@
-"""`F.interpolate` for tracing, where PyTorch's own decompositions differ from its kernels."""
+"""`F.interpolate` as one op, whose gradient is the same op.
+
+PyTorch's decompositions differ from its kernels, and their gradients are scatters.
+"""
 
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
 import torch.nn.functional as F
+from torch._prims_common import suggest_memory_format
 
 from fusor.torch._eager import run_on_zeros
-from fusor.torch._nodes import aten
+from fusor.torch._layout import Layout
+from fusor.torch._taps import Taps, interpolation
+
+
+def taps_of_resize(
+    x: Layout,
+    sizes: Sequence[int],
+    mode: str,
+    align_corners: bool,
+    factors: Sequence[float] | None,
+    is_gradient: bool,
+) -> dict[int, Taps]:
+    """By dimension. The arguments are those of `resize`."""
+    found = {}
+    for axis, (given, wanted) in enumerate(zip(x.dims[2:], sizes, strict=True)):
+        old, new = (wanted, given) if is_gradient else (given, wanted)
+        factor = factors[axis] if factors else None
+        taps = interpolation(old, new, mode, align_corners, factor, x.dtype == torch.float64)
+        found[axis + 2] = taps.transposed() if is_gradient else taps
+    return found
+
+
+def _empty_result(x: Any, sizes: Sequence[int], *_: Any) -> Any:
+    dims, memory_format = (*x.shape[:2], *sizes), suggest_memory_format(x)
+    return torch.empty(dims, dtype=x.dtype, device=x.device, memory_format=memory_format)
+
+
+@torch.library.custom_op("fusor::resize", mutates_args=())
+def resize(
+    x: torch.Tensor,
+    sizes: Sequence[int],
+    mode: str,
+    align_corners: bool,
+    factors: Sequence[float] | None,
+    is_gradient: bool,
+) -> torch.Tensor:
+    """`sizes` are the result's, after its batch and channels."""
+    layout = Layout(x.dtype, tuple(x.shape), x.stride(), x.device)
+    y = x.to(torch.promote_types(x.dtype, torch.float32))
+    for dim, taps in taps_of_resize(
+        layout, sizes, mode, align_corners, factors, is_gradient
+    ).items():
+        positions = torch.tensor(taps.positions, device=x.device)
+        terms = y.movedim(dim, -1)[..., positions] * torch.tensor(taps.weights).to(y)
+        y = terms.where(positions >= 0, 0).sum(-1).movedim(-1, dim)
+    return _empty_result(x, sizes).copy_(y)
+
+
+def _keep_arguments(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
+    x, _, *options, is_gradient = inputs
+    ctx.arguments = x.shape[2:], *options, not is_gradient
+
+
+def _gradient(ctx: Any, dy: Any) -> tuple[Any, ...]:
+    return resize(dy, *ctx.arguments), *[None] * len(ctx.arguments)
+
+
+resize.register_fake(_empty_result)
+resize.register_autograd(_gradient, setup_context=_keep_arguments)
 
 
 def interpolate(
@@ -25,28 +87,10 @@ def interpolate(
 
     factors = None if scale_factor is None else _effective_factors(stock, input, scale_factor)
     y = stock(input, factors)
-    if "linear" not in mode or antialias or not y.is_floating_point():
+    if mode == "area" or antialias or not y.is_floating_point():
         return y
-    dtype, taps = torch.promote_types(y.dtype, torch.float32), []
-    for axis, (old, new) in enumerate(zip(input.shape[2:], y.shape[2:], strict=True)):
-        places = torch.arange(new, device=y.device).to(dtype).view(-1, *[1] * (y.dim() - 3 - axis))
-        if align_corners:
-            places = places * ((old - 1) / torch.sym_max(new - 1, 1))
-        else:
-            step = 1 / factors[axis] if factors and not recompute_scale_factor else old / new
-            places = ((places + 0.5) * step - 0.5).clamp(min=0)
-        below = places.long().clamp(max=old - 1)
-        taps.append((below, (below + 1).clamp(max=old - 1), (places - below).clamp(max=1)))
-    return _blend(input.to(dtype), [None, None], taps).to(y.dtype).contiguous()
-
-
-def _blend(x: Any, indices: list[Any], taps: Sequence[tuple[Any, Any, Any]]) -> Any:
-    """A weighted sum. PyTorch's `a + (b - a) * share` turns an infinity into NaN."""
-    if not taps:
-        return aten._unsafe_index(x, indices)
-    (below, above, share), *rest = taps
-    a, b = (_blend(x, [*indices, each], rest) for each in (below, above))
-    return a * (1 - share) + b * share
+    factors = None if factors is None or recompute_scale_factor else list(map(float, factors))
+    return resize(input.to(y.dtype), y.shape[2:], mode, bool(align_corners), factors, False)
 
 
 def _effective_factors(stock: Callable[..., Any], x: Any, given: Any) -> list[float]:

@@ -16,16 +16,6 @@ def _is_tensor(node: Node) -> bool:
     return isinstance(node.meta.get("val"), torch.Tensor)
 
 
-def _is_unrepeatable(node: Node) -> bool:
-    """Whether a node of the backward graph repeats forward work, and may get another result."""
-    if node.target is aten.clone.default:  # One clones an input in order to change it later.
-        is_checkpointed = "recompute" in node.meta
-        return (
-            is_forward(node) and base_of(node.args[0]).op == "placeholder" and not is_checkpointed
-        )
-    return node.op == "call_function" and is_forward(node) and is_random(node)
-
-
 def _only_feeds_recomputation(node: Node) -> bool:
     """If so, eager would not have saved it. A copy would not do for `as_strided`."""
     return all(
@@ -51,6 +41,21 @@ class _SavedTensors:
         self._results = results[:result_count]
         # Each with its input of the backward graph. A checkpoint's RNG state has another name.
         self._saved = [(node, readers.get(node)) for node in results[result_count:]]
+
+    def is_unrepeatable(self, node: Node) -> bool:
+        """Whether a node of the backward graph repeats forward work, and may get another result."""
+        if node.op != "call_function" or not is_forward(node):
+            return False
+        if node.target is aten.clone.default:  # One clones a tensor in order to change it later.
+            base, is_checkpointed = base_of(node.args[0]), "recompute" in node.meta
+            return base.op == "placeholder" and self._is_visible(base) and not is_checkpointed
+        return is_random(node)
+
+    def _is_visible(self, reader: Node) -> bool:
+        """Whether the program has the memory of a saved tensor."""
+        base = base_of(self._twins.get(reader, reader))
+        results = (each for each in self._results if isinstance(each, Node))
+        return base.op == "placeholder" or base in map(base_of, results)
 
     def _earliest_place(self, sources: list[Node]) -> Node:
         """After this node, and so before any mutation."""
@@ -111,7 +116,7 @@ class _SavedTensors:
 def mend_saved_tensors(forward: Graph, backward: Graph, result_count: int) -> None:
     """The forward graph returns `result_count` results, and then what it saves."""
     saved = _SavedTensors(forward, backward, result_count)
-    for node in list(filter(_is_unrepeatable, backward.nodes)):
+    for node in list(filter(saved.is_unrepeatable, backward.nodes)):
         saved.save(node)
     saved.drop_unread()
     saved.copy_changing_inputs()

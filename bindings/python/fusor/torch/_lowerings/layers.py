@@ -1,12 +1,14 @@
 """Products, convolutions, batch norms and pools, through the named ops."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from fusor import Shape, Value
 from fusor.torch._compile import settings
 from fusor.torch._layout import Layout
 from fusor.torch._lowerings.graph import HloGraph, Unsupported, lowers, wide
+from fusor.torch._lowerings.resampling import adaptive_pool, adaptive_pool_gradient
 
 Sizes = Sequence[int]
 
@@ -291,18 +293,22 @@ for _count in (2, 3):
     )
 
 
-def _even_window(x: Value, pooled: Sizes) -> list[int]:
-    pairs = list(zip(x.shape.dims[-2:], pooled[-2:], strict=True))
-    if any(not parts or size % parts for size, parts in pairs):
-        raise Unsupported("its windows differ in size")
-    return [size // parts for size, parts in pairs]
+def _even_window(x: Value, pooled: Sizes, count: int) -> list[int] | None:
+    pairs = list(zip(x.shape.dims[-count:], pooled[-count:], strict=True))
+    is_even = all(parts and size % parts == 0 for size, parts in pairs)
+    return [size // parts for size, parts in pairs] if is_even else None
 
 
-@lowers("_adaptive_avg_pool2d")
-def adaptive_average(g: HloGraph, x: Value, size: Sizes) -> Value:
-    return _average(g, [x], 2, _even_window(x, size))
+def _adaptive_average(count: int, g: HloGraph, x: Value, size: Sizes) -> Value:
+    window = _even_window(x, size, count)
+    return _average(g, [x], count, window) if window else adaptive_pool(g, x, count)
 
 
-@lowers("_adaptive_avg_pool2d_backward")
-def adaptive_average_backward(g: HloGraph, dy: Value, x: Value) -> Value:
-    return _average(g, [x, dy], 2, _even_window(x, dy.shape.dims))
+def _adaptive_average_backward(count: int, g: HloGraph, dy: Value, x: Value) -> Value:
+    window = _even_window(x, dy.shape.dims, count)
+    return _average(g, [x, dy], count, window) if window else adaptive_pool_gradient(g, dy, count)
+
+
+for _count in (2, 3):
+    lowers(f"_adaptive_avg_pool{_count}d")(partial(_adaptive_average, _count))
+    lowers(f"_adaptive_avg_pool{_count}d_backward")(partial(_adaptive_average_backward, _count))

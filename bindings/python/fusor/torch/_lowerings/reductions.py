@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from fusor import Value
-from fusor.torch._lowerings.graph import HloGraph, axes, lowers, wide
+from fusor.torch._lowerings.graph import HloGraph, Unsupported, axes, is_float, lowers, wide
 
 Dims = int | Sequence[int] | None
 
@@ -91,6 +91,22 @@ for _name, _opcode in (("max", "maximum"), ("min", "minimum")):
     lowers(f"arg{_name}")(
         lambda g, x, dim=None, *_, how=_opcode: _extreme(g, how, x, dim, g.result.dims)[1]
     )
+
+
+@lowers("topk")
+def top_k(
+    g: HloGraph, x: Value, k: int, dim: int = -1, largest: bool = True, *_: Any, **__: Any
+) -> list[Value]:
+    if not x.shape.dims or 0 in g.result[0].dims:
+        raise Unsupported("it has a scalar or an empty tensor")
+    (along,), keys = axes(x, dim), x
+    order = [*(d for d in range(len(x.shape.dims)) if d != along), along]
+    if is_float(x.shape.type):  # In PyTorch every NaN is the greatest.
+        keys = g.select(g.compare("EQ", x, x), x, math.nan)
+    values, positions = g.hlo("topk", g.transpose(keys, order), k=k, largest=largest)
+    positions = g.convert(g.untranspose(positions, order), "s64")
+    g.limits[positions] = 0, x.shape.dims[along] - 1
+    return [g.untranspose(values, order), positions]
 
 
 def _running(g: HloGraph, opcode: str, x: Value, dim: int) -> Value:
