@@ -28,6 +28,7 @@
 #include "compiler/passes/products/narrow_convolutions.h"
 #include "compiler/passes/simplify/approximations.h"
 #include "compiler/passes/simplify/arg_reductions.h"
+#include "compiler/passes/simplify/barriers.h"
 #include "compiler/passes/simplify/constant_folding.h"
 #include "compiler/passes/simplify/cse.h"
 #include "compiler/passes/simplify/dce.h"
@@ -148,6 +149,7 @@ absl::Status Optimize(Module& module, const CompileOptions& options) {
   return pipeline.Run({{"fuse-products", [&](Module& m) { return FuseProducts(m, options); }},
                        dce,
                        {"fuse", [&](Module& m) { return FuseKernels(m, options); }},
+                       {"remove-barriers", RemoveBarriers},
                        dce,
                        order,
                        {"bundle", BundleSmallKernels},

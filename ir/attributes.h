@@ -247,6 +247,8 @@ struct LibraryCall {
   // As in a LibraryThunk.
   std::string config;
   std::string description;
+  // Whether the call draws other random numbers than the body, which then cannot stand in for it.
+  bool is_irreplaceable = false;
   bool operator==(const LibraryCall&) const = default;
 };
 

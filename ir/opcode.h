@@ -88,7 +88,9 @@ inline constexpr int kVariadic = -1;
   X(kShiftLeft,            "shift-left",             2,         0, kIntegerMath, kXla)             \
   X(kShiftRightArithmetic, "shift-right-arithmetic", 2,         0, kIntegerMath, kXla)             \
   X(kShiftRightLogical,    "shift-right-logical",    2,         0, kIntegerMath, kXla)             \
-  X(kXor,                  "xor",                    2,         0, kLogic,       kXla)
+  X(kXor,                  "xor",                    2,         0, kLogic,       kXla)             \
+  /* (counter, key) -> Philox2x32-10 on u64s. The first word is the low half, and the key's. */    \
+  X(kPhilox,               "philox",                 2,         0, kIntegerMath, kFusor)
 
 #define FUSOR_ANY_TYPE_OPCODES(X)                                                                  \
   X(kAdd,                  "add",                    2,         0, kAnyTypeMath, kXla)             \
@@ -121,6 +123,7 @@ inline constexpr int kVariadic = -1;
   X(kGetTupleElement,      "get-tuple-element",      1,         0,         kStructure,   kXla)     \
   X(kIota,                 "iota",                   0,         0,         kLeaf,        kXla)     \
   X(kMap,                  "map",                    kVariadic, 1,         kComposite,   kXla)     \
+  X(kOptimizationBarrier,  "opt-barrier",            1,         0,         kStructure,   kXla)     \
   X(kPad,                  "pad",                    2,         0,         kMovement,    kXla)     \
   X(kParameter,            "parameter",              0,         0,         kLeaf,        kXla)     \
   X(kReduce,               "reduce",                 kVariadic, 1,         kReduction,   kXla)     \

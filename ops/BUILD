@@ -11,11 +11,14 @@ cc_library(
 cc_library(
     name = "named_ops",
     srcs = [
+        "attention.cc",
         "named_ops.cc",
         "op_call.cc",
         "op_call.h",
+        "random.h",
     ] + glob(["named/*.cc"]),
     hdrs = [
+        "attention.h",
         "lrn.h",
         "named_ops.h",
     ],

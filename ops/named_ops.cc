@@ -34,8 +34,8 @@ absl::StatusOr<Instruction*> ExpandCall(const Instruction& op, Builder& b) {
 
 }  // namespace
 
-absl::StatusOr<Instruction*> CallOp(Builder& b, std::string_view name, const Arrays& operands,
-                                    OpOptions options) {
+absl::StatusOr<Shape> ShapeOfOp(std::string_view name, const Arrays& operands,
+                                const OpOptions& options) {
   // An op's shape is that of its expansion, so a throwaway one finds it.
   Module scratch("scratch");
   Builder trial(scratch, scratch.AppendComputation("trial"));
@@ -45,8 +45,14 @@ absl::StatusOr<Instruction*> CallOp(Builder& b, std::string_view name, const Arr
   RETURN_IF_ERROR(At(name, trial.status()));
   OpCall call(trial, parameters, options);
   ASSIGN_OR_RETURN(const Instruction* results, Expand(name, call));
+  return results->shape;
+}
+
+absl::StatusOr<Instruction*> CallOp(Builder& b, std::string_view name, const Arrays& operands,
+                                    OpOptions options) {
+  ASSIGN_OR_RETURN(Shape shape, ShapeOfOp(name, operands, options));
   return b.Emit({.opcode = Opcode::kCustomCall,
-                 .shape = results->shape,
+                 .shape = std::move(shape),
                  .operands = operands,
                  .attributes = NamedOp{std::string(name), std::move(options)},
                  .name = std::string(name)});

@@ -7,6 +7,10 @@
 
 namespace fusor {
 
+// What the named op gives for such operands and options, if it takes them.
+absl::StatusOr<Shape> ShapeOfOp(std::string_view name, const Arrays& operands,
+                                const OpOptions& options);
+
 // Appends a call to the named op, after checking its operands and options. It gives an array for
 // one result, and otherwise a tuple.
 absl::StatusOr<Instruction*> CallOp(Builder& b, std::string_view name, const Arrays& operands,

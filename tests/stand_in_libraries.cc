@@ -9,6 +9,7 @@
 #include "runtime/libraries/cublas/config.pb.h"
 #include "runtime/libraries/cudnn/config.pb.h"
 #include "support/status.h"
+#include "tests/stand_in_attention.h"
 
 namespace fusor {
 namespace {
@@ -103,6 +104,12 @@ class StandIn : public Library {
   absl::StatusOr<std::vector<LibraryKernel>> Find(std::string_view config,
                                                   KernelSearch search) override {
     if (!current->has_kernels) return Unimplemented("the stand-in has no kernel");
+    if (proto::CudnnCall call;
+        kRead != ReadMatmul && call.ParseFromString(config) && call.has_attention()) {
+      return std::vector{LibraryKernel{.enqueue = [call](Stream&, auto buffers, void*) {
+        return RunAttention(call.attention(), buffers);
+      }}};
+    }
     ASSIGN_OR_RETURN(const Call call, kRead(config));
     std::vector<LibraryKernel> kernels;
     const int first = search.first_rank.value_or(0);

@@ -7,8 +7,8 @@
 namespace fusor {
 
 // While one of these lives, cuBLASLt's products and cuDNN's convolutions are computed on the host,
-// from the same configs. Each has two kernels, and a third for a wide search. There is none for
-// cuDNN's other ops.
+// from the same configs. Each has two kernels, and a third for a wide search. Attention has one,
+// and cuDNN's other ops have none.
 struct StandInLibraries {
   StandInLibraries();
   ~StandInLibraries();

@@ -55,10 +55,12 @@ cc_library(
     srcs = [
         "epilogue.cc",
         "library_plan.cc",
+        "strided_view.cc",
     ],
     hdrs = [
         "epilogue.h",
         "library_plan.h",
+        "strided_view.h",
     ],
     deps = [
         ":backend",

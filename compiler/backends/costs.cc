@@ -67,7 +67,7 @@ double ElementwiseCost(const Instruction& op) {
     case kSelect:
     case kSign:
     case kSubtract:
-    FUSOR_CASES(INTEGER) return std::sqrt(wide);
+    FUSOR_CASES(INTEGER) return op.Is(kPhilox) ? kPhiloxInstructions : std::sqrt(wide);
     FUSOR_CASES(ARRAY) break;
   }
   __builtin_unreachable();
@@ -94,12 +94,15 @@ double InstructionCost(const Instruction& op) {
 }
 
 double ArithmeticUs(const FusionView& view, const DeviceDescription& device) {
-  const Instruction* product = view.FindProduct();
-  if (product == nullptr) return 0;
-  const double lanes = IsNarrowFloat(product->operand(0)->type()) ? device.tensor_lanes_per_cycle
-                       : UsesTf32(*product) ? device.tensor_lanes_per_cycle / 2
-                                            : device.lanes_per_cycle;
-  return Multiplications(*product) / (device.multiprocessors * lanes * device.cycles_per_us);
+  double cycles = 0;
+  for (const Instruction* op : view.body) {
+    if (op->kind() != OpKind::kProduct && !op->Is(kDot)) continue;
+    const double lanes = IsNarrowFloat(op->operand(0)->type()) ? device.tensor_lanes_per_cycle
+                         : UsesTf32(*op)                       ? device.tensor_lanes_per_cycle / 2
+                                                               : device.lanes_per_cycle;
+    cycles += Multiplications(*op) / (device.multiprocessors * lanes);
+  }
+  return cycles / device.cycles_per_us;
 }
 
 double TotalUs(const TimeTerms& terms, const TimeTerms& weights, const DeviceDescription& device) {

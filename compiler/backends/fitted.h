@@ -13,6 +13,7 @@ inline constexpr double kExpOrRootInstructions = 7;
 inline constexpr double kConstantPowerInstructions = 10;
 inline constexpr double kPowerInstructions = 60;
 inline constexpr double kLibmInstructions = 20;
+inline constexpr double kPhiloxInstructions = 20;
 inline constexpr double kMomentsInstructions = 3;
 inline constexpr double kLookupInstructions = 3;
 // What it is worth to avoid a load that shares no sector with its neighbours'.

@@ -32,8 +32,9 @@ std::optional<Dims> OrderAfterReshape(const Dims& from, const Dims& order, const
   // A dimension of size 1 stays behind the one before it.
   Dims places;
   for (const Dims& run : refined->runs[1]) {
-    places.push_back(!run.empty() ? std::ranges::find(stored, run[0]) - stored.begin()
-                     : places.empty() ? -1 : places.back());
+    places.push_back(!run.empty()     ? std::ranges::find(stored, run[0]) - stored.begin()
+                     : places.empty() ? -1
+                                      : places.back());
   }
   std::ranges::stable_sort(reshaped, {}, [&](int64_t d) { return places[d]; });
   return refined->Spread(1, reshaped) == stored ? std::optional(reshaped) : std::nullopt;

@@ -76,6 +76,7 @@ absl::StatusOr<Leaves> Evaluate(const Instruction& instruction, Operands operand
     case kConstant: return Leaves{instruction.get<Literal>()};
     case kIota: return Leaves{EvaluateIota(instruction)};
     case kCopy:
+    case kOptimizationBarrier:
     case kTuple: return Leaves(operands.begin(), operands.end());
     case kGetTupleElement: return TupleElement(instruction, operands);
     case kCall:

@@ -107,6 +107,12 @@ Wide IntegerPower(Wide base, Wide exponent) {
   return result;
 }
 
+uint64_t Philox(uint64_t counter, uint32_t key) {
+  for (int round = 0; round < 10; ++round, key += 0x9E3779B9)
+    counter = std::rotl((counter & UINT32_MAX) * 0xD256D193, 32) ^ (counter >> 32) ^ key;
+  return counter;
+}
+
 // The caller wraps the result to the type's width.
 Wide ApplyToIntegers(Opcode opcode, Type type, Wide a, Wide b, Wide c) {
   const int width = 8 * ByteWidth(type);
@@ -130,6 +136,7 @@ Wide ApplyToIntegers(Opcode opcode, Type type, Wide a, Wide b, Wide c) {
     case kNegate: return -a;
     case kNot: return type == Type::kPred ? 1 - a : ~a;
     case kOr: return a | b;
+    case kPhilox: return Philox(bits, static_cast<uint32_t>(b));
     case kPopulationCount: return std::popcount(bits);
     case kPower: return IntegerPower(a, b);
     case kRemainder: return b == 0 ? a : a % b;

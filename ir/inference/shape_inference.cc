@@ -188,7 +188,7 @@ absl::StatusOr<Shape> InferBatchNorm(const Instruction& op) {
 
 absl::StatusOr<Shape> InferStructure(const Instruction& op) {
   if (op.Is(kTuple)) return Shape::Tuple(OperandShapes(op));
-  if (op.Is(kCopy)) return OperandShape(op, 0);
+  if (op.Is(kCopy) || op.Is(kOptimizationBarrier)) return OperandShape(op, 0);
   if (op.Is(kGetTupleElement)) {
     const std::vector<Shape>& elements = OperandShape(op, 0).elements();
     if (op.position() >= 0 && op.position() < std::ssize(elements)) return elements[op.position()];
@@ -225,6 +225,7 @@ absl::StatusOr<Shape> InferWholeResult(const Instruction& op) {
     case kCopy:
     case kFusion:
     case kGetTupleElement:
+    case kOptimizationBarrier:
     case kTuple: return InferStructure(op);
     case kConv:
     case kCustomCall:

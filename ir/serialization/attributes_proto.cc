@@ -295,6 +295,7 @@ absl::StatusOr<Attributes> ReadAttributes(Opcode opcode, const proto::HloInstruc
     case kCopy:
     case kDynamicUpdateSlice:
     case kMap:
+    case kOptimizationBarrier:
     case kReshape:
     case kTuple:
     case kWhile:

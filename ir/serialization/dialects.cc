@@ -23,6 +23,14 @@ Result Identity(Original& original, Builder& b) {
   return original.op.shape == Shape::Tuple({value->shape}) ? b.Tuple({value}) : value;
 }
 
+// Scalars take no memory, and the function of a reduction has no place for a barrier.
+Result Barrier(Original& original, Builder& b) {
+  Instruction* value = *Identity(original, b);
+  const auto is_scalar = [](const Shape& leaf) { return leaf.rank() == 0; };
+  return absl::c_all_of(value->shape.Leaves(), is_scalar) ? value
+                                                          : b.Unary(kOptimizationBarrier, value);
+}
+
 Result Zeros(Original& original, Builder& b) { return b.Splat(original.op.shape, 0); }
 
 Result Collective(Original& original, Builder& b) {
@@ -116,7 +124,7 @@ Translator TranslatorOf(const Source& source) {
       {"less-than", Compare<Direction::kLt>},
       {"less-than-or-equal-to", Compare<Direction::kLe>},
       {"not-equal-to", Compare<Direction::kNe>},
-      {"opt-barrier", Identity},
+      {"opt-barrier", Barrier},
       {"partition-id", Zeros},
       {"real", Identity},
       {"reduce-scatter", Collective},

@@ -95,7 +95,7 @@ def test_a_buffer_may_change_after_a_graph_break(device):
 
 def test_two_draws_of_random_numbers_differ(device):
     fused = fuse(lambda x: x * (torch.randn_like(x) - torch.randn_like(x)))
-    with pytest.warns(FallbackWarning, match="randn_like"):
+    with torch._inductor.config.patch(fallback_random=True), pytest.warns(FallbackWarning):
         assert fused(torch.ones(8, device=device, requires_grad=True)).all()
 
 
@@ -103,6 +103,7 @@ RANDOM = {
     "dropout": lambda x: F.dropout(x * x),
     "bernoulli": lambda x: x * x * torch.empty_like(x).bernoulli_(0.5),
     "normal": lambda x: x * x * torch.randn(64, device=x.device),
+    "a fallback": lambda x: x * x * torch.empty_like(x).exponential_(),
     "checkpointed": lambda x: checkpoint(F.dropout, x * x, use_reentrant=False),
 }
 

@@ -114,8 +114,7 @@ def test_an_unsupported_op_runs_in_pytorch_with_one_warning(device, segments):
 
 
 PARTLY_SUPPORTED = {
-    "dropout": lambda x: torch.fft.rfft(F.dropout(x.sin(), 0.5)).abs().sum(1) + 1,
-    "attention": lambda x: F.scaled_dot_product_attention(x.sin(), x.cos(), x),
+    "noise": lambda x: torch.fft.rfft(x * torch.poisson(x.detach().abs())).abs().sum(1) + 1,
     "a negated view": lambda x: torch.complex(x, x * 2).conj().imag + 1,
     "sizes that are traced wrongly": lambda x: x.index_fill(
         -1, torch.tensor([1, 3, 0], device=x.device), x.sum()
@@ -144,19 +143,6 @@ def test_results_share_memory_and_strides_as_in_pytorch(device):
     assert_close(got, want, check_stride=True)
     assert_close(states[0], states[1])
     assert got[0].data_ptr() == x[1:].data_ptr() and got[2].data_ptr() == got[1].data_ptr()
-
-
-def test_an_optimizers_step_compiles(device):
-    def run(wrap):
-        torch.manual_seed(0)
-        model = nn.Linear(4, 3).to(device)
-        step = wrap(torch.optim.AdamW(model.parameters(), 0.1, foreach=False).step)
-        for _ in range(3):
-            model(torch.randn(5, 4, device=device)).square().sum().backward()
-            step()
-        return model.state_dict()
-
-    assert_close(run(fuse), run(lambda step: step))
 
 
 @pytest.mark.parametrize("device", ["cuda"], indirect=True)

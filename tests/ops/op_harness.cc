@@ -120,8 +120,10 @@ void OpTest::ExpectOp(const OpUse& use, const std::vector<Array>& expected,
       EXPECT_OK(CompareArrays(*actual, wanted));
 
       const bool lacks_type = type == Type::kBF16 && route.starts_with("cudnn lrn");
+      const bool is_too_wide = !IsNarrowFloat(type) && route == "cudnn attention";
       const std::string_view shown = !uses_cudnn() ? ""
                                      : lacks_type  ? "not cuDNN: its LRN has no bf16"
+                                     : is_too_wide ? "not cuDNN: its attention takes only"
                                                    : route;
       EXPECT_THAT(log_.str(), testing::HasSubstr(shown));
       // A generated LRN still sums its squares as a pool.

@@ -1,5 +1,6 @@
 #include "compiler/backends/cudnn/cudnn_backend.h"
 
+#include "compiler/backends/cudnn/attentions.h"
 #include "compiler/backends/cudnn/batch_norms.h"
 #include "compiler/backends/cudnn/calls.h"
 #include "compiler/backends/cudnn/convolutions.h"
@@ -16,7 +17,11 @@ using enum Opcode;
 void ExplainLayerRoutes(const Module& module, const CompileOptions& options) {
   for (const Computation* computation : module.ScheduledComputations()) {
     for (const Instruction* op : computation->instructions()) {
-      if (op->Is(kFusion)) ExplainRoute(options, *op, "cuDNN: --dnn=cudnn asks for it");
+      if (op->Is(kFusion)) {
+        ExplainRoute(options, *op,
+                     options.dnn == DnnRoute::kCudnn ? "cuDNN: --dnn=cudnn asks for it"
+                                                     : "cuDNN, which stores no scores");
+      }
       if (options.dnn != DnnRoute::kCudnn && (std::holds_alternative<BatchNorm>(op->attributes) ||
                                               op->Is(kReduceWindow) || op->Is(kSelectAndScatter)))
         ExplainRoute(options, *op, "generated: that is faster than cuDNN, and fuses");
@@ -42,7 +47,9 @@ class CudnnOffers : public Backend {
   }
 
   absl::StatusOr<bool> ClaimNamedOps(Module& module, const CompileOptions& options) const override {
-    return options.dnn == DnnRoute::kCudnn ? ClaimLrns(module) : false;
+    ASSIGN_OR_RETURN(const bool attentions, ClaimAttentions(module, options));
+    ASSIGN_OR_RETURN(const bool lrns, options.dnn == DnnRoute::kCudnn ? ClaimLrns(module) : false);
+    return attentions || lrns;
   }
 
   // Generated batch norms and pools are the faster route even before they fuse; see

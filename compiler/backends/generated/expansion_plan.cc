@@ -76,7 +76,8 @@ class ExpansionPlan : public Plan {
     CompileOptions options = {.device = context.options.device,
                               .dnn = DnnRoute::kGenerated,
                               .is_cancelled = context.options.is_cancelled};
-    options.device.has_libraries = false;
+    // The products inside a claimed op may still go to a library.
+    options.device.has_libraries = view.library_call != nullptr;
     return context.compile(module, options, context.stage);
   }
 };

@@ -62,6 +62,8 @@ class Generated : public Backend {
  public:
   absl::StatusOr<std::vector<Candidate>> Offer(const FusionView& view,
                                                const CompileOptions& options) const override {
+    if (view.library_call != nullptr && view.library_call->is_irreplaceable)
+      return Unimplemented("it would draw other random numbers");
     if (view.library_call != nullptr || view.FindProduct() != nullptr)
       return OfferExpansions(view, options.device);
     ASSIGN_OR_RETURN(std::vector<EstimatedPlan> plans, PlanKernel(view, options.device));

@@ -44,7 +44,9 @@ Instruction* SortedKeys::Fold(Opcode opcode, Instruction* rows, Instruction* beg
   };
   if (count_ <= kSegmentChunk) return fold(begins, ends);
 
-  const auto chunk_of = [&](Instruction* row) { return b_.Binary(kShiftRightLogical, row, std::countr_zero<uint64_t>(kSegmentChunk)); };
+  const auto chunk_of = [&](Instruction* row) {
+    return b_.Binary(kShiftRightLogical, row, std::countr_zero<uint64_t>(kSegmentChunk));
+  };
   const auto end_of = [&](Instruction* chunk) {
     return b_.Binary(kMultiply, b_.Binary(kAdd, chunk, 1), kSegmentChunk);
   };

@@ -167,7 +167,8 @@ class RowSorter {
                                   {less}}));
     };
     // If there are too few tiles to go round, the first levels run on smaller ones.
-    const bool spreads = tile > kSpreadBits && (rows_ * padded_ >> tile) < device_.multiprocessors / 4;
+    const bool spreads =
+        tile > kSpreadBits && (rows_ * padded_ >> tile) < device_.multiprocessors / 4;
     if (spreads) run(1, kSpreadBits, 0, kSpreadBits);
     run(spreads ? kSpreadBits + 1 : 1, std::min(tile, row_bits), 0, tile);
     for (int level = tile + 1; level <= row_bits; ++level) {

@@ -33,8 +33,10 @@ struct Move {
   // The order on the region's side that goes with one on the far side.
   std::optional<Dims> Carry(const Dims& far) const {
     const Dims& source = op->operand(0)->dims();
-    if (op->Is(kTranspose)) return Pick(enters ? InverseOrder(op->dimensions()) : op->dimensions(), far);
-    return enters ? OrderAfterReshape(source, far, op->dims()) : OrderAfterReshape(op->dims(), far, source);
+    if (op->Is(kTranspose))
+      return Pick(enters ? InverseOrder(op->dimensions()) : op->dimensions(), far);
+    return enters ? OrderAfterReshape(source, far, op->dims())
+                  : OrderAfterReshape(op->dims(), far, source);
   }
 
   const Instruction* op;
@@ -45,8 +47,10 @@ struct Move {
 // votes for the order that would spare it a transpose.
 class Regions {
  public:
-  explicit Regions(const Computation& computation) : root_(computation.root()), users_(UsersOf(computation)) {
+  explicit Regions(const Computation& computation)
+      : root_(computation.root()), users_(UsersOf(computation)) {
     for (const Instruction* op : computation.instructions()) {
+      if (LiesNowhere(*op)) unstored_.insert(op);
       if (!TakesAnyOrder(*op)) continue;
       regions_.insert(op);
       for (const Instruction* operand : op->operands) {
@@ -83,6 +87,13 @@ class Regions {
 
   const Instruction* LeaderOf(const Instruction* op) const { return regions_.getLeaderValue(op); }
 
+  // Whether a kernel would compute it as well in any order, as it does random numbers.
+  bool LiesNowhere(const Instruction& op) const {
+    const auto is_unstored = [&](const Instruction* x) { return unstored_.contains(x); };
+    return op.Is(kBroadcast) || op.Is(kIota) ||
+           (IsElementwise(op.opcode) && absl::c_all_of(op.operands, is_unstored));
+  }
+
   static bool GoesThrough(const Instruction* op, const std::vector<Move>& moves) {
     return (op->Is(kTranspose) || op->Is(kReshape)) && moves.size() < kMaxMoves;
   }
@@ -94,7 +105,7 @@ class Regions {
       for (; GoesThrough(edge.far_end, edge.moves); edge.far_end = edge.far_end->operand(0))
         edge.moves.push_back({edge.far_end, /*enters=*/true});
       edge.is_free = TakesAnyOrder(*edge.far_end);
-      if (!edge.far_end->Is(kBroadcast)) edges.push_back(std::move(edge));
+      if (!unstored_.contains(edge.far_end)) edges.push_back(std::move(edge));
     }
     FindExits({.array = &op, .far_end = &op}, edges);
   }
@@ -105,7 +116,8 @@ class Regions {
       if (GoesThrough(user, so_far.moves)) {
         FindExits({so_far.array, Joined(so_far.moves, {{user, /*enters=*/false}}), user}, edges);
       } else if (TakesAnyOrder(*user)) {
-        if (!so_far.moves.empty()) edges.push_back({so_far.array, so_far.moves, user, /*is_free=*/true});
+        if (!so_far.moves.empty())
+          edges.push_back({so_far.array, so_far.moves, user, /*is_free=*/true});
       } else if (!user->Is(kReduce) || !so_far.moves.empty()) {
         edges.push_back(so_far);
       }
@@ -115,7 +127,8 @@ class Regions {
   // Nothing if the far end has yet to choose, or if no order would spare the transpose.
   std::optional<Dims> VoteOf(const Edge& edge) const {
     if (edge.is_free && !orders_.contains(LeaderOf(edge.far_end))) return std::nullopt;
-    std::optional<Dims> order = edge.is_free ? OrderOf(*edge.far_end) : OtherDimensions(edge.far_end->shape.rank(), {});
+    std::optional<Dims> order =
+        edge.is_free ? OrderOf(*edge.far_end) : OtherDimensions(edge.far_end->shape.rank(), {});
     for (const Move& move : edge.moves | std::views::reverse) {
       if (order) order = move.Carry(*order);
     }
@@ -128,7 +141,8 @@ class Regions {
     absl::flat_hash_set<std::pair<const Instruction*, Dims>> counted;
     for (const Edge& edge : edges_.at(leader)) {
       const std::optional<Dims> order = VoteOf(edge);
-      if (order && counted.emplace(edge.array, *order).second) elements[*order] += edge.array->shape.count();
+      if (order && counted.emplace(edge.array, *order).second)
+        elements[*order] += edge.array->shape.count();
     }
     return *std::ranges::max_element(elements, {}, [](const auto& vote) { return vote.second; });
   }
@@ -136,6 +150,7 @@ class Regions {
   const Instruction* root_;
   InstructionMap<std::vector<Instruction*>> users_;
   llvm::EquivalenceClasses<const Instruction*> regions_;
+  absl::flat_hash_set<const Instruction*> unstored_;
   // These are by leader.
   InstructionMap<std::vector<Edge>> edges_;
   InstructionMap<Dims> orders_;

@@ -3,35 +3,14 @@
 #include <set>
 
 #include "absl/strings/str_join.h"
-#include "support/status.h"
-
-#define NV_CUDNN_FRONTEND_USE_DYNAMIC_LOADING
-#define CUDNN_FRONTEND_SKIP_JSON_LIB
-#include <cudnn_frontend.h>
+#include "runtime/libraries/cudnn/graphs.h"
 
 namespace fusor {
 namespace {
 
-namespace frontend = cudnn_frontend;
+using namespace graphs;
 using Config = proto::CudnnConvolution;
 using Dims = absl::Span<const int64_t>;
-using frontend::DataType_t;
-using frontend::graph::Graph;
-using Tensor = std::shared_ptr<frontend::graph::Tensor_attributes>;
-
-absl::Status ToStatus(frontend::error_t result) {
-  if (result.is_good()) return absl::OkStatus();
-  return Internal("cuDNN failed: ", result.get_message());
-}
-
-DataType_t DataType(proto::PrimitiveType type) {
-  static const auto* const kTypes =
-      new std::map<proto::PrimitiveType, DataType_t>{{proto::F16, DataType_t::HALF},
-                                                     {proto::BF16, DataType_t::BFLOAT16},
-                                                     {proto::F32, DataType_t::FLOAT},
-                                                     {proto::F64, DataType_t::DOUBLE}};
-  return kTypes->at(type);
-}
 
 std::vector<int64_t> ToVector(Dims dims) { return {dims.begin(), dims.end()}; }
 
@@ -45,10 +24,6 @@ class GraphWriter {
   GraphWriter(Graph& graph, const Config& config) : graph_(graph), config_(config) {}
 
   void Write() && {
-    const DataType_t sums = config_.type() == proto::F64 ? DataType_t::DOUBLE : DataType_t::FLOAT;
-    graph_.set_io_data_type(DataType(config_.type()))
-        .set_intermediate_data_type(sums)
-        .set_compute_data_type(sums);
     const Tensor first = Input(config_.result() == Config::X ? config_.y() : config_.x());
     const Tensor second = Input(config_.result() == Config::W ? config_.y() : config_.w());
     using namespace frontend::graph;
@@ -109,10 +84,7 @@ class GraphWriter {
 // or would lose accuracy refuse to be built.
 absl::StatusOr<std::shared_ptr<Graph>> Suggest(const Cudnn& cudnn, const Config& config,
                                                bool may_compile) {
-  const auto graph = std::make_shared<Graph>();
-  // Without these two, the frontend would load the CUDA runtime, which Fusor does not depend on.
-  graph->set_sm_version(cudnn.compute_capability());
-  graph->set_cuda_graph_retention(frontend::CudaGraphRetention_t::NONE);
+  const std::shared_ptr<Graph> graph = NewGraph(cudnn, config.type());
   GraphWriter(*graph, config).Write();
   RETURN_IF_ERROR(ToStatus(graph->validate()));
   if (graph->build_operation_graph(cudnn.handle()).is_bad() ||
@@ -127,21 +99,6 @@ absl::StatusOr<std::shared_ptr<Graph>> Suggest(const Cudnn& cudnn, const Config&
     graph->deselect_numeric_notes({TENSOR_CORE});
   if (!may_compile) graph->deselect_behavior_notes({frontend::BehaviorNote_t::RUNTIME_COMPILATION});
   return graph;
-}
-
-LibraryKernel KernelAt(const Cudnn& cudnn, const std::shared_ptr<Graph>& graph, int rank) {
-  LibraryKernel kernel = {.rank = rank,
-                          .scratch_bytes = graph->get_workspace_size_plan_at_index(rank)};
-  // The engine is known even if the frontend has no name for one of its knobs.
-  std::unordered_map<frontend::KnobType_t, int64_t> knobs;
-  std::ignore = graph->get_engine_and_knobs_at_index(rank, kernel.algorithm, knobs);
-  kernel.enqueue = [&cudnn, graph, rank](Stream& stream, absl::Span<void* const> buffers,
-                                         void* scratch) {
-    RETURN_IF_ERROR(cudnn.UseStream(stream));
-    return ToStatus(graph->execute_plan_at_index(cudnn.handle(), const_cast<void**>(buffers.data()),
-                                                 static_cast<int>(buffers.size()), scratch, rank));
-  };
-  return kernel;
 }
 
 absl::StatusOr<std::vector<LibraryKernel>> Search(const Cudnn& cudnn, const Config& config,

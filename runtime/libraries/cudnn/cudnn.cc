@@ -5,6 +5,7 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/strip.h"
+#include "runtime/libraries/cudnn/attention.h"
 #include "runtime/libraries/cudnn/batch_norm.h"
 #include "runtime/libraries/cudnn/convolution.h"
 #include "runtime/libraries/cudnn/windows.h"
@@ -68,10 +69,11 @@ absl::StatusOr<std::vector<LibraryKernel>> Cudnn::Find(std::string_view config,
   proto::CudnnCall call;
   if (!call.ParseFromString(config)) return Internal("the call to cuDNN is damaged");
   if (call.has_convolution()) return FindConvolutionKernels(*this, call.convolution(), search);
-  ASSIGN_OR_RETURN(LibraryKernel kernel, call.has_pool() ? MakePoolKernel(*this, call.pool())
-                                         : call.has_lrn()
-                                             ? MakeLrnKernel(*this, call.lrn())
-                                             : MakeBatchNormKernel(*this, call.batch_norm()));
+  ASSIGN_OR_RETURN(LibraryKernel kernel,
+                   call.has_attention() ? MakeAttentionKernel(*this, call.attention())
+                   : call.has_pool()    ? MakePoolKernel(*this, call.pool())
+                   : call.has_lrn()     ? MakeLrnKernel(*this, call.lrn())
+                                        : MakeBatchNormKernel(*this, call.batch_norm()));
   return std::vector{std::move(kernel)};
 }
 

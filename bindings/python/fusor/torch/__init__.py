@@ -9,12 +9,14 @@ from torch._dynamo.backends.common import aot_autograd
 from torch._functorch._aot_autograd.descriptors import PlainAOTInput
 
 from fusor._executable import check_options
+from fusor.torch import _standalone  # noqa: F401
 from fusor.torch._aliasing import Assumptions, traced_apart
 from fusor.torch._corrections import corrected
 from fusor.torch._decompositions import decompositions
 from fusor.torch._nodes import mutated_inputs
 from fusor.torch._partition import partition
 from fusor.torch._planner import FallbackWarning
+from fusor.torch._rewrites import rewrite
 from fusor.torch._specializer import Specializer
 from fusor.torch._whole_graph import refusal, run_in_pytorch
 
@@ -57,10 +59,19 @@ def _trace(
         mutated.update(source.idx for source in sources if type(source) is PlainAOTInput)
         return Specializer(aten_graph, options)
 
+    def compile_inference(aten_graph: torch.fx.GraphModule, inputs: Sequence[Any]) -> Specializer:
+        rewrite(aten_graph, options)
+        return compile_forward(aten_graph, inputs)
+
+    def split(joint: torch.fx.GraphModule, *args: Any, **kwargs: Any) -> Any:
+        rewrite(joint, options)
+        return partition(joint, *args, **kwargs)
+
     tracer = aot_autograd(
         fw_compiler=compile_forward,
         bw_compiler=compile_backward,
-        partition_fn=partition,
+        inference_compiler=compile_inference,
+        partition_fn=split,
         decompositions=decompositions(),
         keep_inference_input_mutations=True,
     )

@@ -31,6 +31,17 @@ class Bounds:
         return f"{self.op} with size {self.size}"
 
 
+class Chances(Bounds):
+    """The "index" is 1 where a probability is not between 0 and 1."""
+
+    def check(self, indices: Iterable[int]) -> None:
+        if any(indices):
+            raise RuntimeError(str(self))
+
+    def __str__(self) -> str:
+        return f"{self.op}: a probability is not between 0 and 1"
+
+
 @torch.library.custom_op("fusor::checked_index", mutates_args=())
 def checked_index(index: torch.Tensor, op: str, size: int, wraps: bool) -> torch.Tensor:
     """The index, for a decomposition that would accept more than its op does."""

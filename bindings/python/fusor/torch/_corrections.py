@@ -14,8 +14,7 @@ from torch.utils._pytree import tree_leaves
 
 from fusor.torch._bounds import checked_index
 from fusor.torch._calls import graphs_in, name_of, nodes_in
-from fusor.torch._eager import example, run_on_zeros
-from fusor.torch._layout import Layout
+from fusor.torch._eager import example_layout, run_on_zeros
 from fusor.torch._resize import interpolate
 
 Function = Callable[..., Any]
@@ -27,29 +26,25 @@ def _is_ordinary(x: Any) -> bool:
     return is_strided and not free_unbacked_symbols(x)
 
 
-def _example_layout(x: Any) -> Layout:
-    return Layout(x.dtype, tuple(map(example, x.shape)), tuple(map(example, x.stride())), x.device)
-
-
 def _with_eager_strides(function: Function, *args: Any, **kwargs: Any) -> Any:
     y = function(*args, **kwargs)
     tensors = [x for x in (y, *tree_leaves((args, kwargs))) if isinstance(x, torch.Tensor)]
     if not isinstance(y, torch.Tensor) or not all(map(_is_ordinary, tensors)):
         return y
-    if all(_example_layout(x).is_row_major for x in tensors):
+    if all(example_layout(x).is_row_major for x in tensors):
         return y
     try:
-        wanted = _example_layout(run_on_zeros(function, args, kwargs))
+        wanted = example_layout(run_on_zeros(function, args, kwargs))
     except RuntimeError:
         return y  # There is no room to try, or it divides integers.
-    if wanted.agrees_with(_example_layout(y).strides):
+    if wanted.agrees_with(example_layout(y).strides):
         return y
     return torch.empty_permuted(y.shape, wanted.order, dtype=y.dtype, device=y.device).copy_(y)
 
 
 def _keeping_strides(function: Function, x: Any, *args: Any, **kwargs: Any) -> Any:
     """Tracing would give `x` the strides of the op's functional form."""
-    if not _is_ordinary(x) or _example_layout(x).is_row_major:
+    if not _is_ordinary(x) or example_layout(x).is_row_major:
         return function(x, *args, **kwargs)
     return x.copy_(function(x.clone(), *args, **kwargs))
 
@@ -87,9 +82,9 @@ _CORRECTIONS: list[tuple[Function, str]] = [
     (
         _keeping_strides,
         """
-        addbmm_ addmm_ addr_ baddbmm_ cumprod_ cumsum_ div_ floor_divide_ ifloordiv index_add_
-        index_copy_ index_reduce_ masked_fill_ masked_scatter_ mvlgamma_ put_ renorm_ scatter_
-        scatter_add_ scatter_reduce_ tril_ triu_ xlogy_
+        addbmm_ addmm_ addr_ baddbmm_ bernoulli_ cumprod_ cumsum_ div_ floor_divide_ ifloordiv
+        index_add_ index_copy_ index_reduce_ masked_fill_ masked_scatter_ mvlgamma_ put_ renorm_
+        scatter_ scatter_add_ scatter_reduce_ tril_ triu_ uniform_ xlogy_
         """,
     ),
     (

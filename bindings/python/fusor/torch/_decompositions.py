@@ -11,6 +11,7 @@ from torch._decomp import core_aten_decompositions, get_decompositions
 
 from fusor.torch._bounds import checked_index
 from fusor.torch._eager import check_scalars
+from fusor.torch._foreach import foreach_decompositions
 from fusor.torch._lowerings import RULES
 from fusor.torch._nodes import aten
 
@@ -125,11 +126,11 @@ _CHECKS = {
 def decompositions() -> dict[Any, Decomposition]:
     table = dict(core_aten_decompositions())
     table |= get_decompositions([getattr(aten, name) for name in _BEYOND_CORE.split()])
-    table |= _OWN
+    table |= _OWN | foreach_decompositions()
     for name, checking in _CHECKS.items():
         op = getattr(aten, name).default
         table[op] = checking(name, table[op])
     # Autograd has run by now, and this one would hand its gradient the wrong saved tensor.
     table.pop(aten._scaled_dot_product_flash_attention_for_cpu.default, None)
-    table.pop(aten.bernoulli.default, None)  # It would draw other numbers than eager.
+    table.pop(aten.bernoulli.default, None)  # It would not check the chances.
     return {op: _checking_scalars(op, rule) for op, rule in table.items() if op not in RULES}

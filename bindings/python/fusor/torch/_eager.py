@@ -26,10 +26,13 @@ def example(number: Any) -> Any:
     return number.node.hint if isinstance(number, _SYMBOLIC) else number
 
 
+def example_layout(x: Any) -> Layout:
+    return Layout(x.dtype, tuple(map(example, x.shape)), tuple(map(example, x.stride())), x.device)
+
+
 def _made_up(value: Any) -> Any:
     if isinstance(value, torch.Tensor):
-        dims, strides = (tuple(map(example, each)) for each in (value.shape, value.stride()))
-        value = Layout(value.dtype, dims, strides, value.device)
+        value = example_layout(value)
     return value.zeros() if isinstance(value, Layout) else example(value)
 
 

@@ -5,8 +5,16 @@ import operator
 import torch
 from torch._functorch._aot_autograd.descriptors import InputMutationAOTOutput
 from torch.fx import Graph, Node
+from torch.utils._pytree import tree_leaves
 
 aten = torch.ops.aten
+
+
+def device_of(graph: Graph) -> torch.device:
+    """The one that Fusor runs it on: its first GPU, if it has any."""
+    values = tree_leaves([node.meta.get("val") for node in graph.nodes])
+    gpus = (x.device for x in values if isinstance(x, torch.Tensor) and x.is_cuda)
+    return next(gpus, torch.device("cpu"))
 
 
 def is_view(node: Node) -> bool:

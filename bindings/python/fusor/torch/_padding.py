@@ -4,14 +4,13 @@ The compiler pads such a product by itself, but the tensor that PyTorch saves wo
 without the padding.
 """
 
-from collections.abc import Callable
-from typing import Any
+import functools
 
 import torch
 from torch.fx import Graph, Node
-from torch.fx.node import map_arg
 
 from fusor.torch._nodes import aten, is_forward, is_view
+from fusor.torch._splice import call_before, replace_results
 
 _VECTOR_BYTES = 16
 # The copy of a narrower result costs less than that of the weights.
@@ -35,26 +34,17 @@ def _missing_columns(product: Node) -> int:
 
 
 def _widen(product: Node, missing: int) -> None:
-    columns = product.meta["val"].shape[1]
-
-    def call(op: Callable[..., Any], *args: Any, **kwargs: Any) -> Node:
-        node = product.graph.call_function(op, args, kwargs)
-        with product.meta["val"].fake_mode:
-            value = op(*map_arg(args, lambda source: source.meta["val"]), **kwargs)
-        node.meta = product.meta | {"val": value}
-        return node
+    columns, call = product.meta["val"].shape[1], functools.partial(call_before, product)
 
     def padded(x: Node) -> Node:
         has_columns = x.meta["val"].shape[-1:] == (columns,)
         return call(aten.constant_pad_nd.default, x, [0, missing]) if has_columns else x
 
     *bias, left, right = product.args
-    with product.graph.inserting_before(product):
-        wide = call(product.target, *map(padded, bias), left, padded(right), **product.kwargs)
-        narrow = call(aten.slice.Tensor, wide, 1, 0, columns)
-        dense = call(aten.clone.default, narrow, memory_format=torch.contiguous_format)
-    product.replace_all_uses_with(dense)
-    product.graph.erase_node(product)
+    wide = call(product.target, *map(padded, bias), left, padded(right), **product.kwargs)
+    narrow = call(aten.slice.Tensor, wide, 1, 0, columns)
+    dense = call(aten.clone.default, narrow, memory_format=torch.contiguous_format)
+    replace_results(product, [dense])
 
 
 def pad_odd_products(joint: Graph) -> None:

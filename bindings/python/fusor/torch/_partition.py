@@ -23,8 +23,6 @@ def _drop_needless_operands(joint: GraphModule) -> None:
         elif node.target is aten.native_batch_norm_backward.default and node.args[7]:
             node.update_arg(3, None)  # Training does not read the running statistics.
             node.update_arg(4, None)
-        elif node.target in (aten.alias.default, aten.detach.default):
-            node.replace_all_uses_with(node.args[0], lambda user: user.op != "output")
     joint.graph.eliminate_dead_code()
 
 

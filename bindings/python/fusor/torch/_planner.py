@@ -19,6 +19,7 @@ from fusor.torch._layout import Layout
 from fusor.torch._lowerings import HloGraph
 from fusor.torch._nodes import aten, base_of, has_effects, is_view
 from fusor.torch._saved import SAVED
+from fusor.torch._seeds import SEEDS
 from fusor.torch._segment import Segment
 from fusor.torch._traced import Traced
 from fusor.torch._verdicts import Verdicts
@@ -205,7 +206,8 @@ class Planner:
 
     def _fall_back(self, node: Node) -> None:
         is_op = isinstance(node.target, torch._ops.OperatorBase) and not is_view(node)
-        if is_op and self._traced.is_on_device(node) and node.target not in _warned:
+        is_news = node.target not in _warned and SEEDS not in node.meta
+        if is_op and is_news and self._traced.is_on_device(node):
             _warned.add(node.target)
             why = self._traced.refusal(node) or "it writes to a tensor that is read again"
             warnings.warn(f"{node.target} runs in PyTorch: {why}", FallbackWarning, stacklevel=1)

@@ -16,7 +16,7 @@ from fusor._shape import DTYPES
 from fusor.torch._eager import check_scalars
 from fusor.torch._layout import TYPES, Layout
 from fusor.torch._lowerings import RULES, HloGraph, Unsupported
-from fusor.torch._nodes import aten
+from fusor.torch._nodes import aten, device_of
 
 _LARGEST_CONSTANT = 1024
 
@@ -32,9 +32,7 @@ class Traced:
                 self._missized.add(node)
         self.meta = functools.cache(self._meta)
         self.can_lower = functools.cache(self._can_lower)
-        tensors = torch.utils._pytree.tree_leaves([node.meta.get("val") for node in graph.nodes])
-        gpus = (x.device for x in tensors if isinstance(x, torch.Tensor) and x.is_cuda)
-        self.device = next(gpus, torch.device("cpu"))
+        self.device = device_of(graph)
 
     def _meta(self, node: Node) -> Any:
         """A layout or a number, or a tuple of them. Unsupported if it is none, or not known."""

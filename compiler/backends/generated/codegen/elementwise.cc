@@ -243,6 +243,25 @@ Value IntegerPower(KernelBuilder& b, Value base, Value exponent) {
   return b.Select(b.Or(b.Compare(kGe, exponent, zero), is_unit), power, zero);
 }
 
+// A round is one wide product and one three-way xor. The keys are the same for all elements.
+Value Philox(KernelBuilder& b, Value counter, Value key) {
+  const Value half = b.Integer(Type::kU64, 32);
+  const auto words = [&](Value x) {
+    return std::pair(b.Convert(x, Type::kU32),
+                     b.Convert(b.Binary(kShiftRightLogical, x, half), Type::kU32));
+  };
+  auto [first, second] = words(counter);
+  key = b.Convert(key, Type::kU32);
+  for (int round = 0; round < 10; ++round) {
+    const auto [low, high] =
+        words(b.Mul(b.Convert(first, Type::kU64), b.Integer(Type::kU64, 0xD256D193)));
+    first = b.Binary(kXor, b.Binary(kXor, high, key), std::exchange(second, low));
+    key = b.Add(key, b.Integer(Type::kU32, 0x9E3779B9));
+  }
+  return b.Or(b.Convert(first, Type::kU64),
+              b.Binary(kShiftLeft, b.Convert(second, Type::kU64), half));
+}
+
 Value IntegerFunction(KernelBuilder& b, Opcode opcode, const Values& x) {
   const Type type = x[0].type;
   switch (opcode) {
@@ -250,6 +269,7 @@ Value IntegerFunction(KernelBuilder& b, Opcode opcode, const Values& x) {
     case kCountLeadingZeros:
       return b.Intrinsic("llvm.ctlz", type, {x[0], b.Integer(Type::kPred, 0)});
     case kMultiplyHigh: return b.MultiplyHigh(x[0], x[1]);
+    case kPhilox: return Philox(b, x[0], x[1]);
     case kPopulationCount: return b.Intrinsic("llvm.ctpop", type, x);
     case kNot: return b.Binary(kXor, x[0], b.Integer(type, -1));
     case kSign:

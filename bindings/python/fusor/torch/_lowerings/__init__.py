@@ -7,6 +7,7 @@ from fusor.torch._lowerings import (  # noqa: F401
     movement,
     reductions,
     resampling,
+    seeded,
 )
 from fusor.torch._lowerings.graph import RULES, HloGraph, Unsupported
 

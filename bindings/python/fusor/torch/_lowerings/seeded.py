@@ -1,0 +1,106 @@
+"""Attention and random numbers; see `_own_ops.py`."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from fusor import Shape, Value
+from fusor.torch import _own_ops  # noqa: F401
+from fusor.torch._bounds import Chances
+from fusor.torch._compile import settings
+from fusor.torch._lowerings.graph import HloGraph, lowers, wide
+
+# Flips half of a seed's bits, for a second stream of numbers.
+_OTHER_STREAM = 0x5555_5555_5555_5555
+
+
+def _seed(g: HloGraph, seeds: Value, index: int) -> Value:
+    return g.reshape(g.slice(seeds, 0, index, index + 1), [])
+
+
+def _attend(
+    g: HloGraph,
+    name: str,
+    operands: Sequence[Value],
+    bias: Value | None,
+    seeds: Value | None,
+    index: int,
+    dropout: float,
+    is_causal: bool,
+    scale: float | None,
+    **more: Any,
+) -> Any:
+    biases = [g.reshape(bias, (1, 1, 1, 1, *bias.shape.dims)[-4:])] if bias else []
+    seed = [_seed(g, seeds, index)] if seeds else []
+    options = {"bias": bool(bias), "dropout": dropout, "causal": is_causal, "scale": scale}
+    return g.op(name, *operands, *biases, *seed, full_precision=True, **options, **more)
+
+
+@lowers("fusor::attention")
+def attention(g: HloGraph, _order: Sequence[int], *arguments: Any) -> Any:
+    return _attend(g, "attention", arguments[:3], *arguments[3:])
+
+
+@lowers("fusor::attention_gradients")
+def attention_gradients(g: HloGraph, _orders: Sequence[int], *arguments: Any) -> Any:
+    more = {"may_vary": not settings().is_deterministic, "bias_gradient": 3 in g.used or None}
+    return _attend(g, "attention_grad", arguments[:6], *arguments[6:], **more)
+
+
+def _shifted(g: HloGraph, bits: Value, amount: int) -> Value:
+    return g.apply("shift-right-logical", bits, g.like(amount, bits.shape))
+
+
+def _fractions(g: HloGraph, bits: Value, type: str) -> Value:
+    """From 0 up to 1."""
+    if type == "f64":
+        return g.convert(_shifted(g, bits, 11), type) * 2.0**-53
+    return g.convert(_shifted(g, g.convert(bits, "u32"), 8), type) * 2.0**-24
+
+
+def _uniform(g: HloGraph, bits: Value, type: str, low: float, high: float) -> Value:
+    x = g.convert(_fractions(g, bits, wide(type)) * (high - low) + low, type)
+    return g.select(g.compare("LT", x, high), x, low)  # Rounding may reach the open end.
+
+
+def _normal(g: HloGraph, bits: Value, more_bits: Value, type: str) -> Value:
+    """By Box and Muller. The smallest fraction sets how far the tails reach, so all bits count."""
+    word, width = ("u64", 64) if type == "f64" else ("u32", 32)
+    fractions = (g.convert(g.convert(bits, word), type) + 0.5) * 2.0**-width
+    angles = _fractions(g, more_bits if type == "f64" else _shifted(g, bits, 32), type) * math.tau
+    return g.apply("sqrt", g.apply("log", fractions) * -2) * g.apply("cosine", angles)
+
+
+def _integers(g: HloGraph, bits: Value, low: int, high: int) -> Value:
+    steps = g.convert(g.apply("mulhi", bits, g.like(high - low, bits.shape)), "s64")
+    return steps + g.like(low, steps.shape)
+
+
+def _bernoulli(g: HloGraph, bits: Value, chance: float) -> Value:
+    limit = round(chance * 2**32)
+    if limit == 2**32:
+        return g.like(True, Shape("pred", bits.shape.dims))
+    return g.compare("LT", g.convert(bits, "u32"), limit)
+
+
+@lowers("fusor::random")
+def random(g: HloGraph, seeds: Value, index: int, *arguments: Any) -> Value:
+    *_, distribution, a, b, chances = arguments
+    type, dims = g.result.shape
+    seed = _seed(g, seeds, index)
+    bits = g.op("random_bits", seed, count=math.prod(dims))
+    if chances:
+        chances = g.convert(chances, wide(chances.shape.type))
+        is_valid = g.apply("and", g.compare("GE", chances, 0), g.compare("LE", chances, 1))
+        g.check(g.apply("not", is_valid), Chances("bernoulli", 1))
+        fractions = g.reshape(_fractions(g, bits, chances.shape.type), dims)
+        return g.compare("LT", fractions, chances)
+    if distribution == "normal":
+        other = g.apply("xor", seed, g.like(_OTHER_STREAM, seed.shape))
+        more_bits = g.op("random_bits", other, count=math.prod(dims))
+        x = _normal(g, bits, more_bits, wide(type)) * b + a
+    elif distribution == "uniform":
+        x = _uniform(g, bits, type, a, b)
+    else:
+        x = _integers(g, bits, a, b) if distribution == "integers" else _bernoulli(g, bits, a)
+    return g.reshape(x, dims)

@@ -1,0 +1,167 @@
+"""Each of PyTorch's fused attentions, against the formula in f64."""
+
+import pytest
+import scipy.stats
+import torch
+import torch.nn.functional as F
+from fusor.torch import FallbackWarning
+from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.utils.checkpoint import checkpoint
+
+aten = torch.ops.aten
+
+# The compiler takes these ops' places, so the host can try those that have only CUDA kernels.
+KERNELS = {
+    "chosen": lambda q, k, v, bias, p, causal: F.scaled_dot_product_attention(
+        q, k, v, bias, p, causal, enable_gqa=q.shape[1] != k.shape[1]
+    ),
+    "cudnn": lambda q, k, v, bias, p, causal: aten._scaled_dot_product_cudnn_attention(
+        q, k, v, bias, True, p, causal
+    )[0],
+    "flash": lambda q, k, v, bias, p, causal: aten._scaled_dot_product_flash_attention(
+        q, k, v, p, causal
+    )[0],
+    "efficient": lambda q, k, v, bias, p, causal: aten._scaled_dot_product_efficient_attention(
+        q, k, v, None if bias is None else bias.expand(*q.shape[:3], k.shape[2]), True, p, causal
+    )[0],
+}
+
+
+def fuse(function, **options):
+    return torch.compile(function, backend="fusor", fullgraph=True, **options)
+
+
+def draw(device, *dims, dtype=torch.bfloat16):
+    return torch.randn(dims, device=device, dtype=dtype, requires_grad=True)
+
+
+def formula(q, k, v, bias=None, factors=1, causal=False):
+    k, v = (x.repeat_interleave(q.shape[1] // x.shape[1], 1) for x in (k, v))
+    scores = q @ k.mT / q.shape[3] ** 0.5 + (0 if bias is None else bias)
+    if causal:
+        scores = scores.masked_fill(torch.ones_like(scores, dtype=torch.bool).triu(1), -torch.inf)
+    return aten._safe_softmax(scores, -1) * factors @ v
+
+
+def check(y, reference, *inputs):
+    """Compares `y` and its gradients with those of `reference` on the inputs in f64."""
+    wide = [x.detach().double().requires_grad_() for x in inputs]
+    want, dy = reference(*wide), torch.randn_like(y)
+    wanted = want, *torch.autograd.grad(want, wide, dy.double())
+    for got, each in zip((y, *torch.autograd.grad(y, inputs, dy)), wanted, strict=True):
+        assert (got - each).norm() <= 2 * max(torch.finfo(y.dtype).eps, 1e-6) * each.norm()
+
+
+@pytest.mark.parametrize("causal", [False, True])
+@pytest.mark.parametrize("kernel", KERNELS)
+def test_packed_arrays_make_one_executable_each_way(device, segments, kernel, causal):
+    def heads(x):
+        return (x * 1.5).view(2, 67, 3, 2, 32).permute(2, 0, 3, 1, 4).unbind()
+
+    def attend(x):
+        return KERNELS[kernel](*heads(x), None, 0.0, causal).transpose(1, 2).reshape(2, 67, 64)
+
+    x = draw(device, 2, 67, 192)
+    y = fuse(attend)(x)
+    check(y, lambda x: formula(*heads(x), causal=causal).transpose(1, 2).flatten(2), x)
+    assert len(segments) == 2
+    assert not any(segment._last[1] for segment in segments), "an input was copied"
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.float32])
+@pytest.mark.parametrize("queries", [1, 40])
+def test_grouped_queries_over_more_keys(device, dtype, queries):
+    inputs = [draw(device, 2, h, n, 32, dtype=dtype) for h, n in ((4, queries), (2, 56), (2, 56))]
+    check(fuse(KERNELS["chosen"])(*inputs, None, 0.0, False), formula, *inputs)
+
+
+@pytest.mark.parametrize("keys", [48, 51])
+@pytest.mark.parametrize("kernel", ["chosen", "cudnn", "efficient"])
+def test_a_mask_may_hide_every_key(device, kernel, keys):
+    inputs = [draw(device, 2, 2, n, 64) for n in (33, keys, keys)]
+    bias = torch.randn(2, 1, 33, keys, device=device, dtype=torch.bfloat16)
+    bias[0, :, :, 20:] = bias[1, :, 7] = -torch.inf
+    y = fuse(KERNELS[kernel])(*inputs, bias, 0.0, False)
+    check(y, lambda *qkv: formula(*qkv, bias.double()), *inputs)
+
+
+@pytest.mark.parametrize("dims", [(1, 2, 40, 48), (2, 1, 1, 48), (2, 2, 40, 48)])
+def test_a_bias_gets_its_gradient(device, dims):
+    inputs = [*(draw(device, 2, 2, n, 64) for n in (40, 48, 48)), draw(device, *dims)]
+    check(fuse(KERNELS["efficient"])(*inputs, 0.0, False), formula, *inputs)
+
+
+@pytest.mark.parametrize(
+    ("kernel", "keys", "variant"),
+    [
+        ("cudnn", 64, "plain"),
+        ("flash", 56, "causal"),
+        ("efficient", 40, "biased"),
+        ("cudnn", 64, "checkpointed"),
+        ("cudnn", 8, "plain"),
+    ],
+)
+def test_the_gradient_drops_what_forward_did(device, kernel, keys, variant):
+    def attend(q, k, v, bias=None):
+        return KERNELS[kernel](q, k, v, bias, 0.25, variant == "causal")
+
+    def attend_twice(*inputs):
+        return checkpoint(attend, *inputs, use_reentrant=False)
+
+    fused = fuse(attend_twice if variant == "checkpointed" else attend)
+    inputs = [draw(device, 2, 2, keys, 64) for _ in range(3)]
+    inputs += [draw(device, 1, 2, keys, keys)] if variant == "biased" else []
+    # With these values, the result is the weights.
+    identity = torch.eye(keys, 64).to(inputs[2]).repeat(2, 2, 1, 1).requires_grad_()
+    masks = []
+    for seed in (0, 1):
+        torch.manual_seed(seed)
+        masks.append(fused(*inputs[:2], identity, *inputs[3:])[..., :keys] != 0)
+    assert not torch.equal(*masks) and not torch.equal(*masks[0]) and not torch.equal(*masks[0][0])
+    seen = 4 * (keys * (keys + 1) // 2 if variant == "causal" else keys**2)
+    assert scipy.stats.binomtest(int(masks[1].sum()), seen, 0.75).pvalue > 1e-5
+
+    def reference(q, k, v, bias=None):
+        return formula(q, k, v, bias, masks[1] / 0.75, variant == "causal")
+
+    torch.manual_seed(1)
+    check(fused(*inputs), reference, *inputs)
+
+
+def test_lengths_may_be_symbolic(device):
+    fused = fuse(lambda *qkv: F.scaled_dot_product_attention(*qkv, is_causal=True), dynamic=True)
+    for length in (40, 48):
+        inputs = [draw(device, 2, 3, length, 32) for _ in range(3)]
+        check(fused(*inputs), lambda *qkv: formula(*qkv, causal=True), *inputs)
+
+
+def test_a_cache_is_updated_in_place(device, segments):
+    def decode(cache, position, new):
+        return F.scaled_dot_product_attention(new, cache.index_copy_(2, position, new), cache)
+
+    cache, new = (draw(device, 1, 2, n, 8, dtype=torch.float32).detach() for n in (512, 1))
+    position, copy = torch.tensor([3], device=device), cache.clone()
+    torch.testing.assert_close(fuse(decode)(cache, position, new), decode(copy, position, new))
+    assert torch.equal(cache, copy)
+    [segment] = segments
+    assert segment._executable._scratch_bytes < cache.nbytes
+
+
+@pytest.mark.parametrize("device", ["cpu"], indirect=True)
+def test_statistics_that_the_program_reads_stay_pytorchs(device):
+    attend, inputs = aten._scaled_dot_product_flash_attention_for_cpu, [draw(device, 1, 2, 5, 8)] * 3
+    with pytest.warns(FallbackWarning, match="flash_attention"):
+        torch.testing.assert_close(fuse(lambda *qkv: attend(*qkv))(*inputs), attend(*inputs))
+
+
+@pytest.mark.parametrize("device", ["cuda"], indirect=True)
+def test_the_gradient_repeats_in_deterministic_mode(device):
+    inputs = [draw(device, 2, 4, 2048, 64) for _ in range(3)]
+    torch.use_deterministic_algorithms(True)
+    try:
+        with sdpa_kernel(SDPBackend.FLASH_ATTENTION):
+            fused = fuse(lambda *qkv: F.scaled_dot_product_attention(*qkv).square().sum())
+            runs = [torch.autograd.grad(fused(*inputs), inputs) for _ in range(8)]
+    finally:
+        torch.use_deterministic_algorithms(False)
+    torch.testing.assert_close(runs[1:], runs[:1] * 7, rtol=0, atol=0)
