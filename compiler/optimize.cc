@@ -26,6 +26,7 @@
 #include "compiler/passes/products/grouped_convolutions.h"
 #include "compiler/passes/products/layout_assignment.h"
 #include "compiler/passes/products/narrow_convolutions.h"
+#include "compiler/passes/products/shared_padding.h"
 #include "compiler/passes/simplify/approximations.h"
 #include "compiler/passes/simplify/arg_reductions.h"
 #include "compiler/passes/simplify/barriers.h"
@@ -133,6 +134,7 @@ absl::Status Optimize(Module& module, const CompileOptions& options) {
   RETURN_IF_ERROR(clean_up());
   RETURN_IF_ERROR(pipeline.Run({merge_transposes}));
   RETURN_IF_ERROR(clean_up());
+  RETURN_IF_ERROR(pipeline.Run({{"share-padding", SharePaddedOperands}, dce}));
   if (options.fuses_epilogues)
     RETURN_IF_ERROR(pipeline.Run({{"fold-affine-steps", FoldAffineSteps}, dce}));
   RETURN_IF_ERROR(pipeline.Run({{"one-pass-variance", MakeVarianceOnePass},

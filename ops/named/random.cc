@@ -22,7 +22,8 @@ const OpRegistration kRandomBits("random_bits", Draw);
 // The seed's low half is the key, and its high half picks a range of counters.
 Instruction* RandomBits(Builder& b, Instruction* seed, const Dims& dims) {
   const Shape flat(Type::kU64, {Product(dims)});
-  Instruction* key = b.Bitcast(seed, Type::kU64);
+  // Kernels that differ only in where their seeds come from are then one kernel.
+  Instruction* key = b.Bitcast(b.Unary(Opcode::kOptimizationBarrier, seed), Type::kU64);
   Instruction* first = b.Binary(Opcode::kAnd, key, -(int64_t{1} << 32));
   Instruction* counters =
       b.Binary(Opcode::kXor, b.Broadcast(first, flat.dims(), {}), b.Iota(flat, 0));
