@@ -54,6 +54,7 @@ cc_library(
         "//compiler/backends",
         "//compiler/fusion",
         "//compiler/passes:pass",
+        "//compiler/passes/attention",
         "//compiler/passes/expand",
         "//compiler/passes/products",
         "//compiler/passes/simplify",

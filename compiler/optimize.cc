@@ -4,6 +4,9 @@
 #include "compiler/backends/backends.h"
 #include "compiler/fusion/fusion.h"
 #include "compiler/listener.h"
+#include "compiler/passes/attention/layer_scans.h"
+#include "compiler/passes/attention/loop_masks.h"
+#include "compiler/passes/attention/recognize.h"
 #include "compiler/passes/expand/batch_norm_expander.h"
 #include "compiler/passes/expand/bitcast_expander.h"
 #include "compiler/passes/expand/convolution_expander.h"
@@ -78,6 +81,16 @@ absl::Status Optimize(Module& module, const CompileOptions& options) {
   const auto claims = [&](Claim claim) {
     return Pass{"claim", [&, claim](Module& m) { return AskBackends(claim, m, options); }};
   };
+  const auto expand_named_ops = [&] {
+    return pipeline.Run(
+        {claims(&Backend::ClaimNamedOps), {"expand-named-ops", ExpandNamedOps}, dce});
+  };
+  const auto if_it_applies = [&](const Pass& pass, absl::FunctionRef<absl::Status()> then) {
+    const absl::StatusOr<bool> changed = pipeline.RunOnce({pass});
+    if (!changed.value_or(false)) return changed.status();
+    RETURN_IF_ERROR(then());
+    return clean_up();
+  };
   const auto is_taken = [&](const Instruction& product) {
     return options.device.has_libraries && absl::c_any_of(Backends(), [&](const Backend* backend) {
              return backend->TakesProduct(module, product, options);
@@ -86,15 +99,21 @@ absl::Status Optimize(Module& module, const CompileOptions& options) {
 
   options.progress("simplifying");
   RETURN_IF_ERROR(pipeline.Dump("input"));
-  RETURN_IF_ERROR(pipeline.Run({claims(&Backend::ClaimNamedOps),
-                                {"expand-named-ops", ExpandNamedOps},
-                                dce,
-                                {"inline", InlineCalls},
+  RETURN_IF_ERROR(expand_named_ops());
+  RETURN_IF_ERROR(pipeline.Run({{"inline", InlineCalls},
                                 {"mask-products", RewriteMaskProducts},
                                 {"logarithm-bases", RestoreLogarithmBases},
                                 {"expand-bitcasts", ExpandResizingBitcasts},
                                 dce}));
   RETURN_IF_ERROR(clean_up());
+  if (options.device.has_libraries && options.dnn != DnnRoute::kGenerated) {
+    RETURN_IF_ERROR(if_it_applies({"unroll-scans", UnrollLayerScans}, [&] {
+      RETURN_IF_ERROR(clean_up());
+      return pipeline.Run({{"dissolve-stacks", DissolveStacks}});
+    }));
+    RETURN_IF_ERROR(if_it_applies({"sink-masks", SinkMasksIntoLoops}, absl::OkStatus));
+    RETURN_IF_ERROR(if_it_applies({"find-attention", RecognizeAttentions}, expand_named_ops));
+  }
   RETURN_IF_ERROR(pipeline.Run({claims(&Backend::ClaimOpcodes), dce}));
   // One expansion may leave work for another: a scatter sorts, and a convolution becomes a dot.
   RETURN_IF_ERROR(pipeline.RunToFixedPoint({

@@ -1,6 +1,7 @@
 filegroup(
     name = "cases",
     srcs = glob([
+        "attention/*.hlo",
         "cases/*.hlo",
         "decisions/*.hlo",
         "stored/*",

@@ -1,8 +1,12 @@
 // Attention by cuDNN, or by its stand-in, on arrays as models lay them out.
 
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
 #include "absl/strings/substitute.h"
 #include "compiler/thunks/thunk_printer.h"
 #include "compiler/tuning/autotuner.h"
+#include "runtime/random_arrays.h"
 #include "tests/harness.h"
 #include "tests/stand_in_libraries.h"
 
@@ -105,6 +109,72 @@ TEST_P(AttentionTest, WithNoKernelOnlyDropoutIsAnError) {
   EXPECT_OK(compile(dropping, DnnRoute::kGenerated));
   ASSERT_OK_AND_ASSIGN(program_, compile(PackedStep(8, ""), dnn_));
   EXPECT_THAT(Thunks(), Not(HasSubstr("cudnn attention")));
+}
+
+// JAX wrote these, and each one's first line says how many calls it should have. The two forms
+// round in other places, so each is measured against the same formula in f32.
+TEST_P(AttentionTest, SpelledOutItIsFoundAndAboutAsAccurate) {
+  for (const auto& [path, hlo] : ReadCases("tests/attention")) {
+    const Module narrow = *ParseModule(hlo);
+    const Module wide =
+        *ParseModule(absl::StrReplaceAll(hlo, {{"bf16[", "f32["}, {"f16[", "f32["}}));
+    std::vector<Shape> shapes;
+    for (const Instruction* x : narrow.entry().Parameters()) shapes.push_back(x->shape);
+    const Leaves arguments = RandomArrays(shapes);
+    Leaves widened;
+    for (const Literal& x : arguments) {
+      Literal& copy = widened.emplace_back(x.shape().WithType(Type::kF32));
+      for (int64_t i = 0; i < x.shape().count(); ++i) copy.Set(i, x.Get(i));
+    }
+    ASSERT_OK_AND_ASSIGN(const Leaves exact, Evaluate(wide.entry(), widened));
+    ASSERT_OK_AND_ASSIGN(const Leaves spelled, Evaluate(narrow.entry(), arguments));
+    ASSERT_OK_AND_ASSIGN(const Leaves fused, Run(hlo, arguments));
+    for (size_t i = 0; i < exact.size(); ++i) {
+      EXPECT_LE(Distance(fused[i], exact[i]), 2 * Distance(spelled[i], exact[i])) << path << i;
+    }
+    const std::vector<std::string> pieces = absl::StrSplit(Thunks(), "cudnn attention");
+    EXPECT_THAT(hlo.substr(0, hlo.find('\n')),
+                testing::EndsWith(absl::StrCat("Calls: ", pieces.size() - 1)))
+        << path;
+  }
+}
+
+// Forward, under a constant mask in which a query sees these keys.
+std::string UnderMask(absl::FunctionRef<bool(int query, int key)> sees) {
+  std::vector<std::string> rows(128);
+  for (int i = 0; i < 128 * 128; ++i)
+    absl::StrAppend(&rows[i / 128], i % 128 > 0 ? "," : "", sees(i % 128, i / 128) ? 1 : 0);
+  return ModuleWith(absl::Substitute(R"(
+      q = bf16[128,8] parameter(0)
+      k = bf16[128,8] parameter(1)
+      v = bf16[128,8] parameter(2)
+      by_key = pred[128,128] constant({{$0}})
+      mask = pred[128,128] transpose(by_key), dimensions={1,0}
+      lowest = T[] constant(-inf)
+      zero = T[] constant(0)
+      fill = T[128,128] broadcast(lowest), dimensions={}
+      product = T[128,128] dot(q, k), lhs_contracting_dims={1}, rhs_contracting_dims={1}
+      scores = T[128,128] select(mask, product, fill)
+      highest = T[128] reduce(scores, lowest), dimensions={1}, to_apply=max
+      highests = T[128,128] broadcast(highest), dimensions={0}
+      shifted = T[128,128] subtract(scores, highests)
+      terms = T[128,128] exponential(shifted)
+      sum = T[128] reduce(terms, zero), dimensions={1}, to_apply=add
+      sums = T[128,128] broadcast(sum), dimensions={0}
+      weights = T[128,128] divide(terms, sums)
+      narrow = bf16[128,128] convert(weights)
+      ROOT y = bf16[128,8] dot(narrow, v), lhs_contracting_dims={1}, rhs_contracting_dims={0})",
+                                     absl::StrJoin(rows, "},{")));
+}
+
+TEST_P(AttentionTest, AConstantMaskMustBeABand) {
+  for (const int window : {1, 30, 128}) {
+    const auto sees = [&](int query, int key) { return key <= query && query - key < window; };
+    EXPECT_OK(Check(UnderMask(sees)));
+    EXPECT_THAT(Thunks(), HasSubstr("cudnn attention"));
+    EXPECT_OK(Check(UnderMask([&](int i, int j) { return sees(i, j) || (i == 90 && j == 99); })));
+    EXPECT_THAT(Thunks(), Not(HasSubstr("cudnn attention")));
+  }
 }
 
 INSTANTIATE_FOR_DEVICES(AttentionTest);

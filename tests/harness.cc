@@ -184,9 +184,9 @@ void DeviceTest::CheckEveryKindOfPlan(std::string_view hlo) {
   }
 }
 
-std::map<std::string, std::string> ReadCases() {
+std::map<std::string, std::string> ReadCases(const std::string& folder) {
   std::map<std::string, std::string> cases;
-  for (const auto& file : std::filesystem::directory_iterator("tests/cases")) {
+  for (const auto& file : std::filesystem::directory_iterator(folder)) {
     cases[file.path()] = ReadFile(file.path()).value_or("");
   }
   return cases;

@@ -54,7 +54,7 @@ double Distance(const Literal& a, const Literal& b);
 
 std::set<int> StreamsOf(const proto::Executable& program);
 
-// The files in tests/cases, by path.
-std::map<std::string, std::string> ReadCases();
+// The folder's files, by path.
+std::map<std::string, std::string> ReadCases(const std::string& folder = "tests/cases");
 
 }  // namespace fusor

@@ -32,12 +32,12 @@ class Pipeline {
   Pipeline(Module& module, const CompileOptions& options) : module_(module), options_(options) {}
 
   absl::Status Run(std::initializer_list<Pass> passes) { return RunOnce(passes).status(); }
+  // Says whether any changed the module.
+  absl::StatusOr<bool> RunOnce(std::initializer_list<Pass> passes);
   absl::Status RunToFixedPoint(std::initializer_list<Pass> passes);
   absl::Status Dump(std::string_view label);
 
  private:
-  absl::StatusOr<bool> RunOnce(std::initializer_list<Pass> passes);
-
   Module& module_;
   const CompileOptions& options_;
   int dumps_ = 0;

@@ -149,7 +149,10 @@ def test_a_cache_is_updated_in_place(device, segments):
 
 @pytest.mark.parametrize("device", ["cpu"], indirect=True)
 def test_statistics_that_the_program_reads_stay_pytorchs(device):
-    attend, inputs = aten._scaled_dot_product_flash_attention_for_cpu, [draw(device, 1, 2, 5, 8)] * 3
+    attend, inputs = (
+        aten._scaled_dot_product_flash_attention_for_cpu,
+        [draw(device, 1, 2, 5, 8)] * 3,
+    )
     with pytest.warns(FallbackWarning, match="flash_attention"):
         torch.testing.assert_close(fuse(lambda *qkv: attend(*qkv))(*inputs), attend(*inputs))
 

@@ -128,14 +128,20 @@ class Claim {
     return readers;
   }
 
+  // A result lies as its readers would have it, or else as its operand does.
+  Dims OrderOf(int64_t result) const {
+    bool is_returned = &op_ == root_;
+    for (const Instruction* reader : ReadersOf(result)) {
+      if (reader->Is(kTranspose) && reader->dimensions().back() == 3) return reader->dimensions();
+      is_returned |= reader->Is(kTuple) || reader->Is(kGetTupleElement);
+    }
+    const Dims& strides = inputs_[result].strides;
+    return !is_returned && strides[2] > strides[1] ? Dims{0, 2, 1, 3} : Dims{0, 1, 2, 3};
+  }
+
   void DescribeOutputs() {
     for (int64_t i = 0; i < (a_.is_gradient() ? 3 : 1); ++i) {
-      // A result lies as its readers would transpose it.
-      Dims& order = orders_.emplace_back(Dims{0, 1, 2, 3});
-      for (const Instruction* reader : ReadersOf(i)) {
-        if (reader->Is(kTranspose) && reader->dimensions().back() == 3)
-          order = reader->dimensions();
-      }
+      const Dims& order = orders_.emplace_back(OrderOf(i));
       const Dims& dims = op_.shape.elements()[i].dims();
       Describe(dims, Pick(RowMajorStrides(Pick(dims, order)), InverseOrder(order)), 0,
                *config().add_outputs());

@@ -21,6 +21,8 @@ std::optional<Scalar> ConstantIn(const Instruction& loop, const Instruction& op)
   return AsSplat(*loop.operand(0)->operand(*element));
 }
 
+}  // namespace
+
 std::optional<int64_t> CountTrips(const Instruction& loop) {
   const Instruction& next = *loop.callees[0]->root();
   const Instruction& test = *loop.callees[1]->root();
@@ -42,8 +44,6 @@ std::optional<int64_t> CountTrips(const Instruction& loop) {
   if (__builtin_sub_overflow(limit->integer, start->integer, &trips)) return std::nullopt;
   return std::max<int64_t>(trips, 0);
 }
-
-}  // namespace
 
 Arrays Repeat(Builder& b, int64_t count, const Arrays& state,
               absl::FunctionRef<Arrays(Builder&, Instruction*, const Arrays&)> step) {

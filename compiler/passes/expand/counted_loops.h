@@ -16,4 +16,7 @@ Arrays Repeat(Builder& b, int64_t count, const Arrays& state,
 // enqueue all its trips without waiting to hear from the device.
 absl::StatusOr<bool> FindTripCounts(Module& module);
 
+// For a loop that counts up by 1 between constants.
+std::optional<int64_t> CountTrips(const Instruction& loop);
+
 }  // namespace fusor

@@ -99,6 +99,22 @@ Instruction* SinkBroadcasts(Instruction& op, Builder& b) {
   return b.Broadcast(b.Clone(op, operands), op.dims(), dimensions);
 }
 
+// A narrow float that is widened, moved about and rounded again is only moved about.
+Instruction* RemoveRoundTrip(Instruction& op, Builder& b) {
+  constexpr size_t kMaxMoves = 4;
+  if (!op.Is(kConvert) || !IsNarrowFloat(op.type()) || op.operand(0)->type() != Type::kF32)
+    return nullptr;
+  Arrays moves;
+  Instruction* x = op.operand(0);
+  for (; (x->Is(kReshape) || x->Is(kTranspose)) && moves.size() < kMaxMoves; x = x->operand(0))
+    moves.insert(moves.begin(), x);
+  if (!x->Is(kConvert) || x->operand(0)->type() != op.type()) return nullptr;
+  x = x->operand(0);
+  for (const Instruction* move : moves)
+    x = move->Is(kReshape) ? b.Reshape(x, move->dims()) : b.Transpose(x, move->dimensions());
+  return x;
+}
+
 Instruction* SquareByMultiplying(Instruction& op, Builder& b) {
   return op.Is(kPower) && IsSplatOf(op.operand(1), 2) ? b.Mul(op.operand(0), op.operand(0))
                                                       : nullptr;
@@ -170,7 +186,7 @@ Instruction* SplitWideConcatenate(Instruction& op, Builder& b) {
 constexpr std::array kRules = {ForwardTupleElement,     RemoveEmptyArrays,     RemoveIdentity,
                                MergeMovements,          RemoveTrivialMovement, SinkBroadcasts,
                                SquareByMultiplying,     RemoveTrivialReduce,   ReduceLargeWindows,
-                               ReduceBeforeTransposing, SplitWideConcatenate};
+                               ReduceBeforeTransposing, SplitWideConcatenate,  RemoveRoundTrip};
 
 }  // namespace
 

@@ -75,7 +75,9 @@ def _pays(call: _Call, uses_cudnn: bool) -> bool:
         uses_cudnn and q.itemsize == 2 and all(d % 8 == 0 and d <= deepest for d in depths)
     ):
         return True
-    are_few = statically_known_true(q.shape[2] == 1) or statically_known_true(k.shape[2] <= 2 * depths[0])
+    are_few = statically_known_true(q.shape[2] == 1) or statically_known_true(
+        k.shape[2] <= 2 * depths[0]
+    )
     return are_few and (uses_cudnn or not call.options[0])
 
 

@@ -35,7 +35,9 @@ def _attention_gradients(orders: Sequence[int], *arguments: Any) -> list[Any]:
     return [_empty(x, x.shape, orders[4 * i : 4 * i + 4]) for i, x in enumerate(sources)]
 
 
-def _random(seeds: Any, _: int, size: Sequence[int], order: Sequence[int], dtype: Any, *__: Any) -> Any:
+def _random(
+    seeds: Any, _: int, size: Sequence[int], order: Sequence[int], dtype: Any, *__: Any
+) -> Any:
     return _empty(seeds, size, order, dtype)
 
 
