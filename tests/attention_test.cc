@@ -155,7 +155,7 @@ std::string UnderMask(absl::FunctionRef<bool(int query, int key)> sees) {
       fill = T[128,128] broadcast(lowest), dimensions={}
       product = T[128,128] dot(q, k), lhs_contracting_dims={1}, rhs_contracting_dims={1}
       scores = T[128,128] select(mask, product, fill)
-      highest = T[128] reduce(scores, lowest), dimensions={1}, to_apply=max
+      highest = T[128] reduce(scores, lowest), dimensions={1}, to_apply=maximum
       highests = T[128,128] broadcast(highest), dimensions={0}
       shifted = T[128,128] subtract(scores, highests)
       terms = T[128,128] exponential(shifted)

@@ -23,7 +23,9 @@ ENTRY main {{
   rows = f32[512] dot(product, v), lhs_contracting_dims={{1}}, rhs_contracting_dims={{0}}
   spread = f32[512,256] broadcast(rows), dimensions={{0}}
   centered = f32[512,256] subtract(product, spread)
-  ROOT columns = f32[256] reduce(centered, zero), dimensions={{0}}, to_apply=add
+  columns = f32[256] reduce(centered, zero), dimensions={{0}}, to_apply=add
+  tiled = f32[512,256] broadcast(columns), dimensions={{1}}
+  ROOT twice = f32[512,256] subtract(centered, tiled)
 }}"""
 
 
