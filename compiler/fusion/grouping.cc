@@ -34,6 +34,14 @@ bool HasTangledReads(const FusionView& view) {
   });
 }
 
+// One thread would then fold all of a long segment.
+bool NestsSegments(const FusionView& view) {
+  return absl::c_any_of(view.body, [&](const Instruction* op) {
+    return op->Is(Opcode::kSegmentReduce) && op->operand(0)->Is(Opcode::kSegmentReduce) &&
+           !view.IsInput(op->operand(0));
+  });
+}
+
 class Grouper {
  public:
   Grouper(const Computation& computation, const CompileOptions& options)
@@ -184,8 +192,9 @@ class Grouper {
   double Cost(Node& node) {
     if (node.microseconds) return *node.microseconds;
     return node.microseconds.emplace(prices_.Find(node.view, [&] {
-      return node.members.size() > 1 && HasTangledReads(node.view) ? INFINITY
-                                                                   : PriceOf(node.view, options_);
+      const bool is_unfit =
+          node.members.size() > 1 && (NestsSegments(node.view) || HasTangledReads(node.view));
+      return is_unfit ? INFINITY : PriceOf(node.view, options_);
     }));
   }
 

@@ -86,6 +86,7 @@ class RootChooser {
           !IsOnlyPadded(op, users))
         roots_.emplace(op, "it rounds the result of long work");
       if (op->Is(Opcode::kScatterRuns)) StoreWhatReadsTarget(*op);
+      if (op->Is(Opcode::kSegmentReduce)) StoreScatteredRows(*op->operand(0));
     }
     // Users first, so that each decision knows every kernel that would repeat the instruction.
     for (const Instruction* op : computation_.instructions() | std::views::reverse) {
@@ -119,6 +120,12 @@ class RootChooser {
     for (const int bound : {1, 2}) StoreSearches(segments.operand(bound));
     if (segments.operand(0)->Is(Opcode::kSegmentReduce))
       roots_.emplace(segments.operand(0), "one thread would have to fold all of a long segment");
+  }
+
+  // Rows are fetched in the order of their keys, so only a row's own elements can share a sector.
+  void StoreScatteredRows(const Instruction& rows) {
+    if (rows.Is(Opcode::kGather) && recipes_[rows.operand(0)].is_scattered)
+      roots_.emplace(rows.operand(0), "its rows are fetched one by one, and lie across memory");
   }
 
   // A kernel that read the target at other places could not update it in place.

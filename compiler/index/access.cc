@@ -211,10 +211,11 @@ void ForEachAccess(const Instruction& op, const Index& index, VariablePool& vari
   if (op.kind() == OpKind::kSegments) {
     for (const int bound : {1, 2}) visit({op.operand(bound), {index[0]}}, 1);
     const int64_t rows = op.operand(0)->dims()[0];
+    const int64_t length = std::min(CeilDiv(rows, op.dims()[0]), kSegmentChunk);
     Index row = index;
     for (int i = 0; i < RowsInFlight(op); ++i) {
       row[0] = variables.NewBelow(rows);
-      visit({op.operand(0), row}, CeilDiv(rows, RowsInFlight(op) * op.dims()[0]));
+      visit({op.operand(0), row}, CeilDiv(length, RowsInFlight(op)));
     }
     return;
   }

@@ -50,6 +50,9 @@ Dims FoldExtents(const Instruction& op);
 int LoopedFoldDimensions(const Instruction& op);
 Tap TapAt(const Instruction& op, const Index& index, const Index& step);
 
+// No range of a segment-reduce is longer.
+inline constexpr int64_t kSegmentChunk = 32;
+
 // The rows that one trip of the loop of a segment-reduce or of scatter-runs takes, so that their
 // loads are in flight together.
 int RowsInFlight(const Instruction& op);

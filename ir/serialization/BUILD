@@ -18,6 +18,8 @@ cc_library(
 cc_library(
     name = "module_proto",
     srcs = [
+        "attention_calls.cc",
+        "attention_calls.h",
         "attributes_proto.cc",
         "dialects.cc",
         "limits.cc",

@@ -1,6 +1,7 @@
 #include "ir/serialization/dialects.h"
 
 #include "absl/algorithm/container.h"
+#include "ir/serialization/attention_calls.h"
 #include "ir/serialization/attributes_proto.h"
 #include "support/status.h"
 
@@ -82,6 +83,12 @@ Result TopKCall(Original& original, Builder& b) {
   return b.Emit({kTopK, {}, original.op.operands, TopK{results[0].dims().back()}});
 }
 
+Result AttentionCall(Original& original, Builder& b) {
+  const Source& source = original.source;
+  return TranslateAttentionCall(original.op, source.custom_call_target(), source.backend_config(),
+                                b);
+}
+
 // The dimensions in the order in which they lie in memory.
 absl::StatusOr<Dims> PhysicalOrder(const proto::ShapeProto& shape) {
   const Dims logical = OtherDimensions(shape.dimensions_size(), {});
@@ -136,6 +143,10 @@ Translator TranslatorOf(const Source& source) {
       {"SPMDShardToFullShape", Identity},
       {"Sharding", Identity},
       {"TopK", TopKCall},
+      {"__cudnn$fmhaScaleBiasSoftmax", AttentionCall},
+      {"__cudnn$fmhaScaleBiasSoftmaxBackward", AttentionCall},
+      {"__cudnn$fmhaSoftmax", AttentionCall},
+      {"__cudnn$fmhaSoftmaxBackward", AttentionCall},
       {"annotate_device_placement", Identity},
       {"xla.sdy.FuncResultSharding", Identity},
       {"xla.sdy.GlobalToLocalShape", Identity},

@@ -30,6 +30,7 @@
         tags = ["released"],
     )
     for name, data in {
+        "jax_attention_test": [],
         "jax_test": [],
         "process_test": ["//tests:libold_nvidia.so"],
         "python_test": [

@@ -1,23 +1,19 @@
-"""Times Fusor from Python, JAX and PyTorch by the wall clock, and prints a table for each."""
+"""Times Fusor from Python and JAX by the wall clock, and prints a table for each."""
 
 import argparse
-import copy
 import statistics
 import time
-import warnings
 from collections.abc import Callable
 from typing import Any
 
 import fusor
 import fusor.jax
-import fusor.torch
 import jax
 import jax.numpy as jnp
 import measure
 import numpy
 import suites
 import torch
-import torchvision
 from general import wall_time
 from report import table
 
@@ -69,44 +65,8 @@ def decorator() -> str:
     return table(["workload", "`fusor.jax.jit`", "`jax.jit`", "speedup", "rounds won"], rows)
 
 
-def backend() -> str:
-    warnings.simplefilter("error", fusor.torch.FallbackWarning)
-    torch.backends.cudnn.benchmark = True
-    original = torchvision.models.resnet50().cuda().to(memory_format=torch.channels_last)
-    images = torch.randn(128, 224, 224, 3, device="cuda").bfloat16().permute(0, 3, 1, 2)
-    labels = torch.randint(1000, (128,), device="cuda")
-    compilers: dict[str, dict[str, Any]] = {
-        "Fusor": {"backend": "fusor", "fullgraph": True},
-        "Inductor, `reduce-overhead`": {"mode": "reduce-overhead"},
-        "eager": {"disable": True},
-    }
-    rows = []
-    for name, options in compilers.items():
-        model = copy.deepcopy(original)
-        compiled = torch.compile(model, **options)
-        optimizer = torch.optim.SGD(model.parameters(), 1e-3, momentum=0.9)
-
-        def step(compiled: Any = compiled, optimizer: Any = optimizer) -> Any:
-            optimizer.zero_grad()
-            with torch.autocast("cuda", torch.bfloat16):
-                loss = torch.nn.functional.cross_entropy(compiled(images), labels)
-            loss.backward()
-            optimizer.step()
-            return loss.detach()
-
-        def seconds(count: int, step: Any = step) -> tuple[float, float]:
-            start = time.perf_counter()
-            for _ in range(count):
-                loss = step()
-            return float(loss), (time.perf_counter() - start) / count
-
-        (_, first), _, (loss, each) = seconds(1), seconds(9), seconds(40)
-        rows.append([name, f"{1e3 * each:.1f}", f"{first:.0f}", f"{loss:.2f}"])
-    return table(["ResNet-50", "step, ms", "first step, s", "loss at step 50"], rows)
-
-
 def main() -> None:
-    parts = {part.__name__: part for part in (calls, decorator, backend)}
+    parts = {part.__name__: part for part in (calls, decorator)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"only these, of {', '.join(parts)}")
     for name in parser.parse_args().parts or parts:

@@ -6,6 +6,7 @@ cc_library(
     hdrs = glob(["*.h"]),
     deps = [
         "//compiler:options",
+        "//compiler/index",
         "//compiler/passes:pass",
         "//compiler/passes/products",
         "//ir:builder",

@@ -1,5 +1,6 @@
 #include "compiler/passes/expand/scatter_expander.h"
 
+#include "compiler/index/access.h"
 #include "compiler/passes/expand/segments.h"
 #include "compiler/passes/pass.h"
 #include "support/arithmetic.h"

@@ -2,6 +2,7 @@
 
 #include <bit>
 
+#include "compiler/index/access.h"
 #include "support/arithmetic.h"
 
 namespace fusor {

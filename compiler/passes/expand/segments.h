@@ -6,9 +6,6 @@
 
 namespace fusor {
 
-// A thread folds at most this many rows of any one array.
-inline constexpr int64_t kSegmentChunk = 32;
-
 // Keys in ascending order, and ranges of them.
 class SortedKeys {
  public:
