@@ -54,14 +54,154 @@ namespace {
 
 using Claim = absl::StatusOr<bool> (Backend::*)(Module&, const CompileOptions&) const;
 
-absl::StatusOr<bool> AskBackends(Claim claim, Module& module, const CompileOptions& options) {
-  bool changed = false;
-  for (const Backend* backend : Backends()) {
-    ASSIGN_OR_RETURN(const bool claimed, (backend->*claim)(module, options));
-    changed |= claimed;
+class Optimizer {
+ public:
+  Optimizer(Module& module, const CompileOptions& options)
+      : module_(module), options_(options), pipeline_(module, options) {}
+
+  absl::Status Run() && {
+    options_.progress("simplifying");
+    RETURN_IF_ERROR(pipeline_.Dump("input"));
+    RETURN_IF_ERROR(ClaimOrExpandNamedOps());
+    RETURN_IF_ERROR(RunAndCleanUp({{"inline", InlineCalls},
+                                   {"mask-products", RewriteMaskProducts},
+                                   {"logarithm-bases", RestoreLogarithmBases},
+                                   {"expand-bitcasts", ExpandResizingBitcasts},
+                                   dce_}));
+    if (options_.device.has_libraries && options_.dnn != DnnRoute::kGenerated)
+      RETURN_IF_ERROR(FindAttentions());
+    RETURN_IF_ERROR(ClaimOrExpandOpcodes());
+    RETURN_IF_ERROR(ArrangeProducts());
+    RETURN_IF_ERROR(RunAndCleanUp({{"one-pass-variance", MakeVarianceOnePass},
+                                   {"order-arg-reductions", OrderArgReductions},
+                                   dce_,
+                                   {"decompose", DecomposeForFusion},
+                                   {"find-trip-counts", FindTripCounts}}));
+    options_.progress("fusing");
+    return FuseAndOrder();
   }
-  return changed;
-}
+
+ private:
+  absl::Status CleanUp() {
+    return pipeline_.RunToFixedPoint({{"simplify", Simplify},
+                                      {"fold-constants", FoldConstants},
+                                      {"cse", MergeCommonSubexpressions},
+                                      dce_});
+  }
+
+  absl::Status RunAndCleanUp(std::initializer_list<Pass> passes) {
+    RETURN_IF_ERROR(pipeline_.Run(passes));
+    return CleanUp();
+  }
+
+  // Binds the last arguments of a pass.
+  template <typename Function, typename... Arguments>
+  static auto With(Function function, const Arguments&... arguments) {
+    return [function, &arguments...](Module& module) { return function(module, arguments...); };
+  }
+
+  Pass Claims(Claim claim) const {
+    return {"claim", [this, claim](Module& module) -> absl::StatusOr<bool> {
+              bool changed = false;
+              for (const Backend* backend : Backends()) {
+                ASSIGN_OR_RETURN(const bool claimed, (backend->*claim)(module, options_));
+                changed |= claimed;
+              }
+              return changed;
+            }};
+  }
+
+  absl::Status ClaimOrExpandNamedOps() {
+    return pipeline_.Run(
+        {Claims(&Backend::ClaimNamedOps), {"expand-named-ops", ExpandNamedOps}, dce_});
+  }
+
+  absl::Status FindAttentions() {
+    ASSIGN_OR_RETURN(const bool unrolled, pipeline_.RunOnce({{"unroll-scans", UnrollLayerScans}}));
+    if (unrolled) {
+      RETURN_IF_ERROR(CleanUp());
+      RETURN_IF_ERROR(RunAndCleanUp({{"dissolve-stacks", DissolveStacks}}));
+    }
+    ASSIGN_OR_RETURN(const bool sank, pipeline_.RunOnce({{"sink-masks", SinkMasksIntoLoops}}));
+    if (sank) RETURN_IF_ERROR(CleanUp());
+    ASSIGN_OR_RETURN(const bool found,
+                     pipeline_.RunOnce({{"find-attention", RecognizeAttentions}}));
+    if (!found) return absl::OkStatus();
+    RETURN_IF_ERROR(ClaimOrExpandNamedOps());
+    return CleanUp();
+  }
+
+  absl::Status ClaimOrExpandOpcodes() {
+    RETURN_IF_ERROR(pipeline_.Run({Claims(&Backend::ClaimOpcodes), dce_}));
+    // One expansion may leave work for another: a scatter sorts, and a convolution becomes a dot.
+    RETURN_IF_ERROR(pipeline_.RunToFixedPoint({
+        {"expand-maps", ExpandMaps},
+        {"expand-scans", ExpandScans},
+        {"expand-triangular-ops", ExpandTriangularOps},
+        {"expand-random-bits", ExpandRandomBits},
+        {"scan-long-windows", ScanLongWindows},
+        {"expand-scatters", ExpandScatters},
+        {"expand-top-k", ExpandTopK},
+        dce_,
+        {"expand-sorts", With(ExpandSorts, options_.device)},
+        {"expand-depthwise", With(ExpandDepthwiseConvolutions, options_)},
+        dce_,
+        {"canonicalize-convolutions", With(CanonicalizeConvolutions, options_, is_taken_)},
+        dce_,
+        {"expand-convolutions", ExpandConvolutions},
+        dce_,
+    }));
+    return RunAndCleanUp({{"expand-batch-norm", ExpandBatchNorms}});
+  }
+
+  absl::Status ArrangeProducts() {
+    const Pass merge_transposes = {"merge-transposes", MergeSeparatedTransposes};
+    RETURN_IF_ERROR(RunAndCleanUp({{"assign-layouts", AssignLayouts},
+                                   {"widen-convolutions", WidenNarrowConvolutions},
+                                   {"widen-groups", WidenConvolutionGroups},
+                                   dce_}));
+    RETURN_IF_ERROR(RunAndCleanUp({merge_transposes}));
+    // A dot takes its arrays in the order that they now have.
+    RETURN_IF_ERROR(
+        RunAndCleanUp({{"canonicalize-dots", With(CanonicalizeDots, options_, is_taken_)},
+                       dce_,
+                       {"expand-dots", ExpandDots},
+                       dce_}));
+    RETURN_IF_ERROR(RunAndCleanUp({merge_transposes}));
+    RETURN_IF_ERROR(pipeline_.Run({{"share-padding", SharePaddedOperands}, dce_}));
+    if (!options_.fuses_epilogues) return absl::OkStatus();
+    return pipeline_.Run({{"fold-affine-steps", FoldAffineSteps}, dce_});
+  }
+
+  absl::Status FuseAndOrder() {
+    const Pass order = {"order", OrderForMemory};
+    RETURN_IF_ERROR(pipeline_.Run({{"separate-results", SeparateRepeatedResults},
+                                   dce_,
+                                   {"approximate", MarkApproximations}}));
+    if (options_.listener != nullptr) options_.listener->BeforeFusion(module_);
+    return pipeline_.Run({{"fuse-products", With(FuseProducts, options_)},
+                          dce_,
+                          {"fuse", With(FuseKernels, options_)},
+                          {"remove-barriers", RemoveBarriers},
+                          dce_,
+                          order,
+                          {"bundle", BundleSmallKernels},
+                          dce_,
+                          order,
+                          {"rematerialize", RematerializeAcrossPeak},
+                          dce_});
+  }
+
+  Module& module_;
+  const CompileOptions& options_;
+  Pipeline pipeline_;
+  const Pass dce_ = {"dce", RemoveDeadCode};
+  const std::function<bool(const Instruction&)> is_taken_ = [this](const Instruction& product) {
+    return options_.device.has_libraries && absl::c_any_of(Backends(), [&](const Backend* backend) {
+             return backend->TakesProduct(module_, product, options_);
+           });
+  };
+};
 
 }  // namespace
 
@@ -70,114 +210,7 @@ absl::Status Optimize(Module& module, const CompileOptions& options) {
     return InvalidArgument(
         "cuDNN needs a GPU; on the host device use --dnn=auto or --dnn=generated");
   }
-  Pipeline pipeline(module, options);
-  const Pass dce = {"dce", RemoveDeadCode};
-  const auto clean_up = [&] {
-    return pipeline.RunToFixedPoint({{"simplify", Simplify},
-                                     {"fold-constants", FoldConstants},
-                                     {"cse", MergeCommonSubexpressions},
-                                     dce});
-  };
-  const auto claims = [&](Claim claim) {
-    return Pass{"claim", [&, claim](Module& m) { return AskBackends(claim, m, options); }};
-  };
-  const auto expand_named_ops = [&] {
-    return pipeline.Run(
-        {claims(&Backend::ClaimNamedOps), {"expand-named-ops", ExpandNamedOps}, dce});
-  };
-  const auto if_it_applies = [&](const Pass& pass, absl::FunctionRef<absl::Status()> then) {
-    const absl::StatusOr<bool> changed = pipeline.RunOnce({pass});
-    if (!changed.value_or(false)) return changed.status();
-    RETURN_IF_ERROR(then());
-    return clean_up();
-  };
-  const auto is_taken = [&](const Instruction& product) {
-    return options.device.has_libraries && absl::c_any_of(Backends(), [&](const Backend* backend) {
-             return backend->TakesProduct(module, product, options);
-           });
-  };
-
-  options.progress("simplifying");
-  RETURN_IF_ERROR(pipeline.Dump("input"));
-  RETURN_IF_ERROR(expand_named_ops());
-  RETURN_IF_ERROR(pipeline.Run({{"inline", InlineCalls},
-                                {"mask-products", RewriteMaskProducts},
-                                {"logarithm-bases", RestoreLogarithmBases},
-                                {"expand-bitcasts", ExpandResizingBitcasts},
-                                dce}));
-  RETURN_IF_ERROR(clean_up());
-  if (options.device.has_libraries && options.dnn != DnnRoute::kGenerated) {
-    RETURN_IF_ERROR(if_it_applies({"unroll-scans", UnrollLayerScans}, [&] {
-      RETURN_IF_ERROR(clean_up());
-      return pipeline.Run({{"dissolve-stacks", DissolveStacks}});
-    }));
-    RETURN_IF_ERROR(if_it_applies({"sink-masks", SinkMasksIntoLoops}, absl::OkStatus));
-    RETURN_IF_ERROR(if_it_applies({"find-attention", RecognizeAttentions}, expand_named_ops));
-  }
-  RETURN_IF_ERROR(pipeline.Run({claims(&Backend::ClaimOpcodes), dce}));
-  // One expansion may leave work for another: a scatter sorts, and a convolution becomes a dot.
-  RETURN_IF_ERROR(pipeline.RunToFixedPoint({
-      {"expand-maps", ExpandMaps},
-      {"expand-scans", ExpandScans},
-      {"expand-triangular-ops", ExpandTriangularOps},
-      {"expand-random-bits", ExpandRandomBits},
-      {"scan-long-windows", ScanLongWindows},
-      {"expand-scatters", ExpandScatters},
-      {"expand-top-k", ExpandTopK},
-      dce,
-      {"expand-sorts", [&](Module& m) { return ExpandSorts(m, options.device); }},
-      {"expand-depthwise", [&](Module& m) { return ExpandDepthwiseConvolutions(m, options); }},
-      dce,
-      {"canonicalize-convolutions",
-       [&](Module& m) { return CanonicalizeConvolutions(m, options, is_taken); }},
-      dce,
-      {"expand-convolutions", ExpandConvolutions},
-      dce,
-  }));
-  RETURN_IF_ERROR(pipeline.Run({{"expand-batch-norm", ExpandBatchNorms}}));
-  RETURN_IF_ERROR(clean_up());
-  RETURN_IF_ERROR(pipeline.Run({{"assign-layouts", AssignLayouts},
-                                {"widen-convolutions", WidenNarrowConvolutions},
-                                {"widen-groups", WidenConvolutionGroups},
-                                dce}));
-  RETURN_IF_ERROR(clean_up());
-  const Pass merge_transposes = {"merge-transposes", MergeSeparatedTransposes};
-  RETURN_IF_ERROR(pipeline.Run({merge_transposes}));
-  RETURN_IF_ERROR(clean_up());
-  // A dot takes its arrays in the order that they now have.
-  RETURN_IF_ERROR(pipeline.Run(
-      {{"canonicalize-dots", [&](Module& m) { return CanonicalizeDots(m, options, is_taken); }},
-       dce,
-       {"expand-dots", ExpandDots},
-       dce}));
-  RETURN_IF_ERROR(clean_up());
-  RETURN_IF_ERROR(pipeline.Run({merge_transposes}));
-  RETURN_IF_ERROR(clean_up());
-  RETURN_IF_ERROR(pipeline.Run({{"share-padding", SharePaddedOperands}, dce}));
-  if (options.fuses_epilogues)
-    RETURN_IF_ERROR(pipeline.Run({{"fold-affine-steps", FoldAffineSteps}, dce}));
-  RETURN_IF_ERROR(pipeline.Run({{"one-pass-variance", MakeVarianceOnePass},
-                                {"order-arg-reductions", OrderArgReductions},
-                                dce,
-                                {"decompose", DecomposeForFusion},
-                                {"find-trip-counts", FindTripCounts}}));
-  RETURN_IF_ERROR(clean_up());
-  options.progress("fusing");
-  const Pass order = {"order", OrderForMemory};
-  RETURN_IF_ERROR(pipeline.Run(
-      {{"separate-results", SeparateRepeatedResults}, dce, {"approximate", MarkApproximations}}));
-  if (options.listener != nullptr) options.listener->BeforeFusion(module);
-  return pipeline.Run({{"fuse-products", [&](Module& m) { return FuseProducts(m, options); }},
-                       dce,
-                       {"fuse", [&](Module& m) { return FuseKernels(m, options); }},
-                       {"remove-barriers", RemoveBarriers},
-                       dce,
-                       order,
-                       {"bundle", BundleSmallKernels},
-                       dce,
-                       order,
-                       {"rematerialize", RematerializeAcrossPeak},
-                       dce});
+  return Optimizer(module, options).Run();
 }
 
 }  // namespace fusor

@@ -15,6 +15,7 @@
 #include "compiler/passes/products/canonical_dots.h"
 #include "compiler/passes/products/layout_assignment.h"
 #include "compiler/passes/products/narrow_convolutions.h"
+#include "compiler/passes/products/shared_padding.h"
 #include "compiler/passes/simplify/cse.h"
 #include "compiler/passes/simplify/dce.h"
 #include "compiler/passes/simplify/simplify.h"
@@ -356,6 +357,27 @@ TEST(ProductsTest, AnEpilogueStopsWhereTheFormulaDiffers) {
                                                                         step))));
     EXPECT_THAT(text, ContainsRegex("ROOT .* matmul")) << step;
   }
+}
+
+TEST(SharedPaddingTest, OtherReadersTakeTheirPartOfThePaddedOperand) {
+  ASSERT_OK_AND_ASSIGN(Module module, ParseModule(ModuleWith(R"(
+      x = T[3,5] parameter(0)
+      w = T[1,8,2] parameter(1)
+      zero = T[] constant(0)
+      square = T[3,5] multiply(x, x)
+      sums = T[5] reduce(square, zero), dimensions={0}, to_apply=add
+      rows = T[1,3,5] reshape(square)
+      padded = T[1,3,8] pad(rows, zero), padding=0_0x0_0x0_3
+      y = T[1,3,2] dot(padded, w), lhs_batch_dims={0}, rhs_batch_dims={0},
+          lhs_contracting_dims={2}, rhs_contracting_dims={1}
+      ROOT both = (T[5], T[1,3,2]) tuple(sums, y))")));
+  ASSERT_OK_AND_ASSIGN(const Leaves before, EvaluateOnIntegers(module));
+  const Arrays& results = module.entry().root()->operands;
+  results[1]->opcode = Opcode::kMatmul;
+  ASSERT_OK(SharePaddedOperands(module));
+  // Through a reshape and a slice.
+  EXPECT_EQ(results[0]->operand(0)->operand(0)->operand(0), results[1]->operand(0));
+  EXPECT_EQ(*EvaluateOnIntegers(module), before);
 }
 
 }  // namespace

@@ -109,6 +109,26 @@ TEST_P(ControlFlowTest, ALoopUpdatesItsArrayInPlace) {
   }
 }
 
+TEST_P(ControlFlowTest, ABarrierPassesAnythingThrough) {
+  EXPECT_OK(Check(ModuleWith(R"(
+      x = T[4,6] parameter(0)
+      zero = T[] constant(0)
+      ones = T[2] constant({1, 1})
+      y = T[4,6] tanh(x)
+      sums = T[4] reduce(y, zero), dimensions={1}, to_apply=guarded_add
+      inner = (T[4,6], T[]) tuple(y, zero)
+      all = (T[4,6], (T[4,6], T[]), T[2], T[4], T[4,6]) tuple(x, inner, ones, sums, y)
+      once = (T[4,6], (T[4,6], T[]), T[2], T[4], T[4,6]) opt-barrier(all)
+      ROOT twice = (T[4,6], (T[4,6], T[]), T[2], T[4], T[4,6]) opt-barrier(once))",
+                             "f32", R"(
+      guarded_add {
+        a = T[] parameter(0)
+        b = T[] parameter(1)
+        same = T[] opt-barrier(b)
+        ROOT c = T[] add(a, same)
+      })")));
+}
+
 TEST_P(ControlFlowTest, ALongLoopIsReplayedWhereverItsBuffersLie) {
   for (const int trips : {300, 301}) {
     const std::string hlo = ModuleWith(absl::Substitute(R"(

@@ -238,3 +238,20 @@ def test_arguments_may_be_misaligned_or_negated_in_any_call(device):
     views = [lambda m, at=at: (m[at : at + 8], m[16 + at : 24 + at]) for at in (0, 1, 4)]
     views.append(lambda m: (m[:8]._neg_view(), m[16:24]))
     assert_same_calls(function, fuse(function), torch.randn(32, device=device), *views)
+
+
+def test_a_product_with_odd_columns_is_saved_padded(device, monkeypatch):
+    monkeypatch.setattr("fusor.torch._padding._FEWEST_MULTIPLICATIONS", 1)
+    layer = nn.Linear(8, 1027).to(device, torch.bfloat16)
+    x, results, saved = torch.randn(4, 8).to(layer.weight), [], []
+
+    def loss(x):
+        return layer(x).float().logsumexp(1).sum()
+
+    for function in (loss, fuse(loss)):
+        saved.clear()
+        with torch.autograd.graph.saved_tensors_hooks(lambda t: saved.append(t) or t, lambda t: t):
+            y = function(x)
+        results.append((y, torch.autograd.grad(y, layer.parameters())))
+    assert_close(*results, rtol=2e-2, atol=1e-4)
+    assert 4 * 1032 * 2 in [each.untyped_storage().nbytes() for each in saved]

@@ -14,7 +14,7 @@ using InstructionSet = absl::flat_hash_set<const Instruction*>;
 
 // These keep a module quick to compile, which is what people scan for.
 constexpr int64_t kMaxTrips = 128;
-constexpr int64_t kMaxUnrolledInstructions = 50'000;
+constexpr int64_t kMaxUnrolledInstructions = 100'000;
 
 bool StacksWeights(const Instruction* result) {
   if (!result->Is(kDynamicUpdateSlice)) return false;
@@ -71,6 +71,7 @@ Arrays SlicesOf(const Instruction* stack) {
 
 absl::StatusOr<bool> UnrollLayerScans(Module& module) {
   InstructionSet stacks;
+  int64_t instructions_left = kMaxUnrolledInstructions;
   return RewriteScheduled(module, [&](Instruction& op, Builder& b) -> Instruction* {
     if (op.Is(kGetTupleElement) && op.operand(0)->Is(kTuple))
       return op.operand(0)->operand(op.position());
@@ -81,9 +82,9 @@ absl::StatusOr<bool> UnrollLayerScans(Module& module) {
     const bool is_backward =
         absl::c_any_of(op.operand(0)->operands, [&](auto* x) { return stacks.contains(x); }) &&
         !RepeatsProducts(body);
-    if (!(is_forward || is_backward) ||
-        *trips * std::ssize(body.instructions()) > kMaxUnrolledInstructions)
-      return nullptr;
+    const int64_t instructions = *trips * std::ssize(body.instructions());
+    if (!(is_forward || is_backward) || instructions > instructions_left) return nullptr;
+    instructions_left -= instructions;
     Instruction* state = op.operand(0);
     for (int64_t trip = 0; trip < *trips; ++trip) state = b.Inline(body, {state});
     for (size_t i = 0; i < state->operands.size(); ++i) {

@@ -13,7 +13,8 @@ using enum Opcode;
 bool IsLikeAMask(const Instruction& op, int& steps_left) {
   constexpr std::array kCheap = {kAdd,      kAnd, kCompare, kConstant, kConvert, kIota,
                                  kMultiply, kNot, kOr,      kSelect,   kSubtract};
-  return --steps_left >= 0 &&
+  --steps_left;
+  return steps_left >= 0 &&
          (op.kind() == OpKind::kMovement || absl::c_linear_search(kCheap, op.opcode)) &&
          absl::c_all_of(op.operands, [&](auto* x) { return IsLikeAMask(*x, steps_left); });
 }

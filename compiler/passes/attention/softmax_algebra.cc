@@ -23,7 +23,8 @@ Polynomial Polynomial::ScoreGradients() {
 }
 
 void Polynomial::Add(const Powers& powers, double coefficient) {
-  if ((coefficients_[powers] += coefficient) == 0) coefficients_.erase(powers);
+  coefficients_[powers] += coefficient;
+  if (coefficients_[powers] == 0) coefficients_.erase(powers);
 }
 
 Polynomial Polynomial::operator+(const Polynomial& other) const {

@@ -3,6 +3,7 @@
 The two go together or not at all, since every kernel has its own dropout and statistics.
 """
 
+import math
 from typing import Any
 
 import torch
@@ -11,11 +12,13 @@ from torch.fx.experimental.symbolic_shapes import free_unbacked_symbols, statica
 from torch.utils.checkpoint import CheckpointPolicy
 
 from fusor.torch import _own_ops
+from fusor.torch._compile import settings
 from fusor.torch._eager import example, example_layout
 from fusor.torch._nodes import aten, is_view
 from fusor.torch._seeds import Seeds
 from fusor.torch._splice import call_before, elements_before, named_arguments, replace_results
 
+_MOST_SCRATCH = 2 << 30
 _CUDNN = aten._scaled_dot_product_cudnn_attention.default
 _FLASH = aten._scaled_dot_product_flash_attention.default
 _GRADIENT_OF = {
@@ -81,6 +84,12 @@ def _pays(call: _Call, uses_cudnn: bool) -> bool:
     return are_few and (uses_cudnn or not call.options[0])
 
 
+def _overfills_scratch(call: _Call) -> bool:
+    """cuDNN's repeatable gradient stores a 16-bit number for each score."""
+    q, k, _ = (example_layout(x.meta["val"]) for x in call.qkv)
+    return settings().is_deterministic and 2 * math.prod(q.dims[:3]) * k.dims[2] > _MOST_SCRATCH
+
+
 def _save_bases(node: Node) -> None:
     """A view with gaps or repeats would be copied into backward, and its base is not."""
     while is_view(node) and not example_layout(node.meta["val"]).is_dense:
@@ -109,6 +118,8 @@ def rewrite_attention(node: Node, seeds: Seeds, uses_cudnn: bool) -> None:
     if facts.count(facts[0]) < len(facts):
         return
     if not (_means_the_same(call, seeds) and _pays(call, uses_cudnn)):
+        return
+    if gradients and _overfills_scratch(call):
         return
     extras = [call.bias, *(seeds.take(node) if call.options[0] else (None, 0)), *call.options]
     forward = call_before(node, _own_ops.attention, call.order_of(0), *call.qkv, *extras)

@@ -44,4 +44,4 @@ def named_arguments(node: Node) -> dict[str, Any]:
     """With the defaults of the op's schema."""
     parameters = node.target._schema.arguments
     defaults = {each.name: each.default_value for each in parameters}
-    return defaults | dict(zip(defaults, node.args, strict=False)) | node.kwargs
+    return {**defaults, **dict(zip(defaults, node.args, strict=False)), **node.kwargs}

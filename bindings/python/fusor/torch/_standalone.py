@@ -17,7 +17,8 @@ from fusor.torch._splice import elements_before
 
 @functools.lru_cache(maxsize=256)
 def _plan(op: Any, signature: tuple[Any, ...], _flags: Any) -> Callable[[list[Any]], Any]:
-    graph, tensors = Graph(), []
+    graph = Graph()
+    tensors: list[Any] = []
 
     def operand(described: Any) -> Any:
         if not isinstance(described, Layout):

@@ -108,6 +108,34 @@ double ExchangeUs(const ReductionDomain& domain, const StepProfile& step,
   return in_block;
 }
 
+// Counts the instructions and the registers that a pass takes beside its loads.
+void AddFolds(const FusionView& view, const ReductionDomain& domain, const ReductionPass& pass,
+              int lanes, StepProfile& step) {
+  const int group_lanes = domain.minor_is_reduced() ? 1 : lanes;
+  int words = 0;
+  for (const Fold& fold : pass.folds) {
+    for (const Type type : StateTypes(fold)) words += static_cast<int>(CeilDiv(ByteWidth(type), 4));
+    step.instructions += InstructionCost(*fold[0]) * lanes *
+                         static_cast<double>(fold.size() * domain.position_elements());
+  }
+  for (const Instruction* fold : pass.column_folds) {
+    step.instructions += InstructionCost(*fold) * lanes;
+    step.column_registers += lanes * static_cast<int>(CeilDiv(ByteWidth(fold->type()), 4));
+  }
+  // Values that are broadcast over the group stay in registers for the whole pass.
+  int broadcasts = 0;
+  const auto stops = [&](const Instruction* op) {
+    return view.IsInput(op) || op->Is(Opcode::kBroadcast);
+  };
+  for (const Instruction* op : FusionView::Of(RootsOf(pass), stops).inputs) {
+    if (op->Is(Opcode::kBroadcast) && !AsSplat(*op))
+      broadcasts += static_cast<int>(CeilDiv(ByteWidth(op->type()), 4));
+  }
+  step.instructions += kStepStoreInstructions * static_cast<double>(pass.outputs.size());
+  step.state_words = std::max(step.state_words, words);
+  step.group_registers = std::max(step.group_registers, words * lanes + broadcasts * group_lanes);
+}
+
 }  // namespace
 
 StepProfile StepProfile::Of(const FusionView& view, const ReductionDomain& domain, int lanes) {
@@ -188,17 +216,7 @@ StepProfile StepProfile::Of(const FusionView& view, const ReductionDomain& domai
       }
     }
 
-    int words = 0;
-    for (const Fold& fold : pass.folds) {
-      for (const Type type : StateTypes(fold))
-        words += static_cast<int>(CeilDiv(ByteWidth(type), 4));
-      step.instructions += InstructionCost(*fold[0]) * lanes *
-                           static_cast<double>(fold.size() * domain.position_elements());
-    }
-    for (const Instruction* fold : pass.column_folds) {
-      step.instructions += InstructionCost(*fold) * lanes;
-      step.column_registers += lanes * static_cast<int>(CeilDiv(ByteWidth(fold->type()), 4));
-    }
+    AddFolds(view, domain, pass, lanes, step);
     for (const Instruction* output : pass.outputs) {
       std::vector<Chunk> elements;
       for (const Index& index : domain.IndicesAt(*output, group, position))
@@ -206,18 +224,6 @@ StepProfile StepProfile::Of(const FusionView& view, const ReductionDomain& domai
       for (const Chunk& chunk : MergeStores(output->type(), elements))
         play(*output, chunk, /*is_store=*/true);
     }
-    // Values that are broadcast over the group stay in registers for the whole pass.
-    int broadcasts = 0;
-    const auto stops = [&](const Instruction* op) {
-      return view.IsInput(op) || op->Is(Opcode::kBroadcast);
-    };
-    for (const Instruction* op : FusionView::Of(RootsOf(pass), stops).inputs) {
-      if (op->Is(Opcode::kBroadcast) && !AsSplat(*op))
-        broadcasts += static_cast<int>(CeilDiv(ByteWidth(op->type()), 4));
-    }
-    step.instructions += kStepStoreInstructions * static_cast<double>(pass.outputs.size());
-    step.state_words = std::max(step.state_words, words);
-    step.group_registers = std::max(step.group_registers, words * lanes + broadcasts * group_lanes);
   }
   return step;
 }

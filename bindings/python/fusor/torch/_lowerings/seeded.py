@@ -43,7 +43,9 @@ def attention(g: HloGraph, _order: Sequence[int], *arguments: Any) -> Any:
 
 @lowers("fusor::attention_gradients")
 def attention_gradients(g: HloGraph, _orders: Sequence[int], *arguments: Any) -> Any:
-    more = {"may_vary": not settings().is_deterministic, "bias_gradient": 3 in g.used or None}
+    more: dict[str, Any] = {"may_vary": not settings().is_deterministic}
+    if 3 in g.used:
+        more["bias_gradient"] = True
     return _attend(g, "attention_grad", arguments[:6], *arguments[6:], **more)
 
 
