@@ -117,13 +117,13 @@ class Optimizer {
   }
 
   absl::Status FindAttentions() {
+    ASSIGN_OR_RETURN(const bool sank, pipeline_.RunOnce({{"sink-masks", SinkMasksIntoLoops}}));
+    if (sank) RETURN_IF_ERROR(CleanUp());
     ASSIGN_OR_RETURN(const bool unrolled, pipeline_.RunOnce({{"unroll-scans", UnrollLayerScans}}));
     if (unrolled) {
       RETURN_IF_ERROR(CleanUp());
       RETURN_IF_ERROR(RunAndCleanUp({{"dissolve-stacks", DissolveStacks}}));
     }
-    ASSIGN_OR_RETURN(const bool sank, pipeline_.RunOnce({{"sink-masks", SinkMasksIntoLoops}}));
-    if (sank) RETURN_IF_ERROR(CleanUp());
     ASSIGN_OR_RETURN(const bool found,
                      pipeline_.RunOnce({{"find-attention", RecognizeAttentions}}));
     if (!found) return absl::OkStatus();

@@ -187,6 +187,33 @@ TEST_P(AttentionTest, AConstantMaskMustBeABand) {
   }
 }
 
+TEST_P(AttentionTest, AFormulaStaysWhereRoundingTheResultWouldShow) {
+  const std::string causal = UnderMask([](int query, int key) { return key <= query; });
+  const std::string truncated = absl::StrReplaceAll(
+      causal,
+      {{"ROOT y = bf16[", "y = f32["}, {"rhs_contracting_dims={0}", R"(rhs_contracting_dims={0}
+                    whole = s32[128,8] convert(y)
+                    ROOT rounded = bf16[128,8] convert(whole))"}});
+  const std::string magnified = absl::StrReplaceAll(
+      causal, {{"bf16[", "f16["}, {"narrow = bf16[128,128] convert(weights)", R"(
+                    factor = f32[] constant(1000)
+                    factors = f32[128,128] broadcast(factor), dimensions={}
+                    large = f32[128,128] multiply(weights, factors)
+                    narrow = f16[128,128] convert(large))"}});
+  for (const std::string& hlo : {truncated, magnified}) {
+    EXPECT_OK(Check(hlo));
+    EXPECT_THAT(Thunks(), Not(HasSubstr("cudnn attention")));
+  }
+}
+
+TEST_P(AttentionTest, AScanIsUnrolledOnlyForAnAttentionThatFuses) {
+  const std::string causal = ReadCases("tests/attention").at("tests/attention/scan.hlo");
+  ASSERT_OK(CheckAccuracy(causal));
+  EXPECT_THAT(Thunks(), Not(HasSubstr("repeat 2 times")));
+  ASSERT_OK(CheckAccuracy(absl::StrReplaceAll(causal, {{"direction=GE", "direction=GT"}})));
+  EXPECT_THAT(Thunks(), HasSubstr("repeat 2 times"));
+}
+
 INSTANTIATE_FOR_DEVICES(AttentionTest);
 
 }  // namespace

@@ -62,6 +62,10 @@ StridedView StridedView::Of(Instruction* array, Filter fits) {
   Arrays moves;
   Instruction* base = array;
   for (; IsMove(*base); base = base->operand(0)) moves.push_back(base);
+  // The base would have to be computed and stored whole.
+  constexpr int64_t kSmallestShare = 16;
+  if (IsElementwise(base->opcode) && base->shape.count() > kSmallestShare * array->shape.count())
+    return Whole(array);
   StridedView view = Whole(base);
   const auto follow = [&](Instruction* move) { return Follow(view, move); };
   return std::all_of(moves.rbegin(), moves.rend(), follow) && fits(view) ? view : Whole(array);

@@ -37,10 +37,12 @@ absl::StatusOr<Config> ReadConfig(std::string_view json, bool is_gradient) {
   if (batch.size() != 2 || !Member(config, "fmha_scale").has_number_value() || mask.empty())
     return InvalidArgument("its backend_config lacks the scale, the mask or the dimensions");
   if (Member(config, "max_seg_per_batch").number_value() > 1 ||
+      Member(config, "dropout_rate").number_value() > 0 ||
       Member(config, "is_paged_attention").bool_value() ||
       (!is_causal && (window > 0 || (!is_padded && mask != "NO_MASK")))) {
-    return Unimplemented("this attention is packed or paged, has ALiBi, or has a window that is ",
-                         "not causal");
+    return Unimplemented(
+        "this attention is packed or paged, or has dropout, ALiBi or a window that is ",
+        "not causal");
   }
   Config read = {{{"scale", Member(config, "fmha_scale").number_value()},
                   {"causal", is_causal},

@@ -28,6 +28,8 @@ std::string_view WhyNotCudnn(const Attention& a, const CompileOptions& options) 
   if (shallower % kVector != 0 || deeper % kVector != 0 ||
       deeper > (options.device.arch == "sm_90" ? 256 : 128))
     return "its attention needs depths that are multiples of 8, up to 128, or 256 on sm_90";
+  if (const auto rate = static_cast<float>(a.dropout); a.dropout > 0 && (rate == 0 || rate == 1))
+    return "its dropout would round to 0 or 1";
   if (a.window > 0 && scores[2] > scores[3]) return "its window needs as many keys as queries";
   if (scores[2] == 1 || scores[3] == 1) return "one query or key makes few scores, which fuse";
   const double multiplications = static_cast<double>(Product(scores)) * static_cast<double>(deeper);

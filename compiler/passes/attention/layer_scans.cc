@@ -2,7 +2,7 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/container/flat_hash_set.h"
-#include "compiler/passes/attention/scores.h"
+#include "compiler/passes/attention/match.h"
 #include "compiler/passes/expand/counted_loops.h"
 #include "compiler/passes/pass.h"
 
@@ -16,11 +16,21 @@ using InstructionSet = absl::flat_hash_set<const Instruction*>;
 constexpr int64_t kMaxTrips = 128;
 constexpr int64_t kMaxUnrolledInstructions = 100'000;
 
-bool StacksWeights(const Instruction* result) {
-  if (!result->Is(kDynamicUpdateSlice)) return false;
-  Instruction* x = result->operand(1);
-  while (x->kind() == OpKind::kMovement || x->Is(kConvert) || x->Is(kDivide)) x = x->operand(0);
-  return Scores::Of(x).has_value();
+bool StacksWeights(const Computation& body) {
+  return absl::c_any_of(AttentionMatch::FindAll(body, /*allows_stacks=*/true),
+                        std::mem_fn(&AttentionMatch::is_stacked));
+}
+
+// With its loops and branches, which are compiled for each copy. It stops counting past `limit`.
+int64_t CountInstructions(const Computation& computation, int64_t limit) {
+  int64_t count = std::ssize(computation.instructions());
+  for (const Instruction* op : computation.instructions()) {
+    for (const Computation* callee : op->callees) {
+      if (count <= limit && op->kind() == OpKind::kControlFlow)
+        count += CountInstructions(*callee, limit - count);
+    }
+  }
+  return count;
 }
 
 // Whether a product reads only what the loop never changes, as under a checkpoint. Unrolled, it
@@ -78,17 +88,18 @@ absl::StatusOr<bool> UnrollLayerScans(Module& module) {
     const std::optional<int64_t> trips = op.Is(kWhile) ? CountTrips(op) : std::nullopt;
     if (!trips || *trips == 0 || *trips > kMaxTrips) return nullptr;
     const Computation& body = *op.callees[0];
-    const bool is_forward = absl::c_any_of(body.root()->operands, StacksWeights);
+    const bool is_forward = StacksWeights(body);
     const bool is_backward =
         absl::c_any_of(op.operand(0)->operands, [&](auto* x) { return stacks.contains(x); }) &&
         !RepeatsProducts(body);
-    const int64_t instructions = *trips * std::ssize(body.instructions());
-    if (!(is_forward || is_backward) || instructions > instructions_left) return nullptr;
+    if (!is_forward && !is_backward) return nullptr;
+    const int64_t instructions = *trips * CountInstructions(body, instructions_left);
+    if (instructions > instructions_left) return nullptr;
     instructions_left -= instructions;
     Instruction* state = op.operand(0);
     for (int64_t trip = 0; trip < *trips; ++trip) state = b.Inline(body, {state});
-    for (size_t i = 0; i < state->operands.size(); ++i) {
-      if (StacksWeights(body.root()->operand(i))) stacks.insert(state->operand(i));
+    for (const Instruction* array : state->operands) {
+      if (is_forward && array->Is(kDynamicUpdateSlice)) stacks.insert(array);
     }
     return state;
   });

@@ -16,18 +16,24 @@ using Role = AttentionMatch::Role;
 class Follower {
  public:
   Follower(AttentionMatch& match, const Computation& computation,
-           const InstructionMap<Arrays>& users, const InstructionMap<size_t>& positions)
+           const InstructionMap<Arrays>& users, const InstructionMap<size_t>& positions,
+           bool allows_stacks)
       : match_(match),
         scores_(match.scores),
         root_(computation.root()),
         users_(users),
-        positions_(positions) {}
+        positions_(positions),
+        allows_stacks_(allows_stacks) {}
 
   bool Run() && {
     if (!Record(scores_.terms.array, {scores_.terms.axes, Polynomial(Polynomial::kTerm)}))
       return false;
     while (!waiting_.empty()) {
       Instruction* op = waiting_.extract(waiting_.begin()).mapped();
+      if (allows_stacks_ && op->Is(kDynamicUpdateSlice)) {
+        match_.is_stacked |= op->operand(1)->shape.count() == scores_.terms.array->shape.count();
+        continue;
+      }
       const std::optional<Meaning> meaning = op->Is(kDot) ? std::nullopt : Derive(*op);
       if (!(meaning ? Record(op, *meaning) : op->Is(kDot) && TakeResult(op))) return false;
     }
@@ -141,7 +147,7 @@ class Follower {
     if (op->type() == scores_.q.array->type()) return true;
     return op != root_ && absl::c_all_of(users_.at(op), [&](const Instruction* user) {
              return (user->Is(kTranspose) || user->Is(kReshape) || user->Is(kConvert)) &&
-                    IsRoundedNext(user);
+                    IsFloat(user->type()) && IsRoundedNext(user);
            });
   }
 
@@ -183,24 +189,37 @@ class Follower {
   const Instruction* root_;
   const InstructionMap<Arrays>& users_;
   const InstructionMap<size_t>& positions_;
+  bool allows_stacks_;
   InstructionMap<Meaning> meanings_;
   // By position, so that an instruction comes after all its operands.
   std::map<size_t, Instruction*> waiting_;
 };
 
+bool FitsTheOp(const AttentionMatch& match) {
+  // Without its factor, a result might leave the small range of an f16.
+  const auto is_in_range = [&](const AttentionMatch::Result& result) {
+    return match.v.array->type() != Type::kF16 || !result.IsScaled();
+  };
+  return absl::c_all_of(match.results, is_in_range) &&
+         (match.dy.array == nullptr || match.dy.Size(kDepthAxis) == match.v.Size(kDepthAxis));
+}
+
 }  // namespace
 
-std::optional<AttentionMatch> AttentionMatch::Of(Instruction* exponential,
-                                                 const Computation& computation,
-                                                 const InstructionMap<Arrays>& users,
-                                                 const InstructionMap<size_t>& positions) {
-  std::optional<Scores> scores = Scores::Of(exponential);
-  if (!scores || !scores->ResolveMasks()) return std::nullopt;
-  AttentionMatch match = {*std::move(scores)};
-  if (!Follower(match, computation, users, positions).Run()) return std::nullopt;
-  const bool has_one_depth =
-      match.dy.array == nullptr || match.dy.Size(kDepthAxis) == match.v.Size(kDepthAxis);
-  return has_one_depth ? std::optional(std::move(match)) : std::nullopt;
+std::vector<AttentionMatch> AttentionMatch::FindAll(const Computation& computation,
+                                                    bool allows_stacks) {
+  const InstructionMap<Arrays> users = UsersOf(computation);
+  InstructionMap<size_t> positions;
+  for (const Instruction* op : computation.instructions()) positions.emplace(op, positions.size());
+  std::vector<AttentionMatch> matches;
+  for (Instruction* op : computation.instructions()) {
+    std::optional<Scores> scores = Scores::Of(op);
+    if (!scores || !scores->ResolveMasks()) continue;
+    AttentionMatch match = {*std::move(scores)};
+    if (Follower(match, computation, users, positions, allows_stacks).Run() && FitsTheOp(match))
+      matches.push_back(std::move(match));
+  }
+  return matches;
 }
 
 }  // namespace fusor

@@ -1,6 +1,5 @@
 #include "compiler/passes/attention/recognize.h"
 
-#include <cmath>
 #include <memory>
 
 #include "compiler/passes/attention/match.h"
@@ -39,10 +38,9 @@ class Replacement {
     }
     Instruction* x =
         result.role == Role::kY ? arrays_[3] : gradients_[static_cast<int>(result.role) - 1];
-    x = b.Convert(FromHeads(b, x, result.dot), result.dot.array->type());
-    // The two passes round their scales alike, but may apply them in other ways.
-    constexpr double kRounding = 1e-6;
-    return std::abs(result.factor - 1) > kRounding ? b.Scale(x, result.factor) : x;
+    x = FromHeads(b, x, result.dot);
+    if (result.IsScaled()) x = b.Scale(b.Convert(x, Type::kF32), result.factor);
+    return b.Convert(x, result.dot.array->type());
   }
 
  private:
@@ -83,14 +81,9 @@ class Replacement {
 };
 
 absl::StatusOr<bool> RecognizeIn(Module& module, Computation& computation) {
-  const InstructionMap<Arrays> users = UsersOf(computation);
-  InstructionMap<size_t> positions;
-  for (const Instruction* op : computation.instructions()) positions.emplace(op, positions.size());
   InstructionMap<std::pair<std::shared_ptr<Replacement>, const AttentionMatch::Result*>> plans;
-  for (Instruction* op : computation.instructions()) {
-    std::optional<AttentionMatch> match = AttentionMatch::Of(op, computation, users, positions);
-    if (!match) continue;
-    const auto replacement = std::make_shared<Replacement>(*std::move(match));
+  for (AttentionMatch& match : AttentionMatch::FindAll(computation)) {
+    const auto replacement = std::make_shared<Replacement>(std::move(match));
     for (const AttentionMatch::Result& result : replacement->match().results)
       plans[result.dot.array] = {replacement, &result};
   }
