@@ -56,6 +56,7 @@ cc_library(
         "//compiler/passes:pass",
         "//compiler/passes/attention",
         "//compiler/passes/expand",
+        "//compiler/passes/lower",
         "//compiler/passes/products",
         "//compiler/passes/simplify",
         "//compiler/schedule",

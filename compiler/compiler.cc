@@ -3,6 +3,7 @@
 #include "compiler/optimize.h"
 #include "compiler/schedule/streams.h"
 #include "compiler/steps.h"
+#include "compiler/thunks/signature.h"
 #include "compiler/thunks/thunk_emitter.h"
 #include "support/status.h"
 
@@ -51,9 +52,13 @@ absl::StatusOr<proto::Executable> Link(const Module& module, CompiledSteps steps
 
 absl::StatusOr<proto::Executable> Compile(Module& module, const CompileOptions& options,
                                           Tuner& tuner, Stage stage) {
+  const Signature signature(module.entry());
   RETURN_IF_ERROR(Optimize(module, options));
   ASSIGN_OR_RETURN(CompiledSteps steps, CompileSteps(module, {options, stage, Compile}, tuner));
-  return Link(module, std::move(steps), options.device.arch, tuner);
+  ASSIGN_OR_RETURN(proto::Executable program,
+                   Link(module, std::move(steps), options.device.arch, tuner));
+  signature.WriteTo(program);
+  return program;
 }
 
 }  // namespace fusor

@@ -14,14 +14,19 @@
 #include "compiler/passes/expand/decompose.h"
 #include "compiler/passes/expand/depthwise_expander.h"
 #include "compiler/passes/expand/dot_expander.h"
+#include "compiler/passes/expand/fft_expander.h"
 #include "compiler/passes/expand/long_windows.h"
 #include "compiler/passes/expand/map_expander.h"
 #include "compiler/passes/expand/random_bits_expander.h"
+#include "compiler/passes/expand/scalar_branches.h"
 #include "compiler/passes/expand/scan_expander.h"
 #include "compiler/passes/expand/scatter_expander.h"
 #include "compiler/passes/expand/sort_expander.h"
 #include "compiler/passes/expand/top_k_expander.h"
 #include "compiler/passes/expand/triangular_expander.h"
+#include "compiler/passes/lower/callbacks.h"
+#include "compiler/passes/lower/complex_numbers.h"
+#include "compiler/passes/lower/packed_types.h"
 #include "compiler/passes/pass.h"
 #include "compiler/passes/products/affine_folding.h"
 #include "compiler/passes/products/canonical_convolutions.h"
@@ -62,11 +67,17 @@ class Optimizer {
   absl::Status Run() && {
     options_.progress("simplifying");
     RETURN_IF_ERROR(pipeline_.Dump("input"));
+    ASSIGN_OR_RETURN(const bool calls_back,
+                     pipeline_.RunOnce({{"lower-callbacks", LowerCallbacks}}));
+    if (calls_back) RETURN_IF_ERROR(pipeline_.Run({dce_}));
     RETURN_IF_ERROR(ClaimOrExpandNamedOps());
-    RETURN_IF_ERROR(RunAndCleanUp({{"inline", InlineCalls},
+    RETURN_IF_ERROR(pipeline_.Run({{"inline", InlineCalls},
                                    {"mask-products", RewriteMaskProducts},
-                                   {"logarithm-bases", RestoreLogarithmBases},
                                    {"expand-bitcasts", ExpandResizingBitcasts},
+                                   dce_}));
+    RETURN_IF_ERROR(LowerTypes());
+    RETURN_IF_ERROR(RunAndCleanUp({{"logarithm-bases", RestoreLogarithmBases},
+                                   {"flatten-branches", FlattenScalarBranches},
                                    dce_}));
     if (options_.device.has_libraries && options_.dnn != DnnRoute::kGenerated)
       RETURN_IF_ERROR(FindAttentions());
@@ -114,6 +125,17 @@ class Optimizer {
   absl::Status ClaimOrExpandNamedOps() {
     return pipeline_.Run(
         {Claims(&Backend::ClaimNamedOps), {"expand-named-ops", ExpandNamedOps}, dce_});
+  }
+
+  // Leaves only the types that kernels compute in.
+  absl::Status LowerTypes() {
+    RETURN_IF_ERROR(pipeline_.Run({{"unpack", UnpackNarrowTypes}, dce_}));
+    if (!HasComplexNumbers(module_)) return absl::OkStatus();
+    RETURN_IF_ERROR(pipeline_.RunToFixedPoint({{"expand-maps", ExpandMaps},
+                                               {"expand-ffts", ExpandFourierTransforms},
+                                               {"expand-triangular-ops", ExpandTriangularOps},
+                                               dce_}));
+    return pipeline_.Run({{"split-complex", SplitComplexNumbers}, dce_});
   }
 
   absl::Status FindAttentions() {

@@ -6,9 +6,9 @@
 
 namespace fusor {
 
-absl::StatusOr<Source> Source::Parse(std::string_view bytes) {
+absl::StatusOr<Source> Source::Parse(std::string_view bytes, ElidedConstants elided) {
   if (!LooksPacked(bytes)) {
-    ASSIGN_OR_RETURN(ModuleFile file, ParseModuleFile(bytes));
+    ASSIGN_OR_RETURN(ModuleFile file, ParseModuleFile(bytes, elided));
     return Source{std::move(file)};
   }
   ASSIGN_OR_RETURN(proto::StoredExecutable stored, Unpack(bytes));

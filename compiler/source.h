@@ -11,7 +11,8 @@ namespace fusor {
 
 // A module, perhaps out of a stored executable.
 struct Source {
-  static absl::StatusOr<Source> Parse(std::string_view bytes);
+  static absl::StatusOr<Source> Parse(std::string_view bytes,
+                                      ElidedConstants elided = ElidedConstants::kRefuse);
 
   // The user's options, where they say anything, and otherwise the executable's.
   CompileOptions Options(const DeviceDescription& target, std::optional<DnnRoute> dnn,

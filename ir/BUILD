@@ -5,10 +5,12 @@ cc_library(
     name = "shape",
     srcs = [
         "literal.cc",
+        "packed_floats.cc",
         "shape.cc",
     ],
     hdrs = [
         "literal.h",
+        "packed_floats.h",
         "shape.h",
     ],
     visibility = [

@@ -183,7 +183,32 @@ struct Triangle {
   bool left_side = false;
   bool unit_diagonal = false;
   bool transposed = false;
+  // Only with `transposed`.
+  bool conjugated = false;
   bool operator==(const Triangle&) const = default;
+};
+
+// A Fourier transform over the last dimensions. The spectrum of real numbers keeps only its first
+// length / 2 + 1 elements along the very last. An inverse divides by the lengths.
+struct Fft {
+  enum class Kind : uint8_t { kForward, kInverse, kFromReal, kToReal };
+  static constexpr std::array<std::string_view, 4> kKindNames = {"FFT", "IFFT", "RFFT", "IRFFT"};
+
+  bool is_inverse() const { return kind == Kind::kInverse || kind == Kind::kToReal; }
+
+  Kind kind = Kind::kForward;
+  Dims lengths;
+  bool operator==(const Fft&) const = default;
+};
+
+// A call to the host's function of this name. One with effects takes and gives one more scalar,
+// its turn, which orders it among the others.
+struct Callback {
+  std::string name;
+  // As the function sees them, whatever types the passes keep their bytes in.
+  std::vector<Shape> arguments;
+  std::vector<Shape> results;
+  bool operator==(const Callback&) const = default;
 };
 
 // Set on a while loop once the compiler has proved it.
@@ -263,7 +288,7 @@ struct NamedOp {
 
 using Attributes = std::variant<std::monostate, Position, Literal, Dims, Comparison, Slice, Padding,
                                 Window, BatchNorm, FloatFormat, Indexing, Dot, Convolution, Scan,
-                                TopK, RandomAlgorithm, Triangle, TripCount, ScatterRuns, SortPass,
-                                Conv, LibraryCall, NamedOp, Approximate>;
+                                TopK, RandomAlgorithm, Triangle, Fft, Callback, TripCount,
+                                ScatterRuns, SortPass, Conv, LibraryCall, NamedOp, Approximate>;
 
 }  // namespace fusor

@@ -50,6 +50,14 @@ Instruction* Builder::Compare(Direction direction, Instruction* a, int64_t numbe
   return Compare(direction, a, Splat(a->shape, Scalar{static_cast<double>(number), number}));
 }
 
+Instruction* Builder::Imag(Instruction* x) {
+  return IsComplex(x->type()) ? Unary(Opcode::kImag, x) : Splat(x->shape, 0);
+}
+
+Instruction* Builder::Conjugate(Instruction* x) {
+  return IsComplex(x->type()) ? Complex(Real(x), Unary(Opcode::kNegate, Imag(x))) : x;
+}
+
 Instruction* Builder::Bitcast(Instruction* x, Type type) {
   return x->type() == type ? x : Emit({Opcode::kBitcastConvert, x->shape.WithType(type), {x}});
 }
@@ -156,6 +164,32 @@ Instruction* Builder::If(Instruction* condition, const Arrays& operands, Branch 
                {condition, all, all},
                {},
                {outline("then", if_true), outline("otherwise", if_false)}});
+}
+
+Arrays Builder::While(const Arrays& state, Branch condition,
+                      absl::FunctionRef<Arrays(Builder&, const Arrays&)> step) {
+  Instruction* start = Tuple(state);
+  Computation* body = Function("step", {start->shape}, [&](Builder& b, const Arrays& x) {
+    return b.Tuple(step(b, b.Unpack(x[0])));
+  });
+  Computation* test = Function("has_steps", {start->shape}, [&](Builder& b, const Arrays& x) {
+    return condition(b, b.Unpack(x[0]));
+  });
+  return Unpack(Emit({Opcode::kWhile, start->shape, {start}, {}, {body, test}}));
+}
+
+Arrays Builder::Repeat(int64_t count, const Arrays& state,
+                       absl::FunctionRef<Arrays(Builder&, Instruction*, const Arrays&)> step) {
+  Arrays end = While(
+      Joined(state, {Splat({Type::kS64, {}}, 0)}),
+      [&](Builder& b, const Arrays& x) { return b.Compare(Direction::kLt, x.back(), count); },
+      [&](Builder& b, const Arrays& x) {
+        Arrays after = step(b, x.back(), {x.begin(), x.end() - 1});
+        after.push_back(b.Binary(Opcode::kAdd, x.back(), 1));
+        return after;
+      });
+  end.pop_back();
+  return end;
 }
 
 Instruction* Builder::Inline(const Computation& callee, const Arrays& arguments) {

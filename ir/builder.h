@@ -55,7 +55,15 @@ class Builder {
     return Emit({Opcode::kConcatenate, {}, std::move(parts), Dims{dimension}});
   }
 
+  Instruction* Complex(Instruction* real, Instruction* imaginary) {
+    return Binary(Opcode::kComplex, real, imaginary);
+  }
+  // Zeros, unless `x` is complex.
+  Instruction* Imag(Instruction* x);
+
   // These return `x` itself when they would change nothing.
+  Instruction* Real(Instruction* x) { return IsComplex(x->type()) ? Unary(Opcode::kReal, x) : x; }
+  Instruction* Conjugate(Instruction* x);
   Instruction* Convert(Instruction* x, Type type);
   // To a type of the same width.
   Instruction* Bitcast(Instruction* x, Type type);
@@ -88,6 +96,12 @@ class Builder {
   // Runs one of two functions of `operands`, as a pred scalar says.
   using Branch = absl::FunctionRef<Instruction*(Builder&, const Arrays&)>;
   Instruction* If(Instruction* condition, const Arrays& operands, Branch if_true, Branch if_false);
+  // Replaces `state` by what `step` makes of it, for as long as `condition` holds.
+  Arrays While(const Arrays& state, Branch condition,
+               absl::FunctionRef<Arrays(Builder&, const Arrays&)> step);
+  // The same for each s64 counter from 0 to count - 1.
+  Arrays Repeat(int64_t count, const Arrays& state,
+                absl::FunctionRef<Arrays(Builder&, Instruction* counter, const Arrays&)> step);
   // A copy of the callee's instructions. Returns the copy of its root.
   Instruction* Inline(const Computation& callee, const Arrays& arguments);
   // By an opcode that has an identity.

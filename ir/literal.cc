@@ -6,15 +6,17 @@
 #include <type_traits>
 
 #include "absl/strings/str_cat.h"
+#include "ir/packed_floats.h"
 #include "support/host_memory.h"
 
 namespace fusor {
 namespace {
 
-// Calls `visit` with a value of the C++ type that stores `type`.
+// Calls `visit` with a value of the C++ type that stores `type`, or each of its parts.
 template <typename Visit>
 auto WithStorageType(Type type, Visit visit) {
   switch (type) {
+    FUSOR_PACKED_CASES
     case Type::kPred:
     case Type::kU8: return visit(uint8_t{});
     case Type::kS8: return visit(int8_t{});
@@ -26,15 +28,35 @@ auto WithStorageType(Type type, Visit visit) {
     case Type::kU64: return visit(uint64_t{});
     case Type::kF16: return visit(_Float16{});
     case Type::kBF16: return visit(__bf16{});
+    case Type::kC64:
     case Type::kF32: return visit(float{});
+    case Type::kC128:
     case Type::kF64: return visit(double{});
   }
   __builtin_unreachable();
 }
 
+Scalar Unpack(Type type, uint8_t byte) {
+  const int code = byte % (1 << BitWidth(type));
+  if (IsFloat(type)) return Scalar::Real(PackedFloat(type).Decode(code));
+  const int sign_bit = IsSigned(type) ? 1 << (BitWidth(type) - 1) : 0;
+  return Scalar::Integer((code ^ sign_bit) - sign_bit);
+}
+
+uint8_t Pack(Type type, Scalar value) {
+  return IsFloat(type) ? PackedFloat(type).Encode(value.real)
+                       : value.integer & ((1 << BitWidth(type)) - 1);
+}
+
 }  // namespace
 
 Scalar LoadScalar(Type type, const void* address) {
+  const auto* bytes = static_cast<const uint8_t*>(address);
+  if (IsPacked(type)) return Unpack(type, *bytes);
+  if (const Type part = PartType(type); IsComplex(type)) {
+    return Scalar::Complex(LoadScalar(part, bytes).real,
+                           LoadScalar(part, bytes + ByteWidth(part)).real);
+  }
   return WithStorageType(type, [&]<typename T>(T value) {
     std::memcpy(&value, address, sizeof(T));
     if constexpr (std::is_integral_v<T>) {
@@ -46,6 +68,9 @@ Scalar LoadScalar(Type type, const void* address) {
 }
 
 void StoreScalar(Type type, Scalar value, void* address) {
+  if (IsPacked(type)) return StoreScalar(Type::kU8, Scalar::Integer(Pack(type, value)), address);
+  if (const Type part = PartType(type); IsComplex(type))
+    StoreScalar(part, Scalar::Real(value.imaginary), static_cast<char*>(address) + ByteWidth(part));
   WithStorageType(type, [&]<typename T>(T stored) {
     if constexpr (std::is_integral_v<T>) {
       stored = static_cast<T>(type == Type::kPred ? value.integer != 0 : value.integer);
@@ -57,7 +82,7 @@ void StoreScalar(Type type, Scalar value, void* address) {
 }
 
 Scalar Narrow(Type type, Scalar value) {
-  uint64_t storage = 0;
+  std::array<uint64_t, 2> storage = {};
   StoreScalar(type, value, &storage);
   return LoadScalar(type, &storage);
 }
@@ -65,6 +90,10 @@ Scalar Narrow(Type type, Scalar value) {
 std::string FormatScalar(Type type, Scalar value) {
   if (type == Type::kPred) return value.integer != 0 ? "true" : "false";
   if (type == Type::kU64) return absl::StrCat(static_cast<uint64_t>(value.integer));
+  if (const Type part = PartType(type); IsComplex(type)) {
+    return absl::StrCat("(", FormatScalar(part, value), ", ",
+                        FormatScalar(part, Scalar::Real(value.imaginary)), ")");
+  }
   if (!IsFloat(type)) return absl::StrCat(value.integer);
   std::array<char, 32> text;
   char* end = type == Type::kF64
@@ -91,8 +120,8 @@ Literal Literal::OfScalar(Type type, Scalar value) {
 Literal Literal::OfNumbers(const Shape& shape, absl::Span<const double> values) {
   Literal literal(shape);
   for (int64_t i = 0; i < std::ssize(values); ++i) {
-    literal.Set(i, IsFloat(shape.type()) ? Scalar::Real(values[i])
-                                         : Scalar::Integer(static_cast<int64_t>(values[i])));
+    literal.Set(i, IsInexact(shape.type()) ? Scalar::Real(values[i])
+                                           : Scalar::Integer(static_cast<int64_t>(values[i])));
   }
   return literal;
 }
@@ -103,7 +132,7 @@ void Literal::CopyElement(int64_t i, const Literal& source, int64_t source_i) {
 
 double Literal::GetNumber(int64_t i) const {
   const Scalar value = Get(i);
-  if (IsFloat(type())) return value.real;
+  if (IsInexact(type())) return value.real;
   return type() == Type::kU64 ? static_cast<double>(static_cast<uint64_t>(value.integer))
                               : static_cast<double>(value.integer);
 }

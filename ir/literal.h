@@ -10,14 +10,16 @@
 
 namespace fusor {
 
-// One element of any type, widened. Floats use `real`; pred and the integers use `integer`, a u64
-// by its bits.
+// One element of any type, widened. Floats use `real`, and complex numbers `imaginary` too. Pred
+// and the integers use `integer`, a u64 by its bits.
 struct Scalar {
   double real = 0;
   int64_t integer = 0;
+  double imaginary = 0;
 
   static Scalar Real(double value) { return {.real = value}; }
   static Scalar Integer(int64_t value) { return {.integer = value}; }
+  static Scalar Complex(double real, double imaginary) { return {real, 0, imaginary}; }
 };
 
 Scalar LoadScalar(Type type, const void* address);

@@ -137,12 +137,12 @@ std::optional<Scalar> AsSplat(const Instruction& instruction) {
 
 bool IsSplatOf(const Instruction* op, double number) {
   const std::optional<Scalar> value = AsSplat(*op);
-  return value &&
-         (IsFloat(op->type()) ? value->real : static_cast<double>(value->integer)) == number;
+  return value && value->imaginary == 0 &&
+         (IsInexact(op->type()) ? value->real : static_cast<double>(value->integer)) == number;
 }
 
 std::optional<Scalar> IdentityOf(Opcode opcode, Type type) {
-  const int64_t lowest = IsSigned(type) ? INT64_MIN >> (64 - 8 * ByteWidth(type)) : 0;
+  const int64_t lowest = IsSigned(type) ? INT64_MIN >> (64 - BitWidth(type)) : 0;
   using enum Opcode;
   if (opcode == kAdd || opcode == kOr || opcode == kXor) return Scalar{-0.0, 0};
   if (opcode == kMultiply) return Scalar{1, 1};

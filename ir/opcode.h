@@ -24,7 +24,7 @@ enum class OpKind : uint8_t {
   kScatter,      // Overwrites parts of an operand.
   kLeaf,         // No operands.
   kStructure,    // Tuples and calls.
-  kControlFlow,  // Runs whole computations, as the data decides.
+  kControlFlow,  // Runs whole computations as the data decides, or a function of the host.
   kSortPass,     // A kernel by itself.
   kComposite,    // Rewritten into other opcodes before fusion.
   kProduct,      // A matrix product or a convolution, in the form that libraries take.
@@ -110,6 +110,7 @@ inline constexpr int kVariadic = -1;
   X(kBroadcast,            "broadcast",              1,         0,         kMovement,    kXla)     \
   X(kCall,                 "call",                   kVariadic, 1,         kStructure,   kXla)     \
   X(kCholesky,             "cholesky",               1,         0,         kComposite,   kXla)     \
+  X(kComplex,              "complex",                2,         0,         kComposite,   kXla)     \
   X(kConcatenate,          "concatenate",            kVariadic, 0,         kMovement,    kXla)     \
   X(kConditional,          "conditional",            kVariadic, kVariadic, kControlFlow, kXla)     \
   X(kConstant,             "constant",               0,         0,         kLeaf,        kXla)     \
@@ -119,13 +120,16 @@ inline constexpr int kVariadic = -1;
   X(kDot,                  "dot",                    2,         0,         kComposite,   kXla)     \
   X(kDynamicSlice,         "dynamic-slice",          kVariadic, 0,         kLookup,      kXla)     \
   X(kDynamicUpdateSlice,   "dynamic-update-slice",   kVariadic, 0,         kComposite,   kXla)     \
+  X(kFft,                  "fft",                    1,         0,         kComposite,   kXla)     \
   X(kGather,               "gather",                 2,         0,         kLookup,      kXla)     \
   X(kGetTupleElement,      "get-tuple-element",      1,         0,         kStructure,   kXla)     \
+  X(kImag,                 "imag",                   1,         0,         kComposite,   kXla)     \
   X(kIota,                 "iota",                   0,         0,         kLeaf,        kXla)     \
   X(kMap,                  "map",                    kVariadic, 1,         kComposite,   kXla)     \
   X(kOptimizationBarrier,  "opt-barrier",            1,         0,         kStructure,   kXla)     \
   X(kPad,                  "pad",                    2,         0,         kMovement,    kXla)     \
   X(kParameter,            "parameter",              0,         0,         kLeaf,        kXla)     \
+  X(kReal,                 "real",                   1,         0,         kComposite,   kXla)     \
   X(kReduce,               "reduce",                 kVariadic, 1,         kReduction,   kXla)     \
   X(kReduceWindow,         "reduce-window",          kVariadic, 1,         kWindow,      kXla)     \
   X(kReshape,              "reshape",                1,         0,         kMovement,    kXla)     \
@@ -141,6 +145,8 @@ inline constexpr int kVariadic = -1;
   X(kTriangularSolve,      "triangular-solve",       2,         0,         kComposite,   kXla)     \
   X(kTuple,                "tuple",                  kVariadic, 0,         kStructure,   kXla)     \
   X(kWhile,                "while",                  1,         2,         kControlFlow, kXla)     \
+  /* (arguments..., turn?) -> (results..., turn?). See Callback. */                                \
+  X(kCallback,             "callback",               kVariadic, 0,         kControlFlow, kFusor)   \
   X(kFusion,               "fusion",                 kVariadic, 1,         kStructure,   kFusor)   \
   /* (x) -> (sum, sum of squared deviations from the mean), in one pass. */                        \
   X(kMoments,              "moments",                1,         0,         kReduction,   kFusor)   \

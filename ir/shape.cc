@@ -17,11 +17,11 @@ std::optional<Type> TypeNamed(std::string_view name) {
   return found != kTypes.end() ? std::optional(found->type) : std::nullopt;
 }
 
-Type IntegerOfWidth(int bytes, bool is_signed) {
+Type IntegerOfBits(int bits, bool is_signed) {
   return std::ranges::find_if(kTypes,
                               [&](const TypeInfo& row) {
                                 return IsInteger(row.type) && IsSigned(row.type) == is_signed &&
-                                       row.bytes == bytes;
+                                       row.bits == bits;
                               })
       ->type;
 }

@@ -29,49 +29,116 @@ enum class Type : uint8_t {
   kBF16,
   kF32,
   kF64,
+  kC64,
+  kC128,
+  kS2,
+  kS4,
+  kU2,
+  kU4,
+  kF4E2M1FN,
+  kF8E3M4,
+  kF8E4M3,
+  kF8E4M3B11FNUZ,
+  kF8E4M3FN,
+  kF8E4M3FNUZ,
+  kF8E5M2,
+  kF8E5M2FNUZ,
+  kF8E8M0FNU,
 };
 
+// The case labels of the types that are packed into a byte; see IsPacked.
+#define FUSOR_PACKED_CASES   \
+  case Type::kS2:            \
+  case Type::kS4:            \
+  case Type::kU2:            \
+  case Type::kU4:            \
+  case Type::kF4E2M1FN:      \
+  case Type::kF8E3M4:        \
+  case Type::kF8E4M3:        \
+  case Type::kF8E4M3B11FNUZ: \
+  case Type::kF8E4M3FN:      \
+  case Type::kF8E4M3FNUZ:    \
+  case Type::kF8E5M2:        \
+  case Type::kF8E5M2FNUZ:    \
+  case Type::kF8E8M0FNU:
+
 struct TypeInfo {
-  enum class Family : uint8_t { kPred, kSigned, kUnsigned, kFloat };
+  enum class Family : uint8_t { kPred, kSigned, kUnsigned, kFloat, kComplex };
+  // The codes of a float that are not numbers.
+  enum class Specials : uint8_t { kInfinitiesAndNans, kNanAtTop, kNanAtNegativeZero, kNone };
 
   Type type;
   std::string_view name;
   Family family;
-  int bytes;
+  int bits;
   int exponent_bits = 0;
+  int mantissa_bits = 0;
+  int bias = 0;
+  Specials specials = Specials::kInfinitiesAndNans;
 };
 
 inline constexpr auto kTypes = [] {
   using enum TypeInfo::Family;
+  using enum TypeInfo::Specials;
   return std::to_array<TypeInfo>({
-      {Type::kPred, "pred", kPred, 1},
-      {Type::kS8, "s8", kSigned, 1},
-      {Type::kS16, "s16", kSigned, 2},
-      {Type::kS32, "s32", kSigned, 4},
-      {Type::kS64, "s64", kSigned, 8},
-      {Type::kU8, "u8", kUnsigned, 1},
-      {Type::kU16, "u16", kUnsigned, 2},
-      {Type::kU32, "u32", kUnsigned, 4},
-      {Type::kU64, "u64", kUnsigned, 8},
-      {Type::kF16, "f16", kFloat, 2, 5},
-      {Type::kBF16, "bf16", kFloat, 2, 8},
-      {Type::kF32, "f32", kFloat, 4, 8},
-      {Type::kF64, "f64", kFloat, 8, 11},
+      {Type::kPred, "pred", kPred, 8},
+      {Type::kS8, "s8", kSigned, 8},
+      {Type::kS16, "s16", kSigned, 16},
+      {Type::kS32, "s32", kSigned, 32},
+      {Type::kS64, "s64", kSigned, 64},
+      {Type::kU8, "u8", kUnsigned, 8},
+      {Type::kU16, "u16", kUnsigned, 16},
+      {Type::kU32, "u32", kUnsigned, 32},
+      {Type::kU64, "u64", kUnsigned, 64},
+      {Type::kF16, "f16", kFloat, 16, 5, 10, 15},
+      {Type::kBF16, "bf16", kFloat, 16, 8, 7, 127},
+      {Type::kF32, "f32", kFloat, 32, 8, 23, 127},
+      {Type::kF64, "f64", kFloat, 64, 11, 52, 1023},
+      {Type::kC64, "c64", kComplex, 64},
+      {Type::kC128, "c128", kComplex, 128},
+      {Type::kS2, "s2", kSigned, 2},
+      {Type::kS4, "s4", kSigned, 4},
+      {Type::kU2, "u2", kUnsigned, 2},
+      {Type::kU4, "u4", kUnsigned, 4},
+      {Type::kF4E2M1FN, "f4e2m1fn", kFloat, 4, 2, 1, 1, kNone},
+      {Type::kF8E3M4, "f8e3m4", kFloat, 8, 3, 4, 3},
+      {Type::kF8E4M3, "f8e4m3", kFloat, 8, 4, 3, 7},
+      {Type::kF8E4M3B11FNUZ, "f8e4m3b11fnuz", kFloat, 8, 4, 3, 11, kNanAtNegativeZero},
+      {Type::kF8E4M3FN, "f8e4m3fn", kFloat, 8, 4, 3, 7, kNanAtTop},
+      {Type::kF8E4M3FNUZ, "f8e4m3fnuz", kFloat, 8, 4, 3, 8, kNanAtNegativeZero},
+      {Type::kF8E5M2, "f8e5m2", kFloat, 8, 5, 2, 15},
+      {Type::kF8E5M2FNUZ, "f8e5m2fnuz", kFloat, 8, 5, 2, 16, kNanAtNegativeZero},
+      {Type::kF8E8M0FNU, "f8e8m0fnu", kFloat, 8, 8, 0, 127, kNanAtTop},
   });
 }();
 
 constexpr const TypeInfo& InfoOf(Type type) { return kTypes[static_cast<int>(type)]; }
 std::optional<Type> TypeNamed(std::string_view name);
-Type IntegerOfWidth(int bytes, bool is_signed);
+Type IntegerOfBits(int bits, bool is_signed);
+inline Type IntegerOfWidth(int bytes, bool is_signed) {
+  return IntegerOfBits(8 * bytes, is_signed);
+}
 
 constexpr std::string_view NameOf(Type type) { return InfoOf(type).name; }
-constexpr int ByteWidth(Type type) { return InfoOf(type).bytes; }
+constexpr int BitWidth(Type type) { return InfoOf(type).bits; }
+// An element of under 8 bits has a byte to itself, and lies in its low bits.
+constexpr int ByteWidth(Type type) { return (BitWidth(type) + 7) / 8; }
 constexpr bool IsFloat(Type type) { return InfoOf(type).family == TypeInfo::Family::kFloat; }
 constexpr bool IsNarrowFloat(Type type) { return IsFloat(type) && ByteWidth(type) == 2; }
 constexpr bool IsSigned(Type type) { return InfoOf(type).family == TypeInfo::Family::kSigned; }
 constexpr bool IsInteger(Type type) {
   return IsSigned(type) || InfoOf(type).family == TypeInfo::Family::kUnsigned;
 }
+// No kernel computes in these types. A pass unpacks their bits, and packs each result again.
+constexpr bool IsPacked(Type type) { return BitWidth(type) < (IsFloat(type) ? 16 : 8); }
+// The real and the imaginary part of each element lie side by side.
+constexpr bool IsComplex(Type type) { return InfoOf(type).family == TypeInfo::Family::kComplex; }
+constexpr bool IsInexact(Type type) { return IsFloat(type) || IsComplex(type); }
+// Of a complex type's parts. Any other type is its own.
+constexpr Type PartType(Type type) {
+  return !IsComplex(type) ? type : type == Type::kC64 ? Type::kF32 : Type::kF64;
+}
+constexpr Type ComplexType(Type part) { return part == Type::kF64 ? Type::kC128 : Type::kC64; }
 // The type that sums of `type` are carried in.
 constexpr Type AccumulatorType(Type type) { return IsNarrowFloat(type) ? Type::kF32 : type; }
 

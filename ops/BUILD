@@ -7,11 +7,21 @@ cc_library(
     deps = ["//ir:builder"],
 )
 
+cc_library(
+    name = "formula",
+    hdrs = ["formula.h"],
+    deps = ["//ir:builder"],
+)
+
 # Each file of named/ registers its ops as the program starts.
 cc_library(
     name = "named_ops",
     srcs = [
         "attention.cc",
+        "householder.cc",
+        "householder.h",
+        "matrices.cc",
+        "matrices.h",
         "named_ops.cc",
         "op_call.cc",
         "op_call.h",
@@ -24,6 +34,7 @@ cc_library(
     ],
     deps = [
         ":batch_norm",
+        ":formula",
         ":max_pool",
         "//ir:builder",
         "//support",

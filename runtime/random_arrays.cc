@@ -20,6 +20,10 @@ void PlantSignsAndZeros(Literal& array, std::mt19937_64& generator) {
 }  // namespace
 
 Literal RandomArray(const Shape& shape, uint64_t seed, Draw draw) {
+  if (IsComplex(shape.type())) {
+    return RandomArray({PartType(shape.type()), Joined(shape.dims(), {2})}, seed, draw)
+        .Reinterpret(shape);
+  }
   std::mt19937_64 generator(seed);
   std::normal_distribution<double> normal;
   std::uniform_real_distribution<double> near_one(0.5, 1.5);

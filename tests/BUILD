@@ -35,6 +35,7 @@ cc_test(
         "stand_in_attention.h",
         "stand_in_libraries.cc",
         "stand_in_libraries.h",
+        "types_test.cc",
     ],
     data = [":cases"],
     dynamic_deps = ["//tools:fusor_internal"],

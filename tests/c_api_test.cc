@@ -61,6 +61,34 @@ TEST(CApiTest, WhatIsMissingIsAnErrorAndLeavesOutputsAlone) {
   refuses(array, array + 4, "the scratch is not aligned");
 }
 
+TEST(CApiTest, AModuleCallsBackByName) {
+  const fusor::Device device("host");
+  const fusor::Executable executable(device, R"(HloModule m
+      ENTRY e {
+        x = s32[2] parameter(0)
+        ROOT y = s32[] custom-call(x), custom_call_target="fusor.callback",
+            backend_config={"name": "count"}
+      })",
+                                     Options());
+  alignas(16) std::array<int32_t, 2> x = {3, 4};
+  alignas(16) int32_t y = 0;
+  const auto run = [&] { executable.Enqueue({x.data()}, {&y}); };
+  const fusor_callback count = [](void* total, const fusor_tensor* arguments, size_t,
+                                  const fusor_tensor* results, size_t) -> const char* {
+    int32_t& sum = *static_cast<int32_t*>(total);
+    *static_cast<int32_t*>(results[0].data) = sum += static_cast<int32_t*>(arguments[0].data)[1];
+    return sum > 8 ? "too many" : nullptr;
+  };
+  int32_t total = 0;
+  ASSERT_EQ(fusor_callback_set("count", count, &total), nullptr);
+  run();
+  run();
+  EXPECT_EQ(y, 8);
+  EXPECT_THAT(run, testing::ThrowsMessage<fusor::Error>(HasSubstr("too many")));
+  ASSERT_EQ(fusor_callback_set("count", nullptr, nullptr), nullptr);
+  EXPECT_THAT(run, testing::ThrowsMessage<fusor::Error>(HasSubstr("no callback is named 'count'")));
+}
+
 TEST(CApiTest, ABuilderGoesOnAfterAMistake) {
   fusor::Builder b;
   const auto x = b.Parameter({FUSOR_S32, {3}});

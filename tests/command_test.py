@@ -155,8 +155,11 @@ def test_bench_reports_time_launches_and_bandwidth(fusor, module):
             SCALE.replace("parameter(0)", "constant({...})"),
             ["line 3", "print_large_constants=True"],
         ),
-        ("module @jit_f {\n  func.func public @main() {\n", ["StableHLO", 'compiler_ir("hlo")']),
-        (b"ML\xefR\rStableHLO_v1", ["StableHLO", 'compiler_ir("hlo")']),
+        (
+            "module @jit_f {\n  func.func public @main() {\n",
+            ["StableHLO", "python -m fusor compile"],
+        ),
+        (b"ML\xefR\rStableHLO_v1", ["StableHLO", "python -m fusor compile"]),
         (SCALE.encode("utf-16"), ["save it as UTF-8"]),
         (gzip.compress(SCALE.encode(), mtime=0), ["gunzip it"]),
         (b"\x93NUMPY\x01\x00", ["a NumPy array"]),

@@ -15,12 +15,16 @@ using ElementwiseTest = DeviceTest;
 constexpr int kEdges = 12;
 
 Scalar EdgeValue(Type type, int i) {
-  const int bits = 8 * ByteWidth(type);
+  const int bits = BitWidth(type);
   const int64_t lowest = INT64_MIN >> (64 - bits);
   const std::array<double, kEdges> reals = {0,    -0.0, 1,   -1,       0.5,       2.5,
                                             -3.5, 7,    300, INFINITY, -INFINITY, NAN};
   const std::array<int64_t, kEdges> integers = {0,   1,        -1,   2,      3,       -7,
                                                 100, bits - 1, bits, lowest, ~lowest, -2};
+  // Complex numbers stay finite, and off the branch cuts.
+  const std::array<double, kEdges> parts = {0.25,  -0.5, 1,     -1,  2, -3,
+                                            0.125, 7,    -0.01, 1.5, 4, -2.5};
+  if (IsComplex(type)) return Scalar::Complex(parts[i], parts[(i + 5) % kEdges]);
   return {reals[i], integers[i]};
 }
 
@@ -59,6 +63,8 @@ std::vector<std::pair<std::string, std::string>> EveryOperation(Type type) {
       add_if_valid("T", absl::StrCat(info.spelling, operands));
   }
   add_if_valid("pred", "is-finite(x)");
+  for (const char* part : {"abs(x)", "real(x)", "imag(x)"})
+    add_if_valid(NameOf(PartType(type)), part);
   add_if_valid("T", "reduce-precision(x), exponent_bits=3, mantissa_bits=1");
   for (const std::string_view direction : kDirectionNames)
     add_if_valid("pred", absl::StrCat("compare(x, y), direction=", direction));
@@ -69,6 +75,10 @@ std::vector<std::pair<std::string, std::string>> EveryOperation(Type type) {
 
 // Each element is held to its own magnitude, since edge values have no common scale.
 bool Close(Type type, Scalar got, Scalar want) {
+  if (IsComplex(type)) {
+    return std::hypot(got.real - want.real, got.imaginary - want.imaginary) <=
+           (type == Type::kC64 ? 4e-6 : 1e-13) * std::hypot(want.real, want.imaginary);
+  }
   if (!IsFloat(type)) return got.integer == want.integer;
   const double tolerance = type == Type::kF64   ? 1e-14
                            : type == Type::kF32 ? 1e-6

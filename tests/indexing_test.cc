@@ -34,6 +34,20 @@ TEST_P(IndexingTest, GathersUnderEveryKindOfPlan) {
       ROOT all = (T[200,40], T[9,200], T[9]) tuple(rows, columns, sums))"));
 }
 
+TEST_P(IndexingTest, EachColumnIsReadWhereItsOwnReductionSays) {
+  CheckEveryKindOfPlan(R"(HloModule m
+      larger { a = s32[] parameter(0)  b = s32[] parameter(1)  ROOT c = s32[] maximum(a, b) }
+      ENTRY e {
+        x = f32[10,64] parameter(0)
+        rows = s32[3,64] parameter(1)
+        zero = s32[] constant(0)
+        last = s32[64] reduce(rows, zero), dimensions={0}, to_apply=larger
+        ROOT y = f32[64] gather(x, last), offset_dims={}, collapsed_slice_dims={0},
+            start_index_map={0}, operand_batching_dims={1}, start_indices_batching_dims={0},
+            index_vector_dim=1, slice_sizes={1,1}
+      })");
+}
+
 TEST_P(IndexingTest, AScatterAppliesOverlappingWindowsInOrderAndDropsThoseOutside) {
   ExpectResults(ModuleWith(R"(
       x = T[5] parameter(0)

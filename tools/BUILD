@@ -146,6 +146,7 @@ cc_library(
     srcs = ["reference.cc"],
     hdrs = ["reference.h"],
     deps = [
+        "//compiler/passes/lower",
         "//compiler/passes/simplify",
         "//ir/evaluator",
         "//ir/serialization:module_proto",

@@ -32,16 +32,21 @@ std::string NamesOf(const NamedArrays& arrays) {
                        [](std::string* out, const auto& entry) { *out += entry.first; });
 }
 
+std::string NumpyNameOf(Type type) {
+  if (type == Type::kPred) return "bool";
+  if (type == Type::kBF16) return "ml_dtypes.bfloat16";
+  const char* kind = IsComplex(type)  ? "complex"
+                     : IsFloat(type)  ? "float"
+                     : IsSigned(type) ? "int"
+                                      : "uint";
+  const std::string name =
+      absl::StrCat(IsPacked(type) ? "ml_dtypes." : "numpy.", kind, BitWidth(type));
+  return IsPacked(type) && IsFloat(type) ? absl::StrCat(name, "_", NameOf(type).substr(2)) : name;
+}
+
 std::string HowToConvert(const Shape& given, const Shape& wanted) {
   if (given.dims() != wanted.dims()) return "";
-  const Type type = wanted.type();
-  const std::string name = type == Type::kPred   ? "bool"
-                           : type == Type::kBF16 ? "ml_dtypes.bfloat16"
-                                                 : absl::StrCat(IsFloat(type)    ? "numpy.float"
-                                                                : IsSigned(type) ? "numpy.int"
-                                                                                 : "numpy.uint",
-                                                                8 * ByteWidth(type));
-  return absl::StrCat("; save it with .astype(", name, ")");
+  return absl::StrCat("; save it with .astype(", NumpyNameOf(wanted.type()), ")");
 }
 
 absl::StatusOr<std::vector<Literal>> ReadInputs(const Flags& flags,
@@ -59,11 +64,15 @@ absl::StatusOr<std::vector<Literal>> ReadInputs(const Flags& flags,
       return InvalidArgument(place, ": ", key, " is missing, for ", owners[i], " (", shapes[i],
                              "); the inputs have ", all_names);
     }
-    if (const Shape& given = found.mapped().shape(); given != shapes[i]) {
+    Literal& array = found.mapped();
+    // A file does not say which of the packed types it has.
+    if (IsPacked(array.type()) && IsPacked(shapes[i].type()))
+      array = array.Reinterpret(array.shape().WithType(shapes[i].type()));
+    if (const Shape& given = array.shape(); given != shapes[i]) {
       return InvalidArgument(place, ": ", key, " is ", given, ", but ", owners[i], " is ",
                              shapes[i], HowToConvert(given, shapes[i]));
     }
-    arguments.push_back(found.mapped());
+    arguments.push_back(array);
   }
   if (arrays.empty()) return arguments;
   return InvalidArgument(place, ": ", flags.module, " takes ", shapes.size(),

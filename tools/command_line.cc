@@ -26,8 +26,7 @@ CLI::Validator Path() {
 
 CLI::App& AddCommand(CLI::App& app, const char* name, const char* summary, Flags& flags) {
   CLI::App& command = *app.add_subcommand(name, summary);
-  command
-      .add_option("MODULE", flags.module, "HLO text, a serialized HloModuleProto, or an executable")
+  command.add_option("MODULE", flags.module, "HLO as text or a proto, StableHLO, or an executable")
       ->transform(Path())
       ->required();
   command

@@ -8,6 +8,7 @@ namespace fusor {
 namespace {
 
 double Tolerance(Type type) {
+  if (IsPacked(type)) return std::ldexp(1, -InfoOf(type).mantissa_bits);
   return type == Type::kBF16 ? 2e-2 : type == Type::kF16 ? 3e-3 : type == Type::kF32 ? 2e-5 : 1e-12;
 }
 
@@ -23,6 +24,11 @@ double RootMeanSquare(const Literal& array) {
 absl::Status CompareArray(const Literal& actual, const Literal& expected) {
   if (actual.shape() != expected.shape())
     return Internal("got ", actual.shape(), ", expected ", expected.shape());
+  if (IsComplex(actual.type())) {
+    const Shape parts(PartType(actual.type()), {2 * actual.shape().count()});
+    return At("as real and imaginary parts in turn",
+              CompareArray(actual.Reinterpret(parts), expected.Reinterpret(parts)));
+  }
   const double scale = RootMeanSquare(expected);
   const double tolerance = Tolerance(expected.type());
   for (int64_t i = 0, count = expected.shape().count(); i < count; ++i) {

@@ -8,7 +8,8 @@
 namespace fusor {
 
 absl::Status ExplainCommand(const Flags& flags) {
-  ASSIGN_OR_RETURN(Input input, Input::Read(flags.module));
+  // A plan needs no values.
+  ASSIGN_OR_RETURN(Input input, Input::Read(flags.module, ElidedConstants::kMakeUp));
   ASSIGN_OR_RETURN(const DeviceDescription target, DescribeArch(flags.arch.value_or("sm_90")));
   if (target.is_host()) return InvalidArgument("explain needs a GPU's --arch");
   Report report(input.file.module);

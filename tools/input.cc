@@ -12,9 +12,9 @@
 
 namespace fusor {
 
-absl::StatusOr<Input> Input::Read(const std::string& path) {
+absl::StatusOr<Input> Input::Read(const std::string& path, ElidedConstants elided) {
   ASSIGN_OR_RETURN(const std::string bytes, ReadFile(path, kMaxModuleBytes));
-  ASSIGN_OR_RETURN(Source source, At(path, Parse(bytes)));
+  ASSIGN_OR_RETURN(Source source, At(path, Parse(bytes, elided)));
   return Input{std::move(source)};
 }
 

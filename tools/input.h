@@ -10,7 +10,8 @@
 namespace fusor {
 
 struct Input : Source {
-  static absl::StatusOr<Input> Read(const std::string& path);
+  static absl::StatusOr<Input> Read(const std::string& path,
+                                    ElidedConstants elided = ElidedConstants::kRefuse);
 
   CompileOptions Options(const DeviceDescription& target, const Flags& flags) const;
   // If there is one that suits the options. Otherwise this says why on standard error.

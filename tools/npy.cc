@@ -17,13 +17,14 @@ namespace {
 
 constexpr std::string_view kMagic = "\x93NUMPY";
 
-// NumPy has no bfloat16, and saves that of ml_dtypes as two plain bytes.
+// NumPy lacks bfloat16 and the packed types, and saves those of ml_dtypes as plain bytes.
 std::string CodeOf(Type type) {
-  const char* kind = type == Type::kBF16 ? "V"
-                     : IsFloat(type)     ? "f"
-                     : IsSigned(type)    ? "i"
-                     : IsInteger(type)   ? "u"
-                                         : "b";
+  const char* kind = type == Type::kBF16 || IsPacked(type) ? "V"
+                     : IsComplex(type)                     ? "c"
+                     : IsFloat(type)                       ? "f"
+                     : IsSigned(type)                      ? "i"
+                     : IsInteger(type)                     ? "u"
+                                                           : "b";
   return absl::StrCat(kind, ByteWidth(type));
 }
 
@@ -37,6 +38,8 @@ std::string_view Field(std::string_view header, std::string_view key, char open,
 
 absl::StatusOr<Shape> ParseShape(std::string_view header, std::string_view code) {
   const auto* known = absl::c_find_if(kTypes, [&](const TypeInfo& row) {
+    if (IsPacked(row.type))
+      return row.type == Type::kF8E4M3FN && (code.ends_with("V1") || code.ends_with("f1"));
     return !code.empty() && code.substr(1) == CodeOf(row.type);
   });
   if (known == kTypes.end())
@@ -83,7 +86,7 @@ absl::StatusOr<Literal> DecodeNpy(std::string_view bytes) {
 
   Literal array(shape);
   absl::c_copy(data, array.data());
-  const int width = ByteWidth(shape.type());
+  const int width = ByteWidth(PartType(shape.type()));
   for (int64_t i = 0; code[0] == '>' && i < std::ssize(data); i += width)
     std::reverse(array.data() + i, array.data() + i + width);
   return absl::StripAsciiWhitespace(Field(header, "'fortran_order'", ':', ',')) == "True"

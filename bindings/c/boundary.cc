@@ -83,11 +83,11 @@ fusor_error* GuardOn(const fusor_device* device, absl::FunctionRef<absl::Status(
 
 absl::StatusOr<Type> FromC(const fusor_type& type) {
   static_assert(FUSOR_BF16 == static_cast<int>(Type::kBF16) &&
-                FUSOR_F64 == static_cast<int>(Type::kF64));
+                FUSOR_F8E8M0FNU == static_cast<int>(Type::kF8E8M0FNU));
   // In C an enum holds any number; in C++ reading such a one is undefined.
   unsigned number = 0;
   std::memcpy(&number, &type, sizeof(number));
-  if (number > FUSOR_F64) return InvalidArgument(number, " is no fusor_type");
+  if (number >= kTypes.size()) return InvalidArgument(number, " is no fusor_type");
   return static_cast<Type>(number);
 }
 

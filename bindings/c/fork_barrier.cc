@@ -28,16 +28,27 @@ void InChild() {
 
 [[maybe_unused]] const int kRegistered = pthread_atfork(BeforeFork, InParent, InChild);
 
-}  // namespace
-
-ForkBarrier::ForkBarrier() {
+void EnterCall() {
   pthread_rwlock_rdlock(&calls);
   is_in_call = true;
 }
 
-ForkBarrier::~ForkBarrier() {
+void LeaveCall() {
   is_in_call = false;
   pthread_rwlock_unlock(&calls);
+}
+
+}  // namespace
+
+ForkBarrier::ForkBarrier() { EnterCall(); }
+ForkBarrier::~ForkBarrier() { LeaveCall(); }
+
+ForkBarrier::Pause::Pause() : was_in_call_(is_in_call) {
+  if (was_in_call_) LeaveCall();
+}
+
+ForkBarrier::Pause::~Pause() {
+  if (was_in_call_) EnterCall();
 }
 
 int ForkBarrier::generation() { return forks; }

@@ -6,6 +6,17 @@ namespace fusor {
 // could never take a lock that another had held, in Fusor or in LLVM.
 class ForkBarrier {
  public:
+  // Lifts this thread's barrier while the user's code runs, which may call Fusor or wait for a
+  // fork.
+  class Pause {
+   public:
+    Pause();
+    ~Pause();
+
+   private:
+    bool was_in_call_;
+  };
+
   ForkBarrier();
   ForkBarrier(const ForkBarrier&) = delete;
   ForkBarrier& operator=(const ForkBarrier&) = delete;

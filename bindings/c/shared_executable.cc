@@ -1,5 +1,6 @@
 #include "bindings/c/shared_executable.h"
 
+#include "absl/cleanup/cleanup.h"
 #include "compiler/cache/stored_executable.h"
 #include "support/status.h"
 
@@ -13,6 +14,9 @@ absl::Status SharedExecutable::Enqueue(Stream& stream, absl::Span<void* const> a
                                        absl::Span<void* const> results, void* scratch) {
   constexpr size_t kMaxStreams = 64;
   const std::lock_guard lock(mutex_);
+  if (std::exchange(is_running_, true))
+    return InvalidArgument("a callback cannot run the executable that called it");
+  const absl::Cleanup finish = [this] { is_running_ = false; };
   if (stream.IsCapturing()) return loaded_.Enqueue(stream, arguments, results, scratch);
 
   ASSIGN_OR_RETURN(const uint64_t id, stream.Id());

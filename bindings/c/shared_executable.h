@@ -25,7 +25,8 @@ class SharedExecutable {
   absl::StatusOr<std::string_view> Serialize();
 
  private:
-  std::mutex mutex_;
+  std::recursive_mutex mutex_;
+  bool is_running_ = false;
   Executable loaded_;
   // The end of the last run on each stream, by the stream's id.
   absl::flat_hash_map<uint64_t, std::unique_ptr<Event>> last_runs_;

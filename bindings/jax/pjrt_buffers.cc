@@ -14,11 +14,34 @@ using Strides = std::vector<int64_t>;
 constexpr size_t kMaxRank = 32;
 
 // In the order of fusor_type.
-constexpr std::array kTypes = {PJRT_Buffer_Type_PRED, PJRT_Buffer_Type_S8,   PJRT_Buffer_Type_S16,
-                               PJRT_Buffer_Type_S32,  PJRT_Buffer_Type_S64,  PJRT_Buffer_Type_U8,
-                               PJRT_Buffer_Type_U16,  PJRT_Buffer_Type_U32,  PJRT_Buffer_Type_U64,
-                               PJRT_Buffer_Type_F16,  PJRT_Buffer_Type_BF16, PJRT_Buffer_Type_F32,
-                               PJRT_Buffer_Type_F64};
+constexpr std::array kTypes = {PJRT_Buffer_Type_PRED,
+                               PJRT_Buffer_Type_S8,
+                               PJRT_Buffer_Type_S16,
+                               PJRT_Buffer_Type_S32,
+                               PJRT_Buffer_Type_S64,
+                               PJRT_Buffer_Type_U8,
+                               PJRT_Buffer_Type_U16,
+                               PJRT_Buffer_Type_U32,
+                               PJRT_Buffer_Type_U64,
+                               PJRT_Buffer_Type_F16,
+                               PJRT_Buffer_Type_BF16,
+                               PJRT_Buffer_Type_F32,
+                               PJRT_Buffer_Type_F64,
+                               PJRT_Buffer_Type_C64,
+                               PJRT_Buffer_Type_C128,
+                               PJRT_Buffer_Type_S2,
+                               PJRT_Buffer_Type_S4,
+                               PJRT_Buffer_Type_U2,
+                               PJRT_Buffer_Type_U4,
+                               PJRT_Buffer_Type_F4E2M1FN,
+                               PJRT_Buffer_Type_F8E3M4,
+                               PJRT_Buffer_Type_F8E4M3,
+                               PJRT_Buffer_Type_F8E4M3B11FNUZ,
+                               PJRT_Buffer_Type_F8E4M3FN,
+                               PJRT_Buffer_Type_F8E4M3FNUZ,
+                               PJRT_Buffer_Type_F8E5M2,
+                               PJRT_Buffer_Type_F8E5M2FNUZ,
+                               PJRT_Buffer_Type_F8E8M0FNU};
 
 PJRT_Error* Deleted() {
   return new PJRT_Error{PJRT_Error_Code_INVALID_ARGUMENT, "the array has been deleted or donated"};
@@ -59,11 +82,8 @@ struct Restrider {
 
 PJRT_Error* FromHost(PJRT_Client_BufferFromHostBuffer_Args& args) {
   const auto type = std::ranges::find(kTypes, args.type) - kTypes.begin();
-  if (type == std::ssize(kTypes)) {
-    return new PJRT_Error{PJRT_Error_Code_UNIMPLEMENTED,
-                          "fusor: complex types, and types narrower than 8 bits or floats narrower "
-                          "than 16, are not supported"};
-  }
+  if (type == std::ssize(kTypes))
+    return new PJRT_Error{PJRT_Error_Code_UNIMPLEMENTED, "fusor: this type is not supported"};
   PJRT_Client& client = *args.client;
   auto buffer = std::make_unique<PJRT_Buffer>(&client, static_cast<fusor_type>(type),
                                               std::vector(args.dims, args.dims + args.num_dims));

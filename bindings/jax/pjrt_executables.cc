@@ -22,28 +22,10 @@ struct PJRT_LoadedExecutable {
 namespace fusor::pjrt {
 namespace {
 
-// JAX sends StableHLO, and its own Python library turns that into HLO. The converter passes
-// `reply` the module, or else a message.
-struct Conversion {
-  bool is_module = false;
-  std::string bytes = "the plugin was loaded without the fusor Python package";
-};
-using Reply = void(Conversion*, bool is_module, const char* bytes, size_t size);
-using Converter = void(const char* stablehlo, size_t size, Reply* reply, Conversion*);
-Converter* converter = nullptr;
-
 PJRT_Error* Compile(PJRT_Client_Compile_Args& args) {
-  Conversion conversion;
-  Reply* const reply = [](Conversion* out, bool is_module, const char* bytes, size_t size) {
-    *out = {is_module, {bytes, size}};
-  };
-  if (converter != nullptr)
-    converter(args.program->code, args.program->code_size, reply, &conversion);
-  if (!conversion.is_module) return new PJRT_Error{PJRT_Error_Code_INTERNAL, conversion.bytes};
-
   fusor_executable* compiled = nullptr;
-  PJRT_TRY(fusor_compile(args.client->fusor, conversion.bytes.data(), conversion.bytes.size(),
-                         nullptr, &compiled));
+  PJRT_TRY(fusor_compile(args.client->fusor, args.program->code, args.program->code_size, nullptr,
+                         &compiled));
   PJRT_Executable executable{{compiled, fusor_executable_free}};
   const fusor_signature& signature = executable.signature();
   for (const fusor_shape& shape : std::span(signature.results, signature.result_count)) {
@@ -169,7 +151,5 @@ void DefineExecutables(PJRT_Api& api) {
     Show(a.executable->ranks, a.dim_sizes, a.num_outputs);
   });
 }
-
-extern "C" void FusorSetConverter(Converter* function) { converter = function; }
 
 }  // namespace fusor::pjrt

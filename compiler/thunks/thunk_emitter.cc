@@ -5,6 +5,7 @@
 #include "compiler/backends/programs.h"
 #include "compiler/buffers/buffer_assignment.h"
 #include "compiler/thunks/hazards.h"
+#include "compiler/thunks/signature.h"
 #include "ir/serialization/shape_proto.h"
 #include "runtime/device.h"
 #include "support/arithmetic.h"
@@ -106,7 +107,16 @@ class ThunkEmitter {
     const Instruction& op = *step.op;
     if (op.Is(Opcode::kWhile)) return ConfigureLoop(step, *thunk.mutable_loop());
     if (op.Is(Opcode::kConditional)) return ConfigureConditional(op, *thunk.mutable_conditional());
+    if (op.Is(Opcode::kCallback)) return ConfigureCallback(op, *thunk.mutable_callback());
     return ProgramOf(step).scratch_bytes();
+  }
+
+  static int64_t ConfigureCallback(const Instruction& op, proto::CallbackThunk& thunk) {
+    const auto& [name, arguments, results] = op.get<Callback>();
+    thunk.set_name(name);
+    for (const Shape& shape : arguments) *thunk.add_arguments() = ToProto(shape);
+    for (const Shape& shape : results) *thunk.add_results() = ToProto(shape);
+    return 0;
   }
 
   int64_t ConfigureLoop(const Step& step, proto::WhileThunk& loop) {
@@ -172,10 +182,7 @@ proto::Executable EmitThunks(const Computation& entry, absl::Span<const Donation
                              const Implementations& chosen, const std::string& arch) {
   proto::Executable executable;
   executable.set_arch(arch);
-  for (const Instruction* parameter : entry.Parameters()) {
-    for (const Shape& leaf : parameter->shape.Leaves()) *executable.add_arguments() = ToProto(leaf);
-  }
-  for (const Shape& leaf : entry.root()->shape.Leaves()) *executable.add_results() = ToProto(leaf);
+  Signature(entry).WriteTo(executable);
   ThunkEmitter emitter(chosen, executable);
   executable.set_arena_bytes(emitter.Emit(entry, *executable.mutable_thunks()));
 

@@ -1,6 +1,7 @@
 #include "compiler/thunks/thunk_printer.h"
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 
@@ -64,6 +65,7 @@ std::string DescribeWork(const proto::Executable& executable, const proto::Thunk
       return thunk.loop().has_trip_count() ? StrCat("repeat ", thunk.loop().trip_count(), " times")
                                            : "while";
     case proto::Thunk::kConditional: return "conditional";
+    case proto::Thunk::kCallback: return "callback " + absl::CHexEscape(thunk.callback().name());
     case proto::Thunk::KIND_NOT_SET: break;
   }
   return "";

@@ -5,9 +5,12 @@ cc_library(
     srcs = [
         "array_ops.h",
         "batch_norm.cc",
+        "complex_ops.cc",
+        "complex_ops.h",
         "control_flow.cc",
         "evaluator.cc",
         "folds.cc",
+        "fourier.cc",
         "indexing.cc",
         "linear_algebra.cc",
         "movement.cc",

@@ -41,6 +41,7 @@ Literal EvaluateConvolution(const Instruction& op, Operands operands);
 absl::StatusOr<Leaves> EvaluateConv(const Instruction& op, Operands operands);
 Literal EvaluateCholesky(const Instruction& op, const Literal& matrices);
 Literal EvaluateTriangularSolve(const Instruction& op, Operands operands);
+Literal EvaluateFft(const Instruction& op, const Literal& input);
 
 Leaves EvaluateRandomBits(const Instruction& op, const Literal& state);
 

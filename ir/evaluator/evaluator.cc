@@ -13,8 +13,21 @@ namespace {
 
 using enum Opcode;
 
+Literal EvaluateBitcast(const Literal& input, const Shape& shape) {
+  const int from = std::min(BitWidth(input.type()), 8);
+  const int to = std::min(BitWidth(shape.type()), 8);
+  if (from == to) return input.Reinterpret(shape);
+  // One side fills only the low bits of its bytes.
+  Literal result(shape);
+  for (int64_t bit = 0; bit < shape.bytes() * to; ++bit) {
+    const int value = input.bytes()[bit / from] >> (bit % from) & 1;
+    result.data()[bit / to] = static_cast<char>(result.data()[bit / to] | value << (bit % to));
+  }
+  return result;
+}
+
 Literal EvaluateElementwise(const Instruction& op, Operands operands) {
-  if (op.Is(kBitcastConvert)) return operands[0].Reinterpret(op.shape);
+  if (op.Is(kBitcastConvert)) return EvaluateBitcast(operands[0], op.shape);
   Literal result(op.shape);
   std::array<Scalar, 3> elements;
   for (int64_t i = op.shape.count(); i-- > 0;) {
@@ -64,7 +77,9 @@ absl::StatusOr<InstructionMap<Leaves>> BindParameters(const Computation& computa
 
 absl::StatusOr<Leaves> Evaluate(const Instruction& instruction, Operands operands) {
   switch (instruction.opcode) {
-    FUSOR_CASES(ELEMENTWISE) return Leaves{EvaluateElementwise(instruction, operands)};
+    case kComplex:
+    case kImag:
+    case kReal: FUSOR_CASES(ELEMENTWISE) return Leaves{EvaluateElementwise(instruction, operands)};
     case kBroadcast:
     case kConcatenate:
     case kPad:
@@ -89,6 +104,7 @@ absl::StatusOr<Leaves> Evaluate(const Instruction& instruction, Operands operand
     case kDot: return Leaves{EvaluateDot(instruction, operands)};
     case kDynamicSlice: return Leaves{EvaluateDynamicSlice(instruction, operands)};
     case kDynamicUpdateSlice: return Leaves{EvaluateDynamicUpdateSlice(instruction, operands)};
+    case kFft: return Leaves{EvaluateFft(instruction, operands[0])};
     case kGather: return Leaves{EvaluateGather(instruction, operands)};
     case kMap: return EvaluateMap(instruction, operands);
     case kRngBitGenerator: return EvaluateRandomBits(instruction, operands[0]);
@@ -104,6 +120,7 @@ absl::StatusOr<Leaves> Evaluate(const Instruction& instruction, Operands operand
     case kBatchNormGrad:
     case kBatchNormInference:
     case kBatchNormTraining: return EvaluateBatchNorm(instruction, operands);
+    case kCallback:
     case kCustomCall:
     case kMoments:
     case kParameter:

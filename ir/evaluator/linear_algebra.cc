@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "ir/evaluator/array_ops.h"
+#include "ir/evaluator/complex_ops.h"
 #include "support/arithmetic.h"
 #include "support/status.h"
 
@@ -11,22 +12,25 @@ namespace {
 // A sum of products: of floats in double precision, of integers with wrapping.
 class ProductSum {
  public:
-  ProductSum(Operands operands, Type type) : operands_(operands), is_float_(IsFloat(type)) {}
+  ProductSum(Operands operands, Type type) : operands_(operands), type_(type) {}
 
   void Add(int64_t left, int64_t right) {
-    if (is_float_) {
-      real_ += operands_[0].GetNumber(left) * operands_[1].GetNumber(right);
+    if (IsFloat(type_)) {
+      sum_ += operands_[0].GetNumber(left) * operands_[1].GetNumber(right);
+    } else if (IsComplex(type_)) {
+      sum_ += Complex(operands_[0].GetNumber(left), operands_[0].Get(left).imaginary) *
+              Complex(operands_[1].GetNumber(right), operands_[1].Get(right).imaginary);
     } else {
       bits_ += static_cast<uint64_t>(operands_[0].Get(left).integer) *
                static_cast<uint64_t>(operands_[1].Get(right).integer);
     }
   }
-  Scalar value() const { return {real_, static_cast<int64_t>(bits_)}; }
+  Scalar value() const { return {sum_.real(), static_cast<int64_t>(bits_), sum_.imag()}; }
 
  private:
   Operands operands_;
-  bool is_float_;
-  double real_ = 0;
+  Type type_;
+  Complex sum_;
   uint64_t bits_ = 0;
 };
 
@@ -165,22 +169,22 @@ absl::StatusOr<Leaves> EvaluateConv(const Instruction& op, Operands operands) {
 
 // The other half is zeros. A matrix that is not positive definite gives NaNs.
 Literal EvaluateCholesky(const Instruction& op, const Literal& matrices) {
-  std::vector<double> factor(op.shape.count());
+  std::vector<Complex> factor(op.shape.count());
   Literal result(op.shape);
   for (int64_t number = 0; number < CountMatrices(op.shape); ++number) {
     const MatrixView at(op.shape, number, !op.get<Triangle>().lower);
     bool is_definite = true;
     for (int64_t i = 0; i < at.rows; ++i) {
       for (int64_t j = 0; j <= i; ++j) {
-        double rest = matrices.Get(at(i, j)).real;
-        for (int64_t k = 0; k < j; ++k) rest -= factor[at(i, k)] * factor[at(j, k)];
-        factor[at(i, j)] = i == j ? std::sqrt(rest) : rest / factor[at(j, j)];
+        Complex rest = ToComplex(matrices.Get(at(i, j)));
+        for (int64_t k = 0; k < j; ++k) rest -= factor[at(i, k)] * std::conj(factor[at(j, k)]);
+        factor[at(i, j)] = i == j ? std::sqrt(rest.real()) : rest / factor[at(j, j)].real();
       }
-      is_definite &= factor[at(i, i)] > 0;
+      is_definite &= factor[at(i, i)].real() > 0;
     }
     ForEachPoint({at.rows, at.rows}, [&](Point point) {
       const int64_t offset = at(point[0], point[1]);
-      result.Set(offset, Scalar::Real(is_definite ? factor[offset] : NAN));
+      result.Set(offset, is_definite ? FromComplex(factor[offset]) : Scalar::Real(NAN));
     });
   }
   return result;
@@ -191,7 +195,11 @@ Literal EvaluateTriangularSolve(const Instruction& op, Operands operands) {
   const auto& triangle = op.get<Triangle>();
   const bool flips_a = triangle.transposed == triangle.left_side;
   const bool runs_down = triangle.lower != flips_a;
-  std::vector<double> x(op.shape.count());
+  const auto coefficient = [&](int64_t offset) {
+    const Complex value = ToComplex(operands[0].Get(offset));
+    return triangle.conjugated ? std::conj(value) : value;
+  };
+  std::vector<Complex> x(op.shape.count());
   Literal result(op.shape);
   for (int64_t number = 0; number < CountMatrices(op.shape); ++number) {
     const MatrixView a(operands[0].shape(), number, flips_a);
@@ -200,11 +208,11 @@ Literal EvaluateTriangularSolve(const Instruction& op, Operands operands) {
     ForEachPoint({b.rows, b.columns}, [&](Point point) {
       const int64_t i = row(point[0]);
       const int64_t j = point[1];
-      double rest = operands[1].Get(b(i, j)).real;
-      for (int64_t k = 0; k < point[0]; ++k)
-        rest -= operands[0].Get(a(i, row(k))).real * x[b(row(k), j)];
-      x[b(i, j)] = triangle.unit_diagonal ? rest : rest / operands[0].Get(a(i, i)).real;
-      result.Set(b(i, j), Scalar::Real(x[b(i, j)]));
+      Complex rest = ToComplex(operands[1].Get(b(i, j)));
+      for (int64_t k = 0; k < point[0]; ++k) rest -= coefficient(a(i, row(k))) * x[b(row(k), j)];
+      if (!triangle.unit_diagonal) rest /= coefficient(a(i, i));
+      x[b(i, j)] = IsComplex(op.type()) ? rest : rest.real();
+      result.Set(b(i, j), FromComplex(rest));
     });
   }
   return result;

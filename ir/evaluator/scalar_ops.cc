@@ -6,6 +6,8 @@
 #include <compare>
 #include <limits>
 
+#include "ir/evaluator/complex_ops.h"
+
 namespace fusor {
 namespace {
 
@@ -27,7 +29,7 @@ double Minimum(double a, double b) { return -Maximum(-a, -b); }
 
 double ReducePrecision(double x, Type type, FloatFormat format) {
   if (!std::isfinite(x) || x == 0) return x;
-  const int exponent_bits = InfoOf(type).exponent_bits;
+  const int exponent_bits = InfoOf(IsPacked(type) ? Type::kF32 : type).exponent_bits;
   const auto bias = [](int bits) { return (1 << (bits - 1)) - 1; };
   // Subnormals keep the spacing of the type's smallest normal exponent.
   const int exponent = std::max(std::ilogb(x), 1 - bias(exponent_bits));
@@ -115,7 +117,7 @@ uint64_t Philox(uint64_t counter, uint32_t key) {
 
 // The caller wraps the result to the type's width.
 Wide ApplyToIntegers(Opcode opcode, Type type, Wide a, Wide b, Wide c) {
-  const int width = 8 * ByteWidth(type);
+  const int width = BitWidth(type);
   const auto bits_of = [&](Wide x) {
     return static_cast<uint64_t>(x) << (64 - width) >> (64 - width);
   };
@@ -163,9 +165,10 @@ Scalar Predicate(bool value) { return Scalar::Integer(value ? 1 : 0); }
 
 bool Compare(Comparison comparison, Type type, Scalar a, Scalar b) {
   std::partial_ordering order = Widen(type, a) <=> Widen(type, b);
-  if (IsFloat(type)) {
+  if (IsInexact(type)) {
     order = comparison.total_order ? std::partial_ordering(std::strong_order(a.real, b.real))
                                    : a.real <=> b.real;
+    if (std::is_eq(order)) order = a.imaginary <=> b.imaginary;
   }
   switch (comparison.direction) {
     case Direction::kEq: return std::is_eq(order);
@@ -179,7 +182,11 @@ bool Compare(Comparison comparison, Type type, Scalar a, Scalar b) {
 }
 
 Scalar ConvertScalar(Scalar value, Type from, Type to) {
-  if (to == Type::kPred) return Predicate(IsFloat(from) ? value.real != 0 : value.integer != 0);
+  if (IsComplex(from) && IsComplex(to)) return Narrow(to, value);
+  if (to == Type::kPred)
+    return Predicate(IsInexact(from) ? ToComplex(value) != 0.0 : value.integer != 0);
+  from = PartType(from);
+  to = PartType(to);
   if (IsFloat(from) == IsFloat(to)) return Narrow(to, value);
   if (IsFloat(to)) {
     const Wide whole = Widen(from, value);
@@ -188,7 +195,7 @@ Scalar ConvertScalar(Scalar value, Type from, Type to) {
                                                     : static_cast<float>(whole)));
   }
   if (std::isnan(value.real)) return Scalar::Integer(0);
-  const Wide limit = Wide{1} << (8 * ByteWidth(to) - (IsSigned(to) ? 1 : 0));
+  const Wide limit = Wide{1} << (BitWidth(to) - (IsSigned(to) ? 1 : 0));
   const auto whole = static_cast<Wide>(std::clamp(value.real, -0x1p65, 0x1p65));
   return Scalar::Integer(
       static_cast<int64_t>(std::clamp(whole, IsSigned(to) ? -limit : 0, limit - 1)));
@@ -203,6 +210,11 @@ Scalar ApplyElementwise(const Instruction& op, absl::Span<const Scalar> operands
   if (op.Is(kConvert)) return ConvertScalar(a, type, op.type());
   if (op.Is(kCompare)) return Predicate(Compare(op.get<Comparison>(), type, a, b));
   if (op.Is(kIsFinite)) return Predicate(std::isfinite(a.real));
+  if (op.Is(kComplex)) return Scalar::Complex(a.real, c.real);
+  if (op.Is(kReal)) return a;
+  if (op.Is(kImag)) return Scalar::Real(a.imaginary);
+  if (IsComplex(type))
+    return FromComplex(ApplyToComplex(op.opcode, ToComplex(a), ToComplex(b), ToComplex(c)));
   if (IsFloat(type)) return Scalar::Real(ApplyToFloats(op, a.real, b.real, c.real));
   const Wide result =
       ApplyToIntegers(op.opcode, type, Widen(type, a), Widen(type, b), Widen(type, c));

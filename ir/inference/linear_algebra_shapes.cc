@@ -1,4 +1,4 @@
-// The shapes of products, convolutions and factorizations.
+// The shapes of products, convolutions, factorizations and Fourier transforms.
 #include "ir/inference/shape_rules.h"
 
 namespace fusor {
@@ -6,9 +6,13 @@ namespace {
 
 // The result's type is the instruction's to choose, within the operands' family.
 absl::Status ExpectProductTypes(const Instruction& op) {
-  if (IsFloat(op.type()) || !(IsFloat(op.operand(0)->type()) || IsFloat(op.operand(1)->type())))
-    return absl::OkStatus();
-  return InvalidArgument("a product of floats cannot be ", NameOf(op.type()));
+  for (const Instruction* operand : op.operands) {
+    if (IsComplex(operand->type()) && !IsComplex(op.type()))
+      return InvalidArgument("a product of complex numbers cannot be ", NameOf(op.type()));
+    if (IsFloat(operand->type()) && !IsInexact(op.type()))
+      return InvalidArgument("a product of floats cannot be ", NameOf(op.type()));
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -72,7 +76,7 @@ absl::StatusOr<Shape> InferConvolution(const Instruction& op) {
 absl::StatusOr<Shape> InferTriangular(const Instruction& op) {
   const Shape& matrix = OperandShape(op, 0);
   const int last = matrix.rank() - 1;
-  if (!IsFloat(matrix.type()) || last < 1 || matrix.dim(last) != matrix.dim(last - 1)) {
+  if (!IsInexact(matrix.type()) || last < 1 || matrix.dim(last) != matrix.dim(last - 1)) {
     return InvalidArgument("needs square matrices of floats; got ", matrix);
   }
   if (op.Is(Opcode::kCholesky)) return matrix;
@@ -81,6 +85,24 @@ absl::StatusOr<Shape> InferTriangular(const Instruction& op) {
   if (OperandShape(op, 1).rank() == matrix.rank()) dims[free] = OperandShape(op, 1).dim(free);
   RETURN_IF_ERROR(ExpectOperand(op, 1, {matrix.type(), dims}));
   return OperandShape(op, 1);
+}
+
+absl::StatusOr<Shape> InferFft(const Instruction& op) {
+  using enum Fft::Kind;
+  const auto& [kind, lengths] = op.get<Fft>();
+  const Shape& input = OperandShape(op, 0);
+  if (lengths.empty() || std::ssize(lengths) > input.rank())
+    return InvalidArgument("fft_length needs from 1 to ", input.rank(), " entries for ", input);
+  const Type complex = ComplexType(PartType(input.type()));
+  Shape signal(kind == kFromReal || kind == kToReal ? PartType(complex) : complex,
+               Joined({input.dims().begin(), input.dims().end() - std::ssize(lengths)}, lengths));
+  RETURN_IF_ERROR(At("fft_length", signal.Validate()));
+  Dims kept = signal.dims();
+  if (signal.type() != complex && kept.back() > 0) kept.back() = kept.back() / 2 + 1;
+  Shape spectrum(complex, kept);
+  if (op.get<Fft>().is_inverse()) std::swap(signal, spectrum);
+  RETURN_IF_ERROR(ExpectOperand(op, 0, signal));
+  return spectrum;
 }
 
 }  // namespace fusor

@@ -13,7 +13,15 @@ namespace {
 
 using enum Opcode;
 
-bool Accepts(OpKind kind, Type type) {
+constexpr std::array kComplexOpcodes = {
+    kAbs,      kAcos,   kAcosh, kAdd,    kAsin,   kAsinh,   kAtan2,  kAtanh, kCompare,
+    kConvert,  kCos,    kCosh,  kDivide, kExp,    kExpm1,   kLog,    kLog1p, kLogistic,
+    kMultiply, kNegate, kPower, kRsqrt,  kSelect, kSign,    kSin,    kSinh,  kSqrt,
+    kSubtract, kTan,    kTanh,  kCbrt,   kClamp,  kMaximum, kMinimum};
+
+bool Accepts(Opcode opcode, Type type) {
+  if (IsComplex(type)) return absl::c_linear_search(kComplexOpcodes, opcode);
+  const OpKind kind = KindOf(opcode);
   return kind == OpKind::kAnyTypeMath ||
          (IsFloat(type) && (kind == OpKind::kFloatMath || kind == OpKind::kArithmetic)) ||
          (IsInteger(type) && kind != OpKind::kFloatMath) ||
@@ -22,11 +30,11 @@ bool Accepts(OpKind kind, Type type) {
 
 // Between types of different widths, the narrow side has one more dimension.
 absl::StatusOr<Shape> InferBitcast(const Shape& input, Type type) {
-  const int from = ByteWidth(input.type());
-  const int to = ByteWidth(type);
+  const int from = BitWidth(input.type());
+  const int to = BitWidth(type);
   Dims dims = input.dims();
-  if ((type == Type::kPred) != (input.type() == Type::kPred) ||
-      (from < to && (dims.empty() || dims.back() != to / from))) {
+  if ((type == Type::kPred) != (input.type() == Type::kPred) || IsComplex(type) ||
+      IsComplex(input.type()) || (from < to && (dims.empty() || dims.back() != to / from))) {
     return InvalidArgument("cannot bitcast ", input, " to ", NameOf(type));
   }
   if (from < to) dims.pop_back();
@@ -36,7 +44,7 @@ absl::StatusOr<Shape> InferBitcast(const Shape& input, Type type) {
 
 absl::StatusOr<Shape> InferElementwise(const Instruction& op) {
   const Shape& shape = OperandShape(op, op.Is(kSelect) || op.Is(kClamp) ? 1 : 0);
-  if (!Accepts(op.kind(), shape.type())) {
+  if (!Accepts(op.opcode, shape.type())) {
     return InvalidArgument(NameOf(op.opcode), " is not defined on ", NameOf(shape.type()));
   }
   for (size_t i = 0; i < op.operands.size(); ++i) {
@@ -51,7 +59,16 @@ absl::StatusOr<Shape> InferElementwise(const Instruction& op) {
   }
   if (op.Is(kBitcastConvert)) return InferBitcast(shape, op.type());
   if (op.Is(kConvert)) return shape.WithType(op.type());
+  if (op.Is(kAbs)) return shape.WithType(PartType(shape.type()));
   return op.Is(kCompare) || op.Is(kIsFinite) ? shape.WithType(Type::kPred) : shape;
+}
+
+absl::StatusOr<Shape> InferComplex(const Instruction& op) {
+  const Shape& part = OperandShape(op, 0);
+  if (PartType(ComplexType(part.type())) != part.type())
+    return InvalidArgument("the parts of a complex number are f32 or f64; got ", part);
+  RETURN_IF_ERROR(ExpectOperand(op, 1, part));
+  return part.WithType(ComplexType(part.type()));
 }
 
 absl::StatusOr<Shape> InferPad(const Instruction& op) {
@@ -227,6 +244,11 @@ absl::StatusOr<Shape> InferWholeResult(const Instruction& op) {
     case kGetTupleElement:
     case kOptimizationBarrier:
     case kTuple: return InferStructure(op);
+    case kComplex: return InferComplex(op);
+    case kImag:
+    case kReal: return OperandShape(op, 0).WithType(PartType(op.operand(0)->type()));
+    case kFft: return InferFft(op);
+    case kCallback:
     case kConv:
     case kCustomCall:
     case kParameter: return op.shape;

@@ -42,5 +42,6 @@ absl::StatusOr<Shape> InferTopK(const Instruction& op);
 absl::StatusOr<Shape> InferDot(const Instruction& op);
 absl::StatusOr<Shape> InferConvolution(const Instruction& op);
 absl::StatusOr<Shape> InferTriangular(const Instruction& op);
+absl::StatusOr<Shape> InferFft(const Instruction& op);
 
 }  // namespace fusor

@@ -115,7 +115,14 @@ Convolution ReadConvolution(const proto::HloInstructionProto& source) {
 
 Triangle ReadTriangle(const proto::TriangularSolveOptions& options) {
   return {options.lower(), options.left_side(), options.unit_diagonal(),
-          options.transpose_a() >= proto::TriangularSolveOptions::TRANSPOSE};
+          options.transpose_a() >= proto::TriangularSolveOptions::TRANSPOSE,
+          options.transpose_a() == proto::TriangularSolveOptions::ADJOINT};
+}
+
+absl::StatusOr<Attributes> ReadFft(const proto::HloInstructionProto& source) {
+  if (!proto::FftType_IsValid(source.fft_type()))
+    return InvalidArgument("fft_type number ", static_cast<int>(source.fft_type()), " is unknown");
+  return Fft{static_cast<Fft::Kind>(source.fft_type()), Read(source.fft_length())};
 }
 
 struct Writer {
@@ -237,8 +244,14 @@ struct Writer {
     options.set_lower(triangle.lower);
     options.set_left_side(triangle.left_side);
     options.set_unit_diagonal(triangle.unit_diagonal);
-    options.set_transpose_a(triangle.transposed ? proto::TriangularSolveOptions::TRANSPOSE
-                                                : proto::TriangularSolveOptions::NO_TRANSPOSE);
+    using Options = proto::TriangularSolveOptions;
+    options.set_transpose_a(triangle.conjugated   ? Options::ADJOINT
+                            : triangle.transposed ? Options::TRANSPOSE
+                                                  : Options::NO_TRANSPOSE);
+  }
+  void operator()(const Fft& fft) const {
+    target.set_fft_type(static_cast<proto::FftType>(fft.kind));
+    Write(fft.lengths, target.mutable_fft_length());
   }
 };
 
@@ -277,6 +290,7 @@ absl::StatusOr<Attributes> ReadAttributes(Opcode opcode, const proto::HloInstruc
     case kScan:
       if (source.dimensions_size() != 1) return InvalidArgument("scan needs exactly one dimension");
       return Scan{source.dimensions(0), source.num_carries(), source.is_reverse()};
+    case kFft: return ReadFft(source);
     case kTopK: return TopK{source.k(), source.largest()};
     case kCholesky: return Triangle{source.cholesky_options().lower()};
     case kTriangularSolve: return ReadTriangle(source.triangular_solve_options());
@@ -291,15 +305,19 @@ absl::StatusOr<Attributes> ReadAttributes(Opcode opcode, const proto::HloInstruc
         return FloatFormat{source.exponent_bits(), source.mantissa_bits()};
       break;
     case kCall:
+    case kComplex:
     case kConditional:
     case kCopy:
     case kDynamicUpdateSlice:
+    case kImag:
     case kMap:
     case kOptimizationBarrier:
+    case kReal:
     case kReshape:
     case kTuple:
     case kWhile:
     // No proto has the rest.
+    case kCallback:
     case kConv:
     case kFusion:
     case kMatmul:

@@ -24,6 +24,11 @@ Result Identity(Original& original, Builder& b) {
   return original.op.shape == Shape::Tuple({value->shape}) ? b.Tuple({value}) : value;
 }
 
+Result FirstOperand(Original& original, Builder&) {
+  if (original.op.operands.empty()) return InvalidArgument("needs an operand");
+  return original.op.operand(0);
+}
+
 // Scalars take no memory, and the function of a reduction has no place for a barrier.
 Result Barrier(Original& original, Builder& b) {
   Instruction* value = *Identity(original, b);
@@ -32,6 +37,7 @@ Result Barrier(Original& original, Builder& b) {
                                                           : b.Unary(kOptimizationBarrier, value);
 }
 
+Result Nothing(Original&, Builder& b) { return b.Tuple({}); }
 Result Zeros(Original& original, Builder& b) { return b.Splat(original.op.shape, 0); }
 
 Result Collective(Original& original, Builder& b) {
@@ -83,6 +89,16 @@ Result TopKCall(Original& original, Builder& b) {
   return b.Emit({kTopK, {}, original.op.operands, TopK{results[0].dims().back()}});
 }
 
+// XLA's names for named ops.
+Result Named(std::string_view name, Original& original, Builder& b) {
+  original.op.attributes = NamedOp{std::string(name)};
+  return Rename<kCustomCall>(original, b);
+}
+Result QrCall(Original& original, Builder& b) { return Named("qr", original, b); }
+Result ReflectorsCall(Original& original, Builder& b) {
+  return Named("householder_product", original, b);
+}
+
 Result AttentionCall(Original& original, Builder& b) {
   const Source& source = original.source;
   return TranslateAttentionCall(original.op, source.custom_call_target(), source.backend_config(),
@@ -114,6 +130,8 @@ using Translator = Result (*)(Original&, Builder&);
 
 Translator TranslatorOf(const Source& source) {
   static const absl::flat_hash_map<std::string_view, Translator> kOpcodes = {
+      {"add-dependency", FirstOperand},
+      {"after-all", Zeros},
       {"all-gather", Collective},
       {"all-reduce", Collective},
       {"all-to-all", Collective},
@@ -127,18 +145,18 @@ Translator TranslatorOf(const Source& source) {
       {"get-dimension-size", DimensionSize},
       {"greater-than", Compare<Direction::kGt>},
       {"greater-than-or-equal-to", Compare<Direction::kGe>},
-      {"imag", Zeros},
       {"less-than", Compare<Direction::kLt>},
       {"less-than-or-equal-to", Compare<Direction::kLe>},
       {"not-equal-to", Compare<Direction::kNe>},
       {"opt-barrier", Barrier},
       {"partition-id", Zeros},
-      {"real", Identity},
       {"reduce-scatter", Collective},
       {"replica-id", Zeros},
   };
   static const absl::flat_hash_map<std::string_view, Translator> kCustomCalls = {
       {"LayoutConstraint", Identity},
+      {"ProductOfElementaryHouseholderReflectors", ReflectorsCall},
+      {"Qr", QrCall},
       {"SPMDFullToShardShape", Identity},
       {"SPMDShardToFullShape", Identity},
       {"Sharding", Identity},
@@ -148,6 +166,7 @@ Translator TranslatorOf(const Source& source) {
       {"__cudnn$fmhaSoftmax", AttentionCall},
       {"__cudnn$fmhaSoftmaxBackward", AttentionCall},
       {"annotate_device_placement", Identity},
+      {"dce_sink", Nothing},
       {"xla.sdy.FuncResultSharding", Identity},
       {"xla.sdy.GlobalToLocalShape", Identity},
       {"xla.sdy.LocalToGlobalShape", Identity},

@@ -1,5 +1,7 @@
 #include "ir/serialization/module_file.h"
 
+#include <mutex>
+
 #include "absl/strings/match.h"
 #include "absl/strings/strip.h"
 #include "google/protobuf/io/tokenizer.h"
@@ -7,7 +9,6 @@
 #include "ir/serialization/limits.h"
 #include "ir/serialization/module_proto.h"
 #include "ir/serialization/shape_proto.h"
-#include "ir/text/parser.h"
 #include "support/status.h"
 
 namespace fusor {
@@ -62,21 +63,43 @@ absl::Status AppendLeaves(const proto::LiteralProto& literal, std::vector<Litera
   return absl::OkStatus();
 }
 
-absl::Status WhyNotAModule(std::string_view bytes) {
-  const auto has = [&](std::string_view mark) {
-    return absl::StrContains(bytes.substr(0, 1 << 16), mark);
-  };
-  if (bytes.starts_with("ML\xEFR") || has("func.func") || has("module @") || has("= stablehlo.")) {
+bool HasMark(std::string_view bytes, std::string_view mark) {
+  return absl::StrContains(bytes.substr(0, 1 << 16), mark);
+}
+
+bool LooksLikeMlir(std::string_view bytes) {
+  return bytes.starts_with("ML\xEFR") || HasMark(bytes, "func.func") ||
+         HasMark(bytes, "module @") || HasMark(bytes, "= stablehlo.");
+}
+
+std::mutex converter_mutex;
+
+StableHloConverter& TheConverter() {
+  static auto* const kConverter = new StableHloConverter;
+  return *kConverter;
+}
+
+absl::Status ConvertStableHlo(std::string_view bytes, proto::HloModuleProto& module) {
+  std::unique_lock lock(converter_mutex);
+  const StableHloConverter convert = TheConverter();
+  lock.unlock();
+  if (convert == nullptr) {
     return InvalidArgument(
-        "it is StableHLO or other MLIR, and Fusor reads HLO; in JAX, save "
-        "lowered.compiler_ir(\"hlo\").as_serialized_hlo_module_proto()");
+        "it is StableHLO, which Fusor reads only in a Python that has jaxlib; there, this converts "
+        "it: python -m fusor compile MODULE --emit=proto -o module.pb");
   }
+  ASSIGN_OR_RETURN(const std::string converted, convert(absl::StripPrefix(bytes, "\xEF\xBB\xBF")));
+  return module.ParseFromString(converted) ? absl::OkStatus()
+                                           : Internal("the StableHLO converter gave no module");
+}
+
+absl::Status WhyNotAModule(std::string_view bytes) {
   if (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF"))
     return InvalidArgument("it is UTF-16 or UTF-32 text; save it as UTF-8");
   if (bytes.starts_with("\x1F\x8B")) return InvalidArgument("it is compressed; gunzip it first");
   if (bytes.starts_with("\x93NUMPY") || bytes.starts_with("PK\x03\x04"))
     return InvalidArgument("it is a NumPy array or a zip archive, not a module");
-  if (has("computations {") || has("computations: {")) {
+  if (HasMark(bytes, "computations {") || HasMark(bytes, "computations: {")) {
     // The right message is the one that reads furthest.
     proto::HloSnapshot snapshot;
     RETURN_IF_ERROR(
@@ -92,14 +115,24 @@ absl::Status WhyNotAModule(std::string_view bytes) {
 
 }  // namespace
 
-absl::StatusOr<ModuleFile> ParseModuleFile(std::string_view bytes) {
+void SetStableHloConverter(StableHloConverter converter) {
+  const std::lock_guard lock(converter_mutex);
+  TheConverter() = std::move(converter);
+}
+
+absl::StatusOr<ModuleFile> ParseModuleFile(std::string_view bytes, ElidedConstants elided) {
   if (bytes.empty()) return InvalidArgument("it is empty");
   RETURN_IF_ERROR(CheckFileSize(bytes));
   proto::HloSnapshot snapshot;
   // A proto comes first: its name field can look like text, but text never parses as a module.
   if (!ParseAsSnapshot(bytes, snapshot)) {
-    if (!LooksLikeHloText(bytes)) return WhyNotAModule(bytes);
-    ASSIGN_OR_RETURN(*snapshot.mutable_hlo()->mutable_hlo_module(), ParseHloText(bytes));
+    proto::HloModuleProto& source = *snapshot.mutable_hlo()->mutable_hlo_module();
+    if (LooksLikeHloText(bytes)) {
+      ASSIGN_OR_RETURN(source, ParseHloText(bytes, elided));
+    } else {
+      RETURN_IF_ERROR(LooksLikeMlir(bytes) ? ConvertStableHlo(bytes, source)
+                                           : WhyNotAModule(bytes));
+    }
   }
   ASSIGN_OR_RETURN(Module module, FromProto(snapshot.hlo().hlo_module()));
   ModuleFile file{std::move(module)};

@@ -1,10 +1,12 @@
 #include "ir/serialization/module_proto.h"
 
 #include <map>
+#include <ranges>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/strip.h"
 #include "ir/donations.h"
 #include "ir/serialization/attributes_proto.h"
 #include "ir/serialization/dialects.h"
@@ -34,12 +36,20 @@ void FindGaps(const proto::ShapeProto& shape, const std::string& owner, Gaps& ga
   for (const proto::ShapeProto& element : shape.tuple_shapes()) FindGaps(element, owner, gaps);
   if (absl::c_linear_search(shape.is_dynamic_dimension(), true))
     gaps.try_emplace("a dynamic shape", owner);
-  if (shape.element_type() != proto::TUPLE &&
+  if (shape.element_type() != proto::TUPLE && shape.element_type() != proto::TOKEN &&
       absl::IsUnimplemented(FromProto(shape.element_type()).status())) {
     gaps.try_emplace(
         "element type " + absl::AsciiStrToLower(proto::PrimitiveType_Name(shape.element_type())),
         owner);
   }
+}
+
+// JAX has such calls only where it lowers for the CPU or for XLA's GPUs.
+bool IsForAnotherPlatform(std::string_view gap) {
+  return absl::ConsumePrefix(&gap, "custom call ") &&
+         absl::c_any_of(std::array{"blas_", "cu_", "cublas_", "cusolver_", "cusparse_", "lapack_",
+                                   "xla_ffi_python_", "xla_python_"},
+                        [&](std::string_view prefix) { return gap.starts_with(prefix); });
 }
 
 absl::Status CheckSupported(const proto::HloModuleProto& module) {
@@ -60,6 +70,11 @@ absl::Status CheckSupported(const proto::HloModuleProto& module) {
   for (const auto& [gap, owner] : gaps) {
     absl::StrAppend(&message, separator, "instruction ", absl::CHexEscape(owner), ": ",
                     absl::CHexEscape(gap), gaps.size() == 1 ? " is not supported" : "");
+  }
+  if (std::ranges::any_of(gaps | std::views::keys, IsForAnotherPlatform)) {
+    message +=
+        "\nIt was lowered for another platform. To lower it for Fusor, import fusor.jax and call "
+        "jax.jit(f).trace(*arguments).lower(lowering_platforms=(\"fusor\",))";
   }
   return absl::UnimplementedError(message);
 }

@@ -28,6 +28,21 @@ void WithElementField(proto::LiteralProto& literal, Type type, Visit visit) {
     case Type::kBF16: return visit(*literal.mutable_bf16s());
     case Type::kF32: return visit(*literal.mutable_f32s());
     case Type::kF64: return visit(*literal.mutable_f64s());
+    case Type::kC64: return visit(*literal.mutable_c64s());
+    case Type::kC128: return visit(*literal.mutable_c128s());
+    case Type::kS2: return visit(*literal.mutable_s2s());
+    case Type::kS4: return visit(*literal.mutable_s4s());
+    case Type::kU2: return visit(*literal.mutable_u2s());
+    case Type::kU4: return visit(*literal.mutable_u4s());
+    case Type::kF4E2M1FN: return visit(*literal.mutable_f4e2m1fns());
+    case Type::kF8E3M4: return visit(*literal.mutable_f8e3m4s());
+    case Type::kF8E4M3: return visit(*literal.mutable_f8e4m3s());
+    case Type::kF8E4M3B11FNUZ: return visit(*literal.mutable_f8e4m3b11fnuzs());
+    case Type::kF8E4M3FN: return visit(*literal.mutable_f8e4m3fns());
+    case Type::kF8E4M3FNUZ: return visit(*literal.mutable_f8e4m3fnuzs());
+    case Type::kF8E5M2: return visit(*literal.mutable_f8e5m2s());
+    case Type::kF8E5M2FNUZ: return visit(*literal.mutable_f8e5m2fnuzs());
+    case Type::kF8E8M0FNU: return visit(*literal.mutable_f8e8m0fnus());
   }
 }
 
@@ -77,6 +92,7 @@ absl::StatusOr<Shape> FromProto(const proto::ShapeProto& shape) {
     }
     return Shape::Tuple(std::move(elements));
   }
+  if (shape.element_type() == proto::TOKEN) return Shape(Type::kPred, {0});
   if (absl::c_linear_search(shape.is_dynamic_dimension(), true)) {
     return Unimplemented("dynamic shapes are not supported");
   }
@@ -131,8 +147,7 @@ proto::LiteralProto ToProto(const Literal& literal) {
   const std::string_view bytes = literal.bytes();
   WithElementField(result, literal.type(), [&]<typename Field>(Field& field) {
     const auto* first = reinterpret_cast<const typename Field::value_type*>(bytes.data());
-    field =
-        Field(first, first + (sizeof(*first) == 1 ? std::ssize(bytes) : literal.shape().count()));
+    field = Field(first, first + bytes.size() / sizeof(*first));
   });
   return result;
 }

@@ -163,6 +163,7 @@ google::protobuf::RepeatedField<int64_t>* ListField(std::string_view name, Targe
   const auto scatter = [&] { return target.mutable_scatter_dimension_numbers(); };
   if (name == "dimensions") return target.mutable_dimensions();
   if (name == "dynamic_slice_sizes") return target.mutable_dynamic_slice_sizes();
+  if (name == "fft_length") return target.mutable_fft_length();
   if (name == "lhs_batch_dims") return dot()->mutable_lhs_batch_dimensions();
   if (name == "rhs_batch_dims") return dot()->mutable_rhs_batch_dimensions();
   if (name == "lhs_contracting_dims") return dot()->mutable_lhs_contracting_dimensions();
@@ -255,6 +256,7 @@ void ParseAttribute(Scanner& scanner, std::string_view name, Target& target) {
   if (name == "metadata") return ParseMetadata(scanner, target);
   if (name == "num_carries") return target.set_num_carries(scanner.Integer());
   if (name == "is_reverse") return target.set_is_reverse(ParseBool(scanner));
+  if (name == "fft_type") return target.set_fft_type(ParseEnum<proto::FftType>(scanner));
   if (name == "k") return target.set_k(scanner.Integer());
   if (name == "largest") return target.set_largest(ParseBool(scanner));
   if (name == "left_side") return solve()->set_left_side(ParseBool(scanner));

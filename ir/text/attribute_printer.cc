@@ -137,10 +137,21 @@ struct AttributePrinter {
     return StrCat(", algorithm=", kNames[static_cast<int>(algorithm)]);
   }
   std::string operator()(const Triangle& triangle) const {
-    const std::string transpose = triangle.transposed ? "TRANSPOSE" : "NO_TRANSPOSE";
+    const std::string transpose = triangle.conjugated   ? "ADJOINT"
+                                  : triangle.transposed ? "TRANSPOSE"
+                                                        : "NO_TRANSPOSE";
     return StrCat(Flag("left_side", triangle.left_side), Flag("lower", triangle.lower),
                   Flag("unit_diagonal", triangle.unit_diagonal),
                   opcode == Opcode::kCholesky ? "" : ", transpose_a=" + transpose);
+  }
+  std::string operator()(const Fft& fft) const {
+    return StrCat(", fft_type=", Fft::kKindNames[static_cast<int>(fft.kind)],
+                  List("fft_length", fft.lengths));
+  }
+  std::string operator()(const Callback& callback) const {
+    return StrCat(", name=\"", absl::CEscape(callback.name),
+                  "\", arguments=", Shape::Tuple(callback.arguments),
+                  ", results=", Shape::Tuple(callback.results));
   }
   std::string operator()(const TripCount& trips) const {
     return StrCat(", trip_count=", trips.value);

@@ -50,6 +50,7 @@ constexpr auto kRows = std::to_array<Row>({
      "algorithm lhs_batch_dims lhs_contracting_dims operand_precision rhs_batch_dims "
      "rhs_contracting_dims"},
     {"dynamic-slice", "", "dynamic_slice_sizes"},
+    {"fft", "fft_length fft_type"},
     {"fusion", "", "calls", "kind output_to_operand_aliasing"},
     {"gather", "index_vector_dim",
      "collapsed_slice_dims offset_dims operand_batching_dims slice_sizes start_index_map "

@@ -38,7 +38,8 @@ struct Signature {
 
 class ModuleParser {
  public:
-  explicit ModuleParser(std::string_view text) : scanner_(text) {}
+  explicit ModuleParser(std::string_view text, ElidedConstants elided = ElidedConstants::kRefuse)
+      : scanner_(text), makes_up_constants_(elided == ElidedConstants::kMakeUp) {}
 
   absl::StatusOr<proto::HloModuleProto> Parse() && {
     ParseHeader();
@@ -254,7 +255,8 @@ class ModuleParser {
       if (instruction.opcode() == "parameter") {
         instruction.set_parameter_number(scanner_.Integer());
       } else {
-        *instruction.mutable_literal() = ParseLiteral(scanner_, instruction.shape());
+        *instruction.mutable_literal() = ParseLiteral(scanner_, instruction.shape(),
+                                                      makes_up_constants_ ? &generator_ : nullptr);
       }
       scanner_.Expect(")");
       return;
@@ -312,6 +314,8 @@ class ModuleParser {
   }
 
   Scanner scanner_;
+  bool makes_up_constants_;
+  std::minstd_rand generator_;
   proto::HloModuleProto module_;
   Ids computations_;
   Ids instructions_;
@@ -326,9 +330,9 @@ class ModuleParser {
 
 bool LooksLikeHloText(std::string_view bytes) { return Scanner(bytes).AcceptWord("HloModule"); }
 
-absl::StatusOr<proto::HloModuleProto> ParseHloText(std::string_view text) {
+absl::StatusOr<proto::HloModuleProto> ParseHloText(std::string_view text, ElidedConstants elided) {
   if (text.ends_with('\0')) text.remove_suffix(1);  // C's sizeof counts it.
-  return ModuleParser(text).Parse();
+  return ModuleParser(text, elided).Parse();
 }
 
 absl::StatusOr<LoneInstruction> ParseAttributesOf(std::string_view opcode, std::string_view text) {

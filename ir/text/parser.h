@@ -11,8 +11,12 @@ namespace fusor {
 
 bool LooksLikeHloText(std::string_view bytes);
 
+// What to do with `constant({...})`, which XLA's dumps have in place of large constants.
+enum class ElidedConstants : uint8_t { kRefuse, kMakeUp };
+
 // Checks only the syntax and that names are defined, so that text and protos share one importer.
-absl::StatusOr<proto::HloModuleProto> ParseHloText(std::string_view text);
+absl::StatusOr<proto::HloModuleProto> ParseHloText(
+    std::string_view text, ElidedConstants elided = ElidedConstants::kRefuse);
 
 struct LoneInstruction {
   proto::HloInstructionProto proto;

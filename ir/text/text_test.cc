@@ -124,7 +124,8 @@ TEST(TextTest, AnAttributeIsSkippedOnlyIfXlaWritesItAndItChangesNothing) {
               FailsWith("no attribute sparsity"));
   EXPECT_THAT(ParseRoot(product + "backend_config={}, transpose_b=true"),
               FailsWith(R"(backend_config={"transpose_b")"));
-  EXPECT_THAT(ParseRoot("T[2,2] fft(x), fft_type=FFT"), FailsWith("opcode fft is not supported"));
+  EXPECT_THAT(ParseRoot("T[2,2] rng(x), distribution=rng_normal"),
+              FailsWith("opcode rng is not supported"));
   EXPECT_OK(ParseRoot(top + "is_stable=true, frontend_attributes={a=1}"));
   EXPECT_OK(ParseRoot(product + "api_version=API_VERSION_TYPED_FFI, sharding={replicated}"));
   EXPECT_THAT(ParseModule("HloModule m, input_alias={}\nmain { x = f32[] parameter(0) }"),

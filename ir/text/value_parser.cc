@@ -52,7 +52,7 @@ std::optional<Scalar> ReadScalar(Type type, std::string_view word) {
   if (float single = 0; type == Type::kF32 && absl::SimpleAtof(word, &single)) {
     return Scalar::Real(single);
   }
-  if (IsNarrowFloat(type) && absl::SimpleAtod(word, &value.real)) return value;
+  if (IsFloat(type) && absl::SimpleAtod(word, &value.real)) return value;
   if (type == Type::kPred && (word == "true" || word == "false")) {
     return Scalar::Integer(word == "true" ? 1 : 0);
   }
@@ -65,18 +65,25 @@ std::optional<Scalar> ReadScalar(Type type, std::string_view word) {
   return std::nullopt;
 }
 
+Scalar ParseScalar(Scanner& scanner, Type type) {
+  if (IsComplex(type)) {
+    scanner.Expect("(");
+    const double real = ParseScalar(scanner, PartType(type)).real;
+    scanner.Expect(",");
+    const double imaginary = ParseScalar(scanner, PartType(type)).real;
+    scanner.Expect(")");
+    return Scalar::Complex(real, imaginary);
+  }
+  const std::string_view word = scanner.Word("a value");
+  if (word.ends_with("nan") && scanner.Peek("(")) scanner.SkipValue();  // Its payload.
+  const std::optional<Scalar> value = ReadScalar(type, word);
+  if (!value) scanner.FailAt(word, absl::StrCat("'", word, "' is not a value of ", NameOf(type)));
+  return value.value_or(Scalar{});
+}
+
 // Elements are collected before the array exists, so a huge shape with no data allocates nothing.
 void ParseElements(Scanner& scanner, const Shape& shape, int dim, std::vector<Scalar>& elements) {
-  if (dim == shape.rank()) {
-    const std::string_view word = scanner.Word("a value");
-    if (word.ends_with("nan") && scanner.Peek("(")) scanner.SkipValue();  // Its payload.
-    const std::optional<Scalar> value = ReadScalar(shape.type(), word);
-    if (!value) {
-      scanner.FailAt(word, absl::StrCat("'", word, "' is not a value of ", NameOf(shape.type())));
-    }
-    elements.push_back(value.value_or(Scalar{}));
-    return;
-  }
+  if (dim == shape.rank()) return elements.push_back(ParseScalar(scanner, shape.type()));
   int64_t count = 0;
   scanner.List("{", "}", [&] {
     ParseElements(scanner, shape, dim + 1, elements);
@@ -86,6 +93,16 @@ void ParseElements(Scanner& scanner, const Shape& shape, int dim, std::vector<Sc
     scanner.Fail(absl::StrCat("dimension ", dim, " of ", shape, " needs ", shape.dim(dim),
                               " entries; got ", count));
   }
+}
+
+// Varied, so that no pass finds a splat, or two constants equal.
+Literal MadeUp(const Shape& shape, std::minstd_rand& generator) {
+  Literal values(shape);
+  for (int64_t i = shape.count(); i-- > 0;) {
+    const auto number = static_cast<int64_t>(generator() % 8);
+    values.Set(i, {static_cast<double>(number), number});
+  }
+  return values;
 }
 
 }  // namespace
@@ -101,10 +118,11 @@ std::string Spell(const proto::ShapeProto& shape) {
   return absl::StrCat("(", absl::StrJoin(shape.tuple_shapes(), ", ", append), ")");
 }
 
-proto::LiteralProto ParseLiteral(Scanner& scanner, const proto::ShapeProto& shape) {
+proto::LiteralProto ParseLiteral(Scanner& scanner, const proto::ShapeProto& shape,
+                                 std::minstd_rand* generator) {
   proto::LiteralProto literal;
   *literal.mutable_shape() = shape;
-  if (scanner.Peek("{...}")) {
+  if (scanner.Peek("{...}") && generator == nullptr) {
     scanner.Fail(
         "the constant's values were left out; save the module as a proto, or print it with "
         "as_hlo_text(print_large_constants=True)");
@@ -122,9 +140,11 @@ proto::LiteralProto ParseLiteral(Scanner& scanner, const proto::ShapeProto& shap
     for (const proto::ShapeProto& element : shape.tuple_shapes()) {
       if (literal.tuple_literals_size() > 0) scanner.Expect(",");
 
-      *literal.add_tuple_literals() = ParseLiteral(scanner, element);
+      *literal.add_tuple_literals() = ParseLiteral(scanner, element, generator);
     }
     scanner.Expect(")");
+  } else if (generator != nullptr && scanner.Accept("{...}")) {
+    return ToProto(MadeUp(*array, *generator));
   } else {
     std::vector<Scalar> elements;
     ParseElements(scanner, *array, 0, elements);

@@ -13,6 +13,18 @@ cc_library(
 )
 
 cc_library(
+    name = "callbacks",
+    srcs = ["callbacks.cc"],
+    hdrs = ["callbacks.h"],
+    deps = [
+        ":thunk",
+        "//ir:shape",
+        "//ir/serialization:shape_proto",
+        "//support",
+    ],
+)
+
+cc_library(
     name = "thunks",
     srcs = [
         "control_flow.cc",
@@ -27,6 +39,7 @@ cc_library(
         "thunk_sequence.h",
     ],
     deps = [
+        ":callbacks",
         ":thunk",
         "//runtime/libraries",
         "//support",

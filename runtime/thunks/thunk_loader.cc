@@ -1,5 +1,6 @@
 #include "runtime/thunks/thunk_loader.h"
 
+#include "runtime/thunks/callbacks.h"
 #include "runtime/thunks/control_flow.h"
 #include "support/status.h"
 
@@ -93,6 +94,7 @@ class Loader {
         }
         return MakeConditionalThunk(thunk, std::move(branches));
       }
+      case proto::Thunk::kCallback: return MakeCallbackThunk(thunk);
       case proto::Thunk::KIND_NOT_SET: break;
     }
     return InvalidArgument("unknown kind of thunk");

@@ -31,7 +31,10 @@
     )
     for name, data in {
         "jax_attention_test": [],
+        "jax_callbacks_test": [],
+        "jax_linalg_test": [],
         "jax_test": [],
+        "jax_types_test": [],
         "process_test": ["//tests:libold_nvidia.so"],
         "python_test": [
             "//docs",

@@ -1,5 +1,6 @@
 """What the tests of the bindings share."""
 
+import functools
 import os
 import subprocess
 import sys
@@ -47,6 +48,23 @@ def device(request: pytest.FixtureRequest) -> Iterator[str]:
     with warnings.catch_warnings():
         warnings.simplefilter("error", FallbackWarning)
         yield request.param
+
+
+@pytest.fixture(params=["cpu", "cuda"])
+def platform(request: pytest.FixtureRequest) -> Iterator[str]:
+    """A platform of JAX's, as the default."""
+    import jax
+
+    if request.param == "cuda" and jax.default_backend() == "cpu":
+        pytest.skip("needs a GPU, and JAX for CUDA")
+    with jax.default_device(jax.devices(request.param)[0]), jax.default_matmul_precision("highest"):
+        yield request.param
+
+
+@pytest.fixture
+def on_plugin(python: Callable[..., str], platform: str) -> Callable[..., str]:
+    name = {"cpu": "host"}.get(platform, platform)
+    return functools.partial(python, JAX_PLATFORMS="fusor", FUSOR_DEVICE=name)
 
 
 @pytest.fixture

@@ -1,21 +1,11 @@
 """The decorator and the plugin, against XLA."""
 
-import functools
-
 import fusor.jax
 import jax
 import jax.numpy as jnp
 import numpy
 import pytest
 from jax import lax
-
-
-@pytest.fixture(params=["cpu", "cuda"])
-def platform(request):
-    if request.param == "cuda" and jax.default_backend() == "cpu":
-        pytest.skip("needs a GPU, and JAX for CUDA")
-    with jax.default_device(jax.devices(request.param)[0]), jax.default_matmul_precision("highest"):
-        yield request.param
 
 
 def normal(seed, *dims):
@@ -91,8 +81,8 @@ def test_the_decorator_does_what_jax_jit_does(platform, use):
 
 
 def test_an_unsupported_op_is_named(platform):
-    with pytest.raises(Exception, match="opcode fft"):
-        fusor.jax.jit(lambda x: jnp.fft.fft(x).real)(normal(0, 8)).block_until_ready()
+    with pytest.raises(Exception, match="opcode rng"):
+        fusor.jax.jit(lambda x: lax.rng_uniform(x, x + 1, (8,)))(1.0).block_until_ready()
 
 
 def test_effects_and_unknown_options_are_refused():
@@ -109,12 +99,6 @@ def test_the_decorators_example_runs(python):
 def test_installing_changes_no_other_program(python):
     program = "import jax; print(jax.devices(), open('/proc/self/maps').read())"
     assert "libjax" in python("-c", program) and "libfusor" not in python("-c", program)
-
-
-@pytest.fixture
-def on_plugin(python, platform):
-    name = {"cpu": "host"}.get(platform, platform)
-    return functools.partial(python, JAX_PLATFORMS="fusor", FUSOR_DEVICE=name)
 
 
 def test_a_flax_program_has_xlas_loss_curve(python, platform, on_plugin):
@@ -146,8 +130,8 @@ numpy.testing.assert_array_equal(fusor.jax.jit(jnp.negative)(y), -y)
 with ThreadPoolExecutor(4) as pool:
     sums = pool.map(lambda n: int(jnp.arange(n).sum().block_until_ready()), range(8))
     assert list(sums) == [n * (n - 1) // 2 for n in range(8)]
-with pytest.raises(jax.errors.JaxRuntimeError, match="opcode fft"):
-    jnp.fft.fft(y)
+with pytest.raises(jax.errors.JaxRuntimeError, match="opcode rng"):
+    jax.lax.rng_uniform(0.0, 1.0, (8,))
 with pytest.raises(jax.errors.JaxRuntimeError, match="RESOURCE_EXHAUSTED.*more bytes are needed"):
     jnp.zeros((1 << 18, 1 << 18)).block_until_ready()
 print(float(y.sum()))
@@ -196,3 +180,19 @@ def test_the_plugin_answers_or_refuses_and_never_aborts(python):
         print(y.format.layout.major_to_minor, x.sum(), bool(jax.profiler.device_memory_profile()))
     """
     assert python("-c", script, JAX_PLATFORMS="fusor") == "(0, 1) 6.0 True\n"
+
+
+@pytest.mark.parametrize("form", ["text", "text from Windows", "bytecode"])
+def test_the_command_reads_stablehlo(python, tmp_path, form):
+    x, function = numpy.float32([1, 4]), jax.jit(jnp.sqrt)
+    text = function.lower(x).as_text()
+    (tmp_path / "m").write_bytes(
+        {
+            "text": text.encode(),
+            "text from Windows": text.replace("\n", "\r\n").encode("utf-8-sig"),
+            "bytecode": jax.export.export(function)(x).mlir_module_serialized,
+        }[form]
+    )
+    numpy.save(tmp_path / "x.npy", x)
+    printed = python("-m", "fusor", "run", tmp_path / "m", "--inputs", tmp_path / "x.npy")
+    assert printed == "out0: f32[2] 1 2\n"

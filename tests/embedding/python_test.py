@@ -100,7 +100,7 @@ def test_a_bad_call_says_why(arguments, out, error, message):
     "module, options, code, message",
     [
         (AXPY.replace("(as, x)", "(as, z)"), {}, "bad_input", "operand z is not defined"),
-        (AXPY.replace("multiply", "fft"), {}, "unsupported", "opcode fft"),
+        (AXPY.replace("multiply", "rng"), {}, "unsupported", "opcode rng"),
         (b"", {}, "bad_input", "empty"),
         (AXPY, {"dnn": "fast"}, "bad_input", "dnn must be auto, cudnn or generated"),
         (AXPY, {"device": "tpu"}, "bad_input", "a device is auto"),

@@ -49,7 +49,24 @@ typedef enum {
   FUSOR_F16 = 9,
   FUSOR_BF16 = 10,
   FUSOR_F32 = 11,
-  FUSOR_F64 = 12
+  FUSOR_F64 = 12,
+  /* The real part, and then the imaginary one. */
+  FUSOR_C64 = 13,
+  FUSOR_C128 = 14,
+  /* One element to a byte, in its low bits. */
+  FUSOR_S2 = 15,
+  FUSOR_S4 = 16,
+  FUSOR_U2 = 17,
+  FUSOR_U4 = 18,
+  FUSOR_F4E2M1FN = 19,
+  FUSOR_F8E3M4 = 20,
+  FUSOR_F8E4M3 = 21,
+  FUSOR_F8E4M3B11FNUZ = 22,
+  FUSOR_F8E4M3FN = 23,
+  FUSOR_F8E4M3FNUZ = 24,
+  FUSOR_F8E5M2 = 25,
+  FUSOR_F8E5M2FNUZ = 26,
+  FUSOR_F8E8M0FNU = 27
 } fusor_type;
 
 typedef struct {
@@ -60,6 +77,11 @@ typedef struct {
 
 /* 0 if the shape is not valid. */
 size_t fusor_shape_bytes(const fusor_shape* shape);
+
+typedef struct {
+  void* data;
+  fusor_shape shape;
+} fusor_tensor;
 
 /* Devices. They last as long as the process. A `stream` is a cudaStream_t, or null for the default
  * stream. The host device ignores it, and finishes each call before it returns. */
@@ -122,6 +144,23 @@ void fusor_executable_free(fusor_executable* executable);
 fusor_error* fusor_execute(fusor_executable* executable, void* stream, void* const* arguments,
                            void* const* results, void* scratch);
 
+/* Callbacks are the host's functions that a module calls by name. See docs/embedding.md. */
+
+/* It runs inside fusor_execute, on that thread, and its arrays are in host memory. It fills the
+ * results and returns null, or returns a message that lasts until the thread calls it again. */
+typedef const char* (*fusor_callback)(void* context, const fusor_tensor* arguments,
+                                      size_t argument_count, const fusor_tensor* results,
+                                      size_t result_count);
+/* For the whole process. It replaces an earlier one of that name, and null removes it. */
+fusor_error* fusor_callback_set(const char* name, fusor_callback callback, void* context);
+
+/* Lets fusor_compile read StableHLO; the Python package sets one that uses jaxlib. It points
+ * `module` to a serialized HloModuleProto and returns null, or returns a message. Either lasts
+ * until the thread calls it again. */
+typedef const char* (*fusor_converter)(const void* stablehlo, size_t size, const void** module,
+                                       size_t* module_size);
+fusor_error* fusor_converter_set(fusor_converter converter);
+
 /* Graphs. A call that fails adds nothing, and the builder goes on. */
 
 typedef struct fusor_builder fusor_builder;
@@ -160,11 +199,6 @@ fusor_error* fusor_builder_build(fusor_builder* builder, const int64_t* results,
  * The first failure sticks: later calls are skipped and return it. */
 
 typedef struct fusor_op_stream fusor_op_stream;
-
-typedef struct {
-  void* data;
-  fusor_shape shape;
-} fusor_tensor;
 
 /* How numbers in [min, max] are kept as u8, u16 or u32. */
 typedef struct {

@@ -96,7 +96,9 @@ class Numbers(NumpyArrays):
     """A Python number takes the parameter's type, if that is of its kind or a wider one."""
 
     def locate(self, array: Any, shape: Shape, stream: int, is_result: bool) -> Located:
-        if "f" in shape.type or (shape.type != "pred" and not isinstance(array, float)):
+        kind = 2 if isinstance(array, complex) else 1 if isinstance(array, float) else 0
+        widest = 2 if shape.type[0] == "c" else 1 if "f" in shape.type else 0
+        if kind <= widest and shape.type != "pred":
             array = numpy.array(array, shape.dtype)[()]
         return super().locate(array, shape, stream, is_result)
 
@@ -107,7 +109,7 @@ class TorchTensors(NumpyArrays):
     def __init__(self) -> None:
         self.torch = sys.modules["torch"]
         self.plain_classes = self.torch.Tensor, self.torch.nn.Parameter
-        self.dtypes = {name: getattr(self.torch, dtype.name) for name, dtype in DTYPES.items()}
+        self.dtypes = {name: getattr(self.torch, each.name, None) for name, each in DTYPES.items()}
         # Inductor's own, which skip the dispatcher and take the current GPU.
         self.allocate_on_host = self.torch._C._dynamo.guards._empty_strided_cpu
         self.allocate_on_gpu = self.torch._C._dynamo.guards._empty_strided_cuda
@@ -120,7 +122,7 @@ class TorchTensors(NumpyArrays):
             raise ValueError(f"must be on the CPU or a CUDA GPU; got {array.device}")
         address = array.data_ptr()
         # A tensor that is known to be zero has no memory.
-        is_lazy = array.is_neg() or array._is_zerotensor()
+        is_lazy = array.is_neg() or array.is_conj() or array._is_zerotensor()
         if address % ALIGNMENT or not array.is_contiguous() or is_lazy:
             if is_result:
                 raise _unwritable()
@@ -140,7 +142,7 @@ class TorchTensors(NumpyArrays):
                     and tensor.shape == dims
                     and (tensor.is_cpu if ordinal == HOST else tensor.get_device() == ordinal)
                     and tensor.is_contiguous()
-                    and not tensor.is_neg()
+                    and not (tensor.is_neg() or tensor.is_conj())
                 )
                 or (address := tensor.data_ptr()) % ALIGNMENT
                 or not address
@@ -216,7 +218,7 @@ class DlpackTensors(NumpyArrays):
 def library_of(kind: type) -> NumpyArrays:
     if issubclass(kind, numpy.ndarray | numpy.generic):
         return NumpyArrays()
-    if issubclass(kind, int | float):
+    if issubclass(kind, int | float | complex):
         return Numbers()
     if "torch" in sys.modules and issubclass(kind, sys.modules["torch"].Tensor):
         return TorchTensors()

@@ -88,7 +88,7 @@ class Builder:
 
     def full(self, shape: Shape, number: float) -> Value:
         array = numpy.array(number, shape.dtype)
-        if "f" not in shape.type and array != number:
+        if shape.type[0] in "psu" and array != number:
             raise ValueError(f"{number} is no value of {shape.type}")
         scalar = self.constant(array)
         result: Value = self.hlo("broadcast", scalar, shape=shape) if shape.dims else scalar

@@ -4,13 +4,14 @@ import ctypes
 from ctypes import POINTER, c_int32, c_int64, c_uint8, c_uint16, c_uint64, c_void_p
 from typing import Any, NamedTuple
 
-from fusor._shape import Shape
+from fusor._shape import TYPES, Shape
 
 HOST = -1
 _LEGACY_DEFAULT_STREAM = 1
 _CPU, _CUDA, _PINNED, _MANAGED = 1, 2, 3, 13
 _TYPE_PREFIXES = {0: "s", 1: "u", 2: "f", 4: "bf", 5: "c"}
-_BOOL = 6
+# DLPack numbers its 8-bit floats in the order that Fusor does.
+_NAMED_TYPES = dict(enumerate(["pred", *(name for name in TYPES if name.startswith("f8"))], 6))
 _VERSIONED, _READ_ONLY = b"dltensor_versioned", 1
 
 _pointer_in = ctypes.PYFUNCTYPE(c_void_p, ctypes.py_object, ctypes.c_char_p)(
@@ -79,7 +80,7 @@ def view(array: Any, stream: int) -> View:
     tensor = _Tensor.from_address(_pointer_in(capsule, b"dltensor"))
     dims = tuple(tensor.dims[: tensor.rank])
     prefix = _TYPE_PREFIXES.get(tensor.type_code, "unknown")
-    name = "pred" if tensor.type_code == _BOOL else f"{prefix}{tensor.bits}"
+    name = _NAMED_TYPES.get(tensor.type_code, f"{prefix}{tensor.bits}")
     is_row_major, expected = True, 1
     for d in reversed(range(tensor.rank if tensor.strides and all(dims) else 0)):
         is_row_major &= dims[d] == 1 or tensor.strides[d] == expected

@@ -98,7 +98,9 @@ class Executable:
     def _run(
         self, arguments: Sequence[Any], out: list[Any] | None, stream: int | None
     ) -> list[Any]:
-        like: Any = next((each for each in arguments if not isinstance(each, int | float)), 0)
+        like: Any = next(
+            (each for each in arguments if not isinstance(each, int | float | complex)), 0
+        )
         lead = library_of(like.__class__)
         results = [lead.empty(shape, like) for shape in self.results] if out is None else out
         on_gpu = self._ordinal != HOST
@@ -197,7 +199,7 @@ def compile(
     autotune: int | None = None,
     cache_dir: str | os.PathLike[str] | None = None,
 ) -> Executable:
-    """Compiles HLO text, an HLO proto or a serialized executable.
+    """Compiles HLO text, an HLO proto, StableHLO or a serialized executable.
 
     `device` is "cuda", "cuda:N", "host", or "auto" for the first GPU if there is one. The options
     are the command's; an empty `cache_dir` turns the cache off.

@@ -11,6 +11,7 @@ from typing import Any
 import numpy
 
 from fusor._shape import CShape
+from fusor._stablehlo import CONVERTER
 
 FOLDER = Path(__file__).parent / "lib"
 _CODES = ("bad_input", "unsupported", "out_of_memory", "unavailable", "failed")
@@ -46,6 +47,8 @@ _FALLIBLE = {
     "compile_cancellable": "ppnppp",
     "executable_serialize": "ppp",
     "execute": "ppppp",
+    "callback_set": "ppp",
+    "converter_set": "p",
     "builder_create": "pp",
     "builder_parameter": "ppp",
     "builder_constant": "pppp",
@@ -77,6 +80,7 @@ def library() -> ctypes.CDLL:
         function.restype, function.argtypes = result, [kinds[letter] for letter in letters]
         if name in fallible:
             function.errcheck = _raise_error
+    loaded.fusor_converter_set(CONVERTER)
     return loaded
 
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import ml_dtypes
 import numpy
 
+_FLOAT8_FORMS = "e3m4 e4m3 e4m3b11fnuz e4m3fn e4m3fnuz e5m2 e5m2fnuz e8m0fnu"
 # In the order of fusor_type.
 DTYPES: dict[str, numpy.dtype[Any]] = {
     "pred": numpy.dtype(bool),
@@ -16,6 +17,11 @@ DTYPES: dict[str, numpy.dtype[Any]] = {
     "bf16": numpy.dtype(ml_dtypes.bfloat16),
     "f32": numpy.dtype("float32"),
     "f64": numpy.dtype("float64"),
+    **{f"c{bits}": numpy.dtype(f"complex{bits}") for bits in (64, 128)},
+    **{f"s{bits}": numpy.dtype(f"int{bits}") for bits in (2, 4)},
+    **{f"u{bits}": numpy.dtype(f"uint{bits}") for bits in (2, 4)},
+    "f4e2m1fn": numpy.dtype(ml_dtypes.float4_e2m1fn),
+    **{f"f8{form}": numpy.dtype(f"float8_{form}") for form in _FLOAT8_FORMS.split()},
 }
 TYPES = list(DTYPES)
 _TYPE_OF_DTYPE = {dtype.name: name for name, dtype in DTYPES.items()}

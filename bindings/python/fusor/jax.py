@@ -1,5 +1,6 @@
 """Runs one function of a JAX program through Fusor."""
 
+import ctypes
 import functools
 import hashlib
 from collections.abc import Callable, Sequence
@@ -10,14 +11,16 @@ import jax.numpy as jnp
 import numpy
 from jax.custom_derivatives import SymbolicZero
 
+from fusor import _jax_lowerings
 from fusor._executable import check_options
-from fusor._jax_plugin import PLATFORM, jax_library
+from fusor._jax_plugin import PATH, PLATFORM
 from fusor._library import to_json
 
 __all__ = ["jit"]
 
 # A stored program names it, so its attributes must keep their meaning.
 _TARGET = "fusor.run"
+_LIBRARY = ctypes.CDLL(str(PATH))
 _Flat = Callable[..., Sequence[Any]]
 
 
@@ -100,13 +103,33 @@ def _dense(cotangent: Any) -> Any:
     return zeros(cotangent.shape, cotangent.dtype)
 
 
+def _in_whole_bytes(x: Any) -> Any:
+    """XLA packs smaller elements closer together than Fusor does."""
+    if jax.dtypes.issubdtype(x.dtype, jnp.number) and jax.dtypes.itemsize_bits(x.dtype) < 8:
+        return x.astype(jnp.int8 if jnp.issubdtype(x.dtype, jnp.integer) else jnp.bfloat16)
+    return x
+
+
+def _as_types(values: Sequence[Any], types: Sequence[Any]) -> list[Any]:
+    pairs = zip(values, types, strict=True)
+    return [x if x.dtype == like.dtype else x.astype(like.dtype) for x, like in pairs]
+
+
 def _custom_call(flat: _Flat, arguments: Sequence[Any], options: bytes) -> list[Any]:
-    traced = jax.jit(flat, keep_unused=True).trace(*arguments)
+    result_types: list[Any] = []
+
+    def on_whole_bytes(*values: Any) -> list[Any]:
+        results = [*map(jnp.asarray, flat(*_as_types(values, [*map(jax.typeof, arguments)])))]
+        result_types[:] = map(jax.typeof, results)
+        return [*map(_in_whole_bytes, results)]
+
+    widened = [_in_whole_bytes(jnp.asarray(x)) for x in arguments]
+    traced = jax.jit(on_whole_bytes, keep_unused=True).trace(*widened)
     # Our own platform gets JAX's general rules, where "cuda" would get calls into its libraries.
     lowered = traced.lower(lowering_platforms=(PLATFORM,))
     module = lowered.compiler_ir("hlo").as_serialized_hlo_module_proto()
     if (device := jax.local_devices()[0]).platform == "gpu":
-        jax_library().FusorSetDefaultGpu(device.local_hardware_id)
+        _LIBRARY.FusorSetDefaultGpu(device.local_hardware_id)
     call = jax.ffi.ffi_call(_TARGET, traced.out_info, vmap_method="sequential")
     attributes = {
         "key": hashlib.sha256(options + module).hexdigest(),
@@ -115,19 +138,19 @@ def _custom_call(flat: _Flat, arguments: Sequence[Any], options: bytes) -> list[
     }
     # Inside another such call, or on the plugin, Fusor compiles the function as it is.
     results: list[Any] = jax.lax.platform_dependent(
-        *arguments, **{PLATFORM: flat}, default=lambda *x: list(call(*x, **attributes))
+        *widened, **{PLATFORM: on_whole_bytes}, default=lambda *x: list(call(*x, **attributes))
     )
-    return results
+    return _as_types(results, result_types)
 
 
 def _register_target() -> None:
-    library = jax_library()
     for platform, suffix in {"cpu": "Host", "CUDA": "Cuda"}.items():
         stages = {
-            stage.lower(): jax.ffi.pycapsule(library[f"Fusor{stage}{suffix}"])
+            stage.lower(): jax.ffi.pycapsule(_LIBRARY[f"Fusor{stage}{suffix}"])
             for stage in ("Instantiate", "Execute")
         }
         jax.ffi.register_ffi_target(_TARGET, stages, platform=platform)
 
 
 _register_target()
+_jax_lowerings.register()

@@ -7,12 +7,12 @@ namespace {
 
 using enum Opcode;
 
-Type BitsOf(Type type) { return IntegerOfWidth(ByteWidth(type), false); }
+Type BitsOf(Type type) { return IntegerOfBits(BitWidth(type), false); }
 
 // For an array whose last dimension lists the parts of wide elements: where each part lies.
 Instruction* PartShifts(Builder& b, const Shape& parts, Type wide) {
   return b.Binary(kMultiply, b.Iota(parts.WithType(wide), parts.rank() - 1),
-                  int64_t{8} * ByteWidth(parts.type()));
+                  BitWidth(parts.type()));
 }
 
 Instruction* Split(Builder& b, Instruction* bits, const Shape& parts) {

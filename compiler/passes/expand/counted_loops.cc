@@ -45,28 +45,6 @@ std::optional<int64_t> CountTrips(const Instruction& loop) {
   return std::max<int64_t>(trips, 0);
 }
 
-Arrays Repeat(Builder& b, int64_t count, const Arrays& state,
-              absl::FunctionRef<Arrays(Builder&, Instruction*, const Arrays&)> step) {
-  Instruction* start = b.Tuple(Joined(state, {b.Splat({Type::kS64, {}}, 0)}));
-  Computation* body =
-      b.Function("step", {start->shape}, [&](Builder& inner, const Arrays& parameters) {
-        Arrays before = inner.Unpack(parameters[0]);
-        Instruction* counter = before.back();
-        before.pop_back();
-        Arrays after = step(inner, counter, before);
-        after.push_back(inner.Binary(kAdd, counter, 1));
-        return inner.Tuple(after);
-      });
-  Computation* condition =
-      b.Function("has_steps", {start->shape}, [&](Builder& inner, const Arrays& parameters) {
-        return inner.Compare(Direction::kLt, inner.Element(parameters[0], std::ssize(state)),
-                             count);
-      });
-  Arrays end = b.Unpack(b.Emit({kWhile, {}, {start}, {}, {body, condition}}));
-  end.resize(state.size());
-  return end;
-}
-
 absl::StatusOr<bool> FindTripCounts(Module& module) {
   return RewriteScheduled(module, [](Instruction& op, Builder&) -> Instruction* {
     const std::optional<int64_t> trips = op.Is(kWhile) ? CountTrips(op) : std::nullopt;

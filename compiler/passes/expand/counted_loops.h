@@ -7,11 +7,6 @@
 
 namespace fusor {
 
-// A loop that replaces `state` by `step(builder, counter, state)`, for counters from 0 to count
-// - 1.
-Arrays Repeat(Builder& b, int64_t count, const Arrays& state,
-              absl::FunctionRef<Arrays(Builder&, Instruction*, const Arrays&)> step);
-
 // Gives a TripCount to each loop that counts from one constant up to another. The host can then
 // enqueue all its trips without waiting to hear from the device.
 absl::StatusOr<bool> FindTripCounts(Module& module);

@@ -1,6 +1,5 @@
 #include "compiler/passes/expand/map_expander.h"
 
-#include "compiler/passes/expand/counted_loops.h"
 #include "compiler/passes/expand/scalar_functions.h"
 #include "compiler/passes/pass.h"
 
@@ -12,7 +11,7 @@ Instruction* MapOneAtATime(const Instruction& op, Builder& b) {
   Arrays state;
   for (Instruction* array : op.operands) state.push_back(b.Reshape(array, flat));
   state.push_back(b.Splat({op.type(), flat}, 0));
-  state = Repeat(b, flat[0], state, [&](Builder& step, Instruction* position, Arrays arrays) {
+  state = b.Repeat(flat[0], state, [&](Builder& step, Instruction* position, Arrays arrays) {
     Arrays elements;
     for (size_t i = 0; i < op.operands.size(); ++i)
       elements.push_back(step.Take(arrays[i], 0, position));

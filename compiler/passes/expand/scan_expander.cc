@@ -1,6 +1,5 @@
 #include "compiler/passes/expand/scan_expander.h"
 
-#include "compiler/passes/expand/counted_loops.h"
 #include "compiler/passes/pass.h"
 
 namespace fusor {
@@ -66,7 +65,7 @@ Instruction* AsLoop(const Instruction& op, Builder& b) {
     }
     return arrays;
   };
-  if (length > 0) state = Repeat(b, length, state, trip);
+  if (length > 0) state = b.Repeat(length, state, trip);
   state.erase(state.begin(), state.begin() + inputs);
   return op.shape.is_tuple() ? b.Tuple(state) : state[0];
 }

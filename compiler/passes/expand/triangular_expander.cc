@@ -1,6 +1,5 @@
 #include "compiler/passes/expand/triangular_expander.h"
 
-#include "compiler/passes/expand/counted_loops.h"
 #include "compiler/passes/pass.h"
 #include "support/arithmetic.h"
 
@@ -54,20 +53,25 @@ Instruction* ExpandCholesky(const Instruction& op, Builder& b) {
   const bool is_upper = !op.get<Triangle>().lower;
   Instruction* input = AsBatch(b, op.operand(0), is_upper);
   const Dims& dims = input->dims();
-  Instruction* factor = Repeat(
-      b, dims[kRow], {input}, [&](Builder& step, Instruction* j, const Arrays& state) -> Arrays {
+  Instruction* factor = b.Repeat(
+      dims[kRow], {input}, [&](Builder& step, Instruction* j, const Arrays& state) -> Arrays {
         Instruction* column = step.Take(state[0], kColumn, j);
-        Instruction* root = step.Unary(kSqrt, step.Take(column, kRow, j));
+        Instruction* root =
+            step.Convert(step.Unary(kSqrt, step.Real(step.Take(column, kRow, j))), column->type());
         Instruction* solved =
             step.Select(PositionIs(step, column->dims(), kRow, kGe, j),
                         step.Div(column, step.Broadcast(root, column->dims(), {kBatch})),
                         step.Splat(column->shape, 0));
-        return {Eliminate(step, state[0], kColumn, j, solved, solved)};
+        if (IsComplex(column->type())) {
+          solved = step.Select(PositionIs(step, column->dims(), kRow, kEq, j),
+                               step.Broadcast(root, column->dims(), {kBatch}), solved);
+        }
+        return {Eliminate(step, state[0], kColumn, j, solved, step.Conjugate(solved))};
       })[0];
   // A pivot that is not positive makes a NaN, which reaches every later one.
   Instruction* last = b.Splat({Type::kS64, {}}, Scalar::Integer(dims[kRow] - 1));
   Instruction* is_definite =
-      b.Compare(kGt, b.Take(b.Take(factor, kColumn, last), kRow, last), int64_t{0});
+      b.Compare(kGt, b.Real(b.Take(b.Take(factor, kColumn, last), kRow, last)), int64_t{0});
   factor = b.Select(b.Broadcast(is_definite, dims, {kBatch}), factor, b.Splat(factor->shape, NAN));
   return FromBatch(b, factor, is_upper, op.shape);
 }
@@ -80,17 +84,18 @@ Instruction* ExpandSolve(const Instruction& op, Builder& b) {
   const Dims rows = is_upper ? Dims{kRow} : Dims{};
   Instruction* a =
       b.Reverse(AsBatch(b, op.operand(0), flips), is_upper ? Dims{kRow, kColumn} : Dims{});
+  if (triangle.conjugated) a = b.Conjugate(a);
   Instruction* x = b.Reverse(AsBatch(b, op.operand(1), !triangle.left_side), rows);
-  x = Repeat(b, x->dims()[kRow], {a, x},
-             [&](Builder& step, Instruction* j, const Arrays& state) -> Arrays {
-               Instruction* column = step.Take(state[0], kColumn, j);
-               Instruction* solved = step.Take(state[1], kRow, j);
-               if (!triangle.unit_diagonal) {
-                 solved = step.Div(
-                     solved, step.Broadcast(step.Take(column, kRow, j), solved->dims(), {kBatch}));
-               }
-               return {state[0], Eliminate(step, state[1], kRow, j, solved, column)};
-             })[1];
+  x = b.Repeat(
+      x->dims()[kRow], {a, x}, [&](Builder& step, Instruction* j, const Arrays& state) -> Arrays {
+        Instruction* column = step.Take(state[0], kColumn, j);
+        Instruction* solved = step.Take(state[1], kRow, j);
+        if (!triangle.unit_diagonal) {
+          solved = step.Div(solved,
+                            step.Broadcast(step.Take(column, kRow, j), solved->dims(), {kBatch}));
+        }
+        return {state[0], Eliminate(step, state[1], kRow, j, solved, column)};
+      })[1];
   return FromBatch(b, b.Reverse(x, rows), !triangle.left_side, op.shape);
 }
 

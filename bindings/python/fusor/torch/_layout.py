@@ -8,7 +8,12 @@ import torch
 
 from fusor._shape import DTYPES, Shape
 
-TYPES = {getattr(torch, dtype.name): name for name, dtype in DTYPES.items()}
+# PyTorch computes nothing with elements of under a byte.
+TYPES = {
+    getattr(torch, dtype.name): name
+    for name, dtype in DTYPES.items()
+    if name[1:2] not in "24" and hasattr(torch, dtype.name)
+}
 
 
 def dense_strides(dims: Sequence[int], order: Sequence[int]) -> tuple[int, ...]:

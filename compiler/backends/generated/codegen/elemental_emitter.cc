@@ -17,7 +17,10 @@ ElementalEmitter::ElementalEmitter(IndexEmitter& indices, const FusionView& view
 }
 
 Value ElementalEmitter::Evaluate(const Instruction* op, const Index& index) {
-  if (op->kind() == OpKind::kReduction && !view_.IsInput(op)) return results_.at(op);
+  if (op->kind() == OpKind::kReduction && !view_.IsInput(op)) {
+    const Value result = results_.at(op);
+    return lone_lane_ ? b_.Lanes(result, *lone_lane_ % result.lanes, 1) : result;
+  }
   return indices_.Cached(values_, {op, index}, index, [&] { return Compute(*op, index); });
 }
 
@@ -28,8 +31,11 @@ Value ElementalEmitter::Compute(const Instruction& op, const Index& index) {
   if (op.kind() == OpKind::kWindow) return EmitWindow(*this, op, index);
   if (ScattersLanes(op, index)) {
     Values lanes;
-    for (int lane = 0; lane < indices_.lanes(); ++lane)
+    for (int lane = 0; lane < indices_.lanes(); ++lane) {
+      lone_lane_ = lane;
       lanes.push_back(Evaluate(&op, AtLane(index, lane)));
+    }
+    lone_lane_.reset();
     return b_.Concatenate(lanes);
   }
   if (op.kind() == OpKind::kLookup) return LookUp(op, index);

@@ -61,6 +61,8 @@ class ElementalEmitter {
   std::pair<CachePolicy, int64_t> load_policy_ = {CachePolicy::kNormal, 0};
   InstructionMap<Pointer> buffers_;
   InstructionMap<Value> results_;
+  // Set while lanes are computed one by one. A reduction's result may have all of them.
+  std::optional<int> lone_lane_;
   InstructionMap<StoreQueue> stores_;
   absl::flat_hash_map<std::pair<const Instruction*, Index>, Value> values_;
   absl::flat_hash_map<std::pair<const Instruction*, Chunk>, Value> chunks_;

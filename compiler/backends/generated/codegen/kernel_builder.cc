@@ -57,7 +57,10 @@ mlir::Type KernelBuilder::State::TypeOf(Type type, int lanes) {
     case Type::kU8:
     case Type::kU16:
     case Type::kU32:
-    case Type::kU64: break;
+    case Type::kU64:
+    // Passes have removed the rest.
+    case Type::kC64:
+    case Type::kC128: FUSOR_PACKED_CASES break;
   }
   return builder.getIntegerType(8 * ByteWidth(type));
 }
