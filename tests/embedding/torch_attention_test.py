@@ -168,3 +168,17 @@ def test_the_gradient_repeats_in_deterministic_mode(device):
     finally:
         torch.use_deterministic_algorithms(False)
     torch.testing.assert_close(runs[1:], runs[:1] * 7, rtol=0, atol=0)
+
+
+@torch._dynamo.config.patch(capture_dynamic_output_shape_ops=True, capture_scalar_outputs=True)
+@pytest.mark.filterwarnings("ignore::fusor.torch.FallbackWarning")
+def test_operands_may_be_views_of_rows_that_the_data_picks(device):
+    def heads(x):
+        picked = x[mask]
+        torch._check(picked.shape[0] >= 2)
+        return [picked[..., :4].narrow(0, 0, 2)] * 3
+
+    x = draw(device, 3, 2, 3, 8, dtype=torch.float32)
+    mask = torch.tensor([True, False, True], device=device)
+    y = fuse(lambda x: F.scaled_dot_product_attention(*heads(x)))(x)
+    check(y, lambda x: formula(*heads(x)), x)

@@ -1,5 +1,7 @@
 """Each lowering against PyTorch, with its gradient, and with no fallback."""
 
+import warnings
+
 import pytest
 import torch
 import torch.nn.functional as F
@@ -203,6 +205,104 @@ CASES = {
         (-odd(x)).flatten().topk(4).values,
         ints(x).topk(6, -2).values,
     ),
+    "sorts": lambda x, v: (
+        *x.sort(1),
+        *odd(x).flatten().sort(descending=True, stable=True),
+        *ints(x).sort(stable=True),
+        *x.kthvalue(2, 2),
+        *x.median(0, keepdim=True),
+        *ints(x).median(1),
+        *odd(x).median(1),
+        *odd(x).nanmedian(1),
+        x.median(),
+    ),
+    "searches": lambda x, v: (
+        torch.searchsorted(ints(x).sort().values, ints(x)[..., :2].contiguous(), right=True),
+        torch.bucketize(odd(x), v.detach().sort().values),
+        v.repeat_interleave(rows(x).flatten()[:4], output_size=5),
+        torch.nonzero_static(ints(x[0, 0]), size=28),
+    ),
+    "running extremes": lambda x, v: (*ints(x).cummax(2), *x.cummin(-1), x.logcumsumexp(2)),
+    "folding scatters": lambda x, v: (
+        *(
+            x[0, 0].scatter_reduce(0, rows(x), x[1, 0, :2, :3], how, include_self=keeps)
+            for how in ("sum", "mean", "amax", "prod")
+            for keeps in (False, True)
+        ),
+        ints(x[0, 0]).scatter_reduce(1, rows(x), ints(x[1, 0]), "mean"),
+        x.index_reduce(1, rows(x)[0], x[:, 1:].sin(), "amin", include_self=False),
+        x.put(rows(x)[1] - 1, v[:3], accumulate=True),
+    ),
+    "masks": lambda x, v: (
+        x.masked_scatter(x[0, 0, 0] > 0, x.flip(0)),
+        x.detach().index_put((x[..., 0] > 0,), v.detach()[0]),
+        x.detach()[0, 0].index_put((rows(x).flatten() == 2,), x.detach()[1, 1, :2], True),
+    ),
+    "bags": lambda x, v: (
+        F.embedding_bag(rows(x), x[0, 0], mode="mean", padding_idx=1),
+        F.embedding_bag(
+            rows(x).flatten()[:4],
+            x[0, 0],
+            rows(x)[0].sort().values,
+            None,
+            2,
+            False,
+            "sum",
+            False,
+            v,
+        ),
+    ),
+    "pools with indices": lambda x, v: (
+        *F.max_pool2d(x, (2, 3), 1, 1, (2, 1), ceil_mode=True, return_indices=True),
+        *F.max_pool1d(odd(x), 2, 1, return_indices=True),
+        *F.adaptive_max_pool3d(x.contiguous(), (3, 4, 2), return_indices=True),
+        F.max_pool3d(x.contiguous(), 2, 1, 1),
+        F.avg_pool2d(x, 3, 2, 1, ceil_mode=True, divisor_override=5),
+        F.conv_transpose2d(x, x.transpose(0, 1)[..., :2, :2], output_padding=2, dilation=3),
+    ),
+    "grid samples": lambda x, v: (
+        *(
+            F.grid_sample(x, x[..., :2], mode, padding, aligns)
+            for mode, aligns in (("bilinear", False), ("bicubic", True), ("nearest", False))
+            for padding in ("zeros", "border", "reflection")
+        ),
+        F.grid_sample(x[None], x[None, ..., :3], align_corners=True),
+    ),
+    "bits": lambda x, v: (
+        ints(x) << rows(x)[0, 0],
+        ints(x) >> 2,
+        odd(x).signbit(),
+        odd(x).nextafter(odd(x).flip(1)).view(torch.int64).where(~odd(x).isnan(), 0)[1],
+        *(odd(x) * 1e-310).frexp(),
+        x.copysign(v[0]),
+        odd(x).fmax(v),
+        x.hypot(v[0]),
+        x.round(decimals=1),
+    ),
+    "strided views": lambda x, v: (
+        x.unfold(2, 3, 2).sin(),
+        x.diagonal(1, 1, 3).cos(),
+        x[0, 0].diagonal_scatter(v, 1),
+    ),
+    "complex numbers": lambda x, v: (
+        (torch.complex(x, x.flip(0)) * torch.polar(v[0], v[1])).conj().exp().sum(1),
+        (torch.complex(x[0], x[1]) @ torch.complex(x[1], x[0]).mH).abs(),
+        torch.view_as_real(torch.fft.rfft2(x, norm="ortho")),
+        torch.fft.irfft(torch.fft.fft(x, dim=1), 7).angle(),
+    ),
+    "small matrices": lambda x, v: (
+        torch.linalg.inv(x[..., :5, :]),
+        torch.linalg.solve(x[0, 0, :4, :4].contiguous(), v),
+        *torch.linalg.slogdet(x[..., :5, :].contiguous()),
+        torch.linalg.cholesky(x.mT @ x),
+        *torch.linalg.qr(x),
+        *torch.linalg.lu(x),
+        torch.cdist(x[0], x[1], 1.5),
+    ),
+    "branches": lambda x, v: [
+        torch.cond(sign * v[0] > 0, torch.sin, lambda y: y * v[1], (x.contiguous(),))
+        for sign in (1, -1)
+    ],
     "norms": lambda x, v: (
         F.layer_norm(x, (5,), x[0, 0, 0]),
         F.group_norm(x, 2, v, v),
@@ -236,3 +336,61 @@ def test_values_and_gradients_match(device, case):
 
     if weights:
         assert_close(gradients(got), gradients(want))
+
+
+def logarithmic(low, high):
+    return torch.logspace(low, high, 300, dtype=torch.float64)
+
+
+def either_sign(low, high):
+    return torch.cat([logarithmic(low, high), -logarithmic(low, high)])
+
+
+SPECIAL = {
+    "erfc": either_sign(-9, 0.9),
+    "erfcx": torch.cat([either_sign(-9, 0.9), logarithmic(1, 30)]),
+    "erfinv": torch.cat([either_sign(-30, 0), 1 - logarithmic(-15, -1)]),
+    "ndtri": torch.cat([logarithmic(-37, 0), 1 - logarithmic(-7, -1)]),
+    "i0": either_sign(-9, 1.9),
+    "i1e": either_sign(-30, 30),
+    "gammaln": torch.cat([logarithmic(-30, 30), -logarithmic(-9, 0.3)]),
+    "digamma": torch.cat([logarithmic(-30, 0), logarithmic(0.3, 30), -logarithmic(-9, -0.5)]),
+}
+
+
+@pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 2e-6), (torch.float64, 1e-12)])
+@pytest.mark.parametrize("name", SPECIAL)
+def test_special_functions_are_close_in_proportion(device, name, dtype, tolerance):
+    function = getattr(torch.special, name)
+    x = torch.cat([SPECIAL[name], torch.tensor([0, 1, 2, -1, NAN])]).to(dtype)
+    got = torch.compile(lambda x: function(x), backend="fusor")(x.to(device)).cpu()
+    assert_close(got, function(x.double()).to(dtype), rtol=tolerance, atol=0, equal_nan=True)
+
+
+@pytest.mark.parametrize("dtype", [torch.float8_e4m3fn, torch.float8_e5m2])
+def test_casts_to_eight_bits_round_as_in_eager(device, dtype):
+    def cast(x):
+        narrow = (x * 8).clamp(-448, 448).to(dtype).T
+        return narrow.contiguous().view(torch.uint8), narrow.bfloat16()
+
+    x = either_sign(-7, 3).float().view(20, 30).to(device)
+    assert_close(torch.compile(cast, backend="fusor")(x), cast(x), rtol=0, atol=0)
+
+
+def test_a_loops_graphs_are_compiled_once(device, segments):
+    def halve(x):
+        return torch.while_loop(lambda y: y.sum() > 1, lambda y: (y / 2,), (x,))
+
+    halve = torch.compile(halve, backend="fusor", fullgraph=True)
+    results = [halve(torch.full((2,), x, device=device))[0].tolist() for x in (8.0, 0.25)]
+    assert results == [[0.5, 0.5], [0.25, 0.25]] and len(segments) == 2
+
+
+@pytest.mark.parametrize("size", [3, 20])
+@pytest.mark.parametrize("name", ["inv", "cholesky"])
+def test_a_singular_matrix_raises_as_in_eager(device, name, size):
+    warnings.filterwarnings("ignore", ".*over 16 rows")
+    factor = torch.compile(lambda a: getattr(torch.linalg, name)(a) + 1, backend="fusor")
+    with pytest.raises(torch.linalg.LinAlgError):
+        factor(torch.ones(size, size, device=device))
+    assert factor(torch.eye(size, device=device)).diagonal().tolist() == [2] * size

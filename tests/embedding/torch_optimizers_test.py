@@ -60,3 +60,14 @@ def test_each_kind_of_foreach_op(device):
 
     x, y = ([torch.randn(dims, device=device) for dims in ((5,), (2, 3))] for _ in range(2))
     assert_close(fuse(function)(x, y), function(x, y))
+
+
+def test_a_foreach_op_sees_its_own_earlier_writes(device):
+    def update(a, b):
+        torch._foreach_add_([a, a], 1)
+        torch._foreach_mul_([a, b], [b, a])
+
+    got, want = ([torch.full((2,), x, device=device) for x in (2.0, 5.0)] for _ in range(2))
+    torch.compile(update, backend="fusor")(*got)
+    update(*want)
+    torch.testing.assert_close(got, want)

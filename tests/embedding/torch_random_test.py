@@ -177,3 +177,16 @@ def test_eagers_numbers_on_request(device):
     x = torch.ones(64, device=device)
     with torch._inductor.config.patch(fallback_random=True), pytest.warns(FallbackWarning):
         assert_close(seeded(1, fuse(noisy), x), seeded(1, noisy, x))
+
+
+@pytest.mark.filterwarnings("ignore::fusor.torch.FallbackWarning")
+def test_numbers_take_a_size_that_tracing_gets_wrong(device):
+    compiled = torch.compile(lambda x: torch.rand_like(torch._unique(x)[0]), backend="fusor")
+    assert compiled(torch.arange(3.0, device=device)).shape == (3,)
+
+
+@pytest.mark.filterwarnings("ignore::fusor.torch.FallbackWarning")
+def test_chances_of_too_high_a_rank_are_refused(device):
+    compiled = torch.compile(lambda x, chances: x.bernoulli_(chances), backend="fusor")
+    with pytest.raises(RuntimeError, match="expand"):
+        compiled(torch.empty(3, device=device), torch.ones(1, 3, device=device))

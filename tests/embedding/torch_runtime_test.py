@@ -196,3 +196,20 @@ def test_running_out_of_memory_raises_pytorchs_error(device, monkeypatch):
     monkeypatch.setattr(fusor, "compile", fail)
     with pytest.raises(torch.OutOfMemoryError, match="no room for the workspace"):
         fuse(lambda x: x + 1)(torch.ones(4, device=device))
+
+
+def test_what_is_detached_stays_detached(device):
+    @torch.library.custom_op("tests::needs_no_gradient", mutates_args=())
+    def needs_no_gradient(x: torch.Tensor) -> torch.Tensor:
+        return torch.from_dlpack(x).clone()
+
+    needs_no_gradient.register_fake(torch.empty_like)
+
+    def program(x):
+        y = x.sum()
+        return y, y.detach().unsqueeze(0), needs_no_gradient(x.detach())
+
+    x = torch.ones(3, device=device, requires_grad=True)
+    with pytest.warns(FallbackWarning, match="needs_no_gradient"):
+        results = torch.compile(program, backend="fusor")(x)
+    assert [y.requires_grad for y in results] == [True, False, False]

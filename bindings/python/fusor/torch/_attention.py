@@ -93,6 +93,8 @@ def _overfills_scratch(call: _Call) -> bool:
 def _save_bases(node: Node) -> None:
     """A view with gaps or repeats would be copied into backward, and its base is not."""
     while is_view(node) and not example_layout(node.meta["val"]).is_dense:
+        if free_unbacked_symbols(node.args[0].meta["val"]):
+            return
         node.meta.setdefault("recompute", CheckpointPolicy.MUST_RECOMPUTE)
         node = node.args[0]
 
@@ -106,7 +108,7 @@ def _rewrite_gradient(call: _Call, log_sum_exp: Node, extras: list[Any]) -> None
     replace_results(node, elements_before(node, gradients))
 
 
-def rewrite_attention(node: Node, seeds: Seeds, uses_cudnn: bool) -> None:
+def rewrite_attention(node: Node, seeds: Seeds, dnn: str) -> None:
     if node.target not in _GRADIENT_OF:
         return
     call = _Call(node)
@@ -117,11 +119,11 @@ def rewrite_attention(node: Node, seeds: Seeds, uses_cudnn: bool) -> None:
     facts = [(each.qkv, each.bias, each.options) for each in (call, *gradients)]
     if facts.count(facts[0]) < len(facts):
         return
-    if not (_means_the_same(call, seeds) and _pays(call, uses_cudnn)):
+    if not (_means_the_same(call, seeds) and _pays(call, dnn != "generated")):
         return
     if gradients and _overfills_scratch(call):
         return
-    extras = [call.bias, *(seeds.take(node) if call.options[0] else (None, 0)), *call.options]
+    extras = [call.bias, *(seeds.take(node) if call.options[0] else (None, 0)), *call.options, dnn]
     forward = call_before(node, _own_ops.attention, call.order_of(0), *call.qkv, *extras)
     y, log_sum_exp = elements_before(node, forward)
     for gradient in gradients:

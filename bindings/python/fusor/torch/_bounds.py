@@ -15,6 +15,7 @@ class Bounds:
     op: str
     size: int
     wraps: bool = False  # Whether a negative index counts from the end.
+    is_catchable: bool = False  # Whether eager waits for the GPU, in order to raise an exception.
 
     @property
     def valid(self) -> range:
@@ -31,15 +32,20 @@ class Bounds:
         return f"{self.op} with size {self.size}"
 
 
-class Chances(Bounds):
-    """The "index" is 1 where a probability is not between 0 and 1."""
+@dataclass(frozen=True)
+class Requirement(Bounds):
+    """The "index" is 1 where it is not met."""
+
+    size: int = 1
+    complaint: str = ""
+    error: type[Exception] = RuntimeError
 
     def check(self, indices: Iterable[int]) -> None:
         if any(indices):
-            raise RuntimeError(str(self))
+            raise self.error(str(self))
 
     def __str__(self) -> str:
-        return f"{self.op}: a probability is not between 0 and 1"
+        return f"{self.op}: {self.complaint}"
 
 
 @torch.library.custom_op("fusor::checked_index", mutates_args=())

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import operator
+import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -64,6 +65,35 @@ def _fill_diagonal(_: Function, x: Any, fill_value: Any, wrap: bool = False) -> 
     return x.copy_(x.masked_fill(on_diagonal, fill_value))
 
 
+def _in_turn(function: Function, *args: Any, **kwargs: Any) -> Any:
+    """Tracing would let no write of a `_foreach` op see an earlier one."""
+    lists = [each for each in args if isinstance(each, list | tuple)]
+    owners: dict[int, int] = {}
+    bases = [
+        (i, x if x._base is None else x._base)
+        for each in lists
+        for i, x in enumerate(each)
+        if isinstance(x, torch.Tensor)
+    ]
+    written = {id(base) for _, base in bases[: len(lists[0])]} if lists else set()
+    is_shared = any(owners.setdefault(id(x), i) != i for i, x in bases if id(x) in written)
+    if not is_shared or len(set(map(len, lists))) > 1:
+        return function(*args, **kwargs)
+    for i in range(len(lists[0])):
+        function(*([x[i]] if isinstance(x, list | tuple) else x for x in args), **kwargs)
+    return args[0]
+
+
+def _raising(unchecked: Function) -> Function:
+    """Tracing drops the check that follows a factorization."""
+
+    def factor(_: Function, *args: Any, **kwargs: Any) -> Any:
+        args = (*args, kwargs.pop("input")) if "input" in kwargs else args
+        return unchecked(*args, **kwargs, check_errors=True)[0]
+
+    return factor
+
+
 def _resizing(**implied: Any) -> Function:
     def resize(function: Function, *args: Any, **kwargs: Any) -> Any:
         if _is_ordinary(args[0] if args else kwargs["input"]):
@@ -76,6 +106,10 @@ def _resizing(**implied: Any) -> Function:
 # Each takes the function and then its arguments. A name may have several, the first innermost.
 _CORRECTIONS: list[tuple[Function, str]] = [
     (_fill_diagonal, "fill_diagonal_"),
+    (_raising(torch.linalg.cholesky_ex), "linalg_cholesky"),
+    (_raising(torch.linalg.inv_ex), "inverse linalg_inv"),
+    (_raising(torch.linalg.solve_ex), "linalg_solve"),
+    (_in_turn, " ".join(name for name in dir(torch) if re.fullmatch(r"_foreach_\w+_", name))),
     (_one_hot, "one_hot"),
     (_resizing(), "interpolate upsample upsample_nearest"),
     (_resizing(mode="bilinear", align_corners=True), "upsample_bilinear"),

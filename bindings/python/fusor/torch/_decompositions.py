@@ -98,7 +98,8 @@ def _loss(x: Any, labels: Any, weight: Any, reduction: int, ignored: int) -> tup
 
 
 _BEYOND_CORE = """
-    _log_softmax _softmax elu gelu hardtanh leaky_relu linalg_vector_norm
+    _batch_norm_with_update_functional _log_softmax _softmax dist elu gelu hardtanh leaky_relu
+    linalg_vector_norm narrow_copy permute_copy unbind_copy view_copy
     native_group_norm native_group_norm_backward
     native_layer_norm native_layer_norm_backward
     upsample_bilinear2d upsample_nearest2d

@@ -27,6 +27,15 @@ def base_of(node: Node) -> Node:
     return base_of(source.args[0]) if is_view(source) else node
 
 
+def missized(graph: Graph) -> set[Node]:
+    """Those that follow from `_unique`, whose result PyTorch traces as one element."""
+    found: set[Node] = set()
+    for node in graph.nodes:
+        if node.target is aten._unique.default or not found.isdisjoint(node.all_input_nodes):
+            found.add(node)
+    return found
+
+
 def is_forward(node: Node) -> bool:
     """Whether the program did it, and not autograd."""
     return node.meta.get("partitioner_tag") in ("is_forward", "must_be_in_forward")

@@ -1,15 +1,18 @@
 """The ops that stand for PyTorch's attention and random ops. Each is a function of a seed.
 
 That seed is `seeds[index]`. Each `order` has a result's dimensions from the outermost in.
+An attention names its `dnn` route, since each route draws its own dropout.
 """
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
 import torch
+from torch.utils.flop_counter import register_flop_formula
 
 _ATTENTION_OPTIONS = (
-    "Tensor? bias, Tensor? seeds, int index, float dropout, bool is_causal, float? scale"
+    "Tensor? bias, Tensor? seeds, int index, float dropout, bool is_causal, float? scale, str dnn"
 )
 
 
@@ -64,3 +67,9 @@ random = _define(
     "Scalar a, Scalar b, Tensor? chances) -> Tensor",
     _random,
 )
+
+
+@register_flop_formula(torch.ops.fusor.attention)
+def _attention_flops(_: Any, q: Any, k: Any, v: Any, *__: Any, **___: Any) -> Any:
+    """Under a memory budget, PyTorch recomputes first what costs least."""
+    return 2 * math.prod(q[:3]) * k[2] * (q[3] + v[3])

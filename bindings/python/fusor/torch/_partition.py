@@ -11,12 +11,16 @@ from fusor.torch._nodes import aten, has_effects, is_forward, is_random
 from fusor.torch._padding import pad_odd_products
 from fusor.torch._saved import mend_saved_tensors
 
+_MAX_POOL_GRADIENTS = (
+    aten.max_pool2d_with_indices_backward.default,
+    aten.max_pool3d_with_indices_backward.default,
+)
 _SERIAL_NUMBER = "fusor_serial_number"
 
 
 def _drop_needless_operands(joint: GraphModule) -> None:
     for node in list(joint.graph.nodes):
-        if node.target is aten.max_pool2d_with_indices_backward.default:
+        if node.target in _MAX_POOL_GRADIENTS:
             # Finding each maximum again costs less than storing an int64 for it.
             if set(node.args[5]) == {1}:
                 node.update_arg(7, None)

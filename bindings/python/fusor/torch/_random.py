@@ -4,6 +4,7 @@ import math
 from typing import Any, NamedTuple
 
 import torch
+from torch._prims_common import is_expandable_to
 from torch.fx import Node
 from torch.fx.experimental.symbolic_shapes import free_unbacked_symbols
 from torch.utils.checkpoint import CheckpointPolicy
@@ -85,8 +86,12 @@ _DISTRIBUTIONS = {
 }
 
 
+def _is_plain(dtype: torch.dtype) -> bool:
+    return dtype in TYPES and not TYPES[dtype].startswith(("c", "f8"))
+
+
 def _is_float_on(x: Any, device: torch.device) -> bool:
-    return bool(x.device == device and x.is_floating_point() and x.dtype in TYPES)
+    return bool(x.device == device and x.is_floating_point() and _is_plain(x.dtype))
 
 
 def _sizes(node: Node, given: dict[str, Any]) -> list[Any]:
@@ -108,11 +113,12 @@ def rewrite_random(node: Node, seeds: Seeds) -> None:
     floats = [given["input"]] if is_dropout else [distribution and distribution.chances]
     if not (
         distribution
-        and drawn.dtype in TYPES
+        and _is_plain(drawn.dtype)
         and distribution.suits(drawn.dtype)
         and (drawn.device, drawn.layout) == (seeds.device, torch.strided)
         and not (given.get("generator") or given.get("pin_memory") or free_unbacked_symbols(drawn))
         and all(_is_float_on(x.meta["val"], seeds.device) for x in floats if x)
+        and all(is_expandable_to(x.meta["val"].shape, drawn.shape) for x in floats if x)
     ):
         return
     form = _sizes(node, given), example_layout(drawn).order, drawn.dtype

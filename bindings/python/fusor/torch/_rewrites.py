@@ -2,23 +2,32 @@
 
 from typing import Any
 
-from torch.fx import GraphModule
+from torch.fx import Graph, GraphModule, Node
 
 from fusor.torch._attention import rewrite_attention
-from fusor.torch._nodes import aten
+from fusor.torch._nodes import aten, is_view, missized
 from fusor.torch._random import rewrite_random
 from fusor.torch._seeds import Seeds
 
 
-def rewrite(module: GraphModule, options: dict[str, Any]) -> None:
-    graph = module.graph
-    for op in (aten.alias.default, aten.detach.default):
-        for node in graph.find_nodes(op="call_function", target=op):
-            node.replace_all_uses_with(node.args[0], lambda user: user.op != "output")
+def _reads_only_values(user: Node) -> bool:
+    """A view, a result or a custom op would show whether its operand requires a gradient."""
+    return getattr(user.target, "namespace", None) == "aten" and not is_view(user)
+
+
+def _bypass_aliases(graph: Graph) -> None:
+    for node in reversed(graph.nodes):
+        if node.target in (aten.alias.default, aten.detach.default):
+            node.replace_all_uses_with(node.args[0], _reads_only_values)
             if not node.users:
                 graph.erase_node(node)
-    seeds = Seeds(graph)
-    for node in list(graph.nodes):
+
+
+def rewrite(module: GraphModule, options: dict[str, Any]) -> None:
+    graph = module.graph
+    _bypass_aliases(graph)
+    seeds, unsized = Seeds(graph), missized(graph)
+    for node in [node for node in graph.nodes if node not in unsized]:
         rewrite_random(node, seeds)
-        rewrite_attention(node, seeds, options.get("dnn") != "generated")
+        rewrite_attention(node, seeds, options.get("dnn") or "auto")
     module.recompile()

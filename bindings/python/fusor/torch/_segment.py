@@ -93,7 +93,7 @@ def _fits(tensor: Any, layout: Layout) -> bool:
     return (
         tensor.device == layout.device
         and layout.agrees_with(tensor.stride())
-        and not (tensor.is_neg() or tensor._is_zerotensor())
+        and not (tensor.is_neg() or tensor.is_conj() or tensor._is_zerotensor())
     )
 
 

@@ -9,6 +9,7 @@ import torch
 from torch.fx import GraphModule
 
 from fusor.torch._compile import current_flags
+from fusor.torch._control_flow import compile_subgraphs
 from fusor.torch._nodes import hoist_mutations
 from fusor.torch._planner import Planner
 
@@ -17,6 +18,7 @@ class Specializer:
     def __init__(self, module: GraphModule, options: dict[str, Any]) -> None:
         self._boxed_call = True  # Tells PyTorch to pass the arguments as one list.
         self._module, self._options = module, options
+        compile_subgraphs(module, lambda subgraph: Specializer(subgraph, options))
         hoist_mutations(module.graph)
         self._plans: dict[tuple[int, ...], Callable[..., Any]] = {}
         self._readers: dict[sympy.Symbol, Callable[[Sequence[Any]], int]] = {}

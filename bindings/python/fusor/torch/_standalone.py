@@ -10,7 +10,7 @@ from torch.fx import Graph, GraphModule
 from fusor.torch._compile import current_flags
 from fusor.torch._eager import example_layout
 from fusor.torch._layout import Layout
-from fusor.torch._own_ops import FAKES
+from fusor.torch._own_ops import FAKES, random
 from fusor.torch._planner import Planner
 from fusor.torch._splice import elements_before
 
@@ -36,7 +36,8 @@ def _plan(op: Any, signature: tuple[Any, ...], _flags: Any) -> Callable[[list[An
     if isinstance(call.meta["val"], list):
         output.meta["val"] = call.meta["val"]
         output.args = (elements_before(output, call),)
-    return Planner(GraphModule({}, graph), {}, {}).plan(tensors)
+    options = {} if op is random else {"dnn": signature[-1]}
+    return Planner(GraphModule({}, graph), {}, options).plan(tensors)
 
 
 def _describe(argument: Any) -> Any:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy
 
-_CUBIC_SHARPNESS = -0.75
+CUBIC_SHARPNESS = -0.75
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,14 @@ def _selection(positions: Any, size: int) -> Taps:
 
 def reflection(size: int, before: int, after: int) -> Taps:
     return _selection(size - 1 - abs(size - 1 - abs(numpy.arange(-before, size + after))), size)
+
+
+def sliding_sum(
+    old: int, new: int, window: int, stride: int, padding: int, dilation: int = 1
+) -> Taps:
+    positions = numpy.arange(new)[:, None] * stride + numpy.arange(window) * dilation - padding
+    is_inside = (positions >= 0) & (positions < old)
+    return Taps(numpy.where(is_inside, positions, -1), numpy.ones(positions.shape), old)
 
 
 def adaptive_average(old: int, new: int) -> Taps:
@@ -76,6 +84,6 @@ def interpolation(
 
 def _cubic(distance: Any) -> Any:
     """Keys's kernel."""
-    a = _CUBIC_SHARPNESS
+    a = CUBIC_SHARPNESS
     near = ((a + 2) * distance - (a + 3)) * distance**2 + 1
     return numpy.where(distance <= 1, near, (((distance - 5) * distance + 8) * distance - 4) * a)

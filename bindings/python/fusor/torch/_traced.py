@@ -10,13 +10,14 @@ import sympy
 import torch
 from torch.fx import GraphModule, Node
 from torch.fx.node import map_arg
+from torch.utils._pytree import tree_leaves
 
 from fusor import Error, Value
 from fusor._shape import DTYPES
 from fusor.torch._eager import check_scalars
 from fusor.torch._layout import TYPES, Layout
-from fusor.torch._lowerings import RULES, HloGraph, Unsupported
-from fusor.torch._nodes import aten, device_of
+from fusor.torch._lowerings import RULES, HloGraph, Unsupported, check_types
+from fusor.torch._nodes import aten, device_of, missized
 
 _LARGEST_CONSTANT = 1024
 
@@ -25,11 +26,7 @@ class Traced:
     def __init__(self, module: GraphModule, symbols: dict[sympy.Symbol, sympy.Integer]) -> None:
         graph, self._symbols = module.graph, symbols
         self.constants = _small_constants(module)
-        self._missized: set[Node] = set()
-        for node in graph.nodes:
-            # PyTorch traces its result as one element, whatever it is.
-            if node.target is aten._unique.default or self._missized & set(node.all_input_nodes):
-                self._missized.add(node)
+        self._missized = missized(graph)
         self.meta = functools.cache(self._meta)
         self.can_lower = functools.cache(self._can_lower)
         self.device = device_of(graph)
@@ -92,6 +89,8 @@ class Traced:
             return "Fusor has no rule for it"
         trial = HloGraph()
         try:
+            metas = tree_leaves([*map(self.meta, (node, *node.all_input_nodes))])
+            check_types(node.target, {x.shape.type for x in metas if isinstance(x, Layout)})
             self.lower(node, trial, lambda source: trial.parameter(*self.meta(source).shape))
         except (Error, Unsupported) as error:
             return str(error)
@@ -102,7 +101,7 @@ class Traced:
         return ""
 
     def is_on_device(self, node: Node) -> bool:
-        values = torch.utils._pytree.tree_leaves(node.meta.get("val"))
+        values = tree_leaves(node.meta.get("val"))
         return any(isinstance(x, torch.Tensor) and x.device == self.device for x in values)
 
     def _can_lower(self, node: Node) -> bool:

@@ -15,7 +15,7 @@ _LONGEST_DEVICE_MESSAGE = 250
 
 
 class Verdicts:
-    """Some more results of a segment: whether all is well and, on the host, what to blame."""
+    """Some more results of a segment: whether all is well and perhaps what to blame."""
 
     def __init__(self, graph: HloGraph, device: torch.device) -> None:
         self._bounds = [bounds for _, bounds in graph.checks]
@@ -26,7 +26,7 @@ class Verdicts:
         passes = [_is_within(graph, index, bounds.valid) for index, bounds in graph.checks]
         self.values.append(functools.reduce(functools.partial(graph.apply, "and"), passes))
         self.layouts.append(Layout(torch.bool, (), (), device))
-        if device.type == "cpu":
+        if device.type == "cpu" or any(bounds.is_catchable for bounds in self._bounds):
             extremes = [
                 graph.reshape(_fold(graph, opcode, index), [1])
                 for index, _ in graph.checks
@@ -38,8 +38,8 @@ class Verdicts:
         self._message = textwrap.shorten(f"index out of range: {suspects}", _LONGEST_DEVICE_MESSAGE)
 
     def enforce(self, results: Sequence[Any]) -> None:
-        """Raises on the host. A GPU asserts, as under eager, so that nothing waits for it."""
-        if results[0].is_cuda:
+        """Raises where it knows what to blame. Otherwise the GPU asserts, and nothing waits."""
+        if len(results) == 1:
             torch._assert_async(results[0], self._message)
         elif not results[0]:
             for bounds, extremes in zip(self._bounds, results[1].view(-1, 2).tolist(), strict=True):

@@ -1,5 +1,6 @@
 """Arithmetic, comparisons, conversions and constants."""
 
+import functools
 import math
 from collections.abc import Callable
 from typing import Any
@@ -7,13 +8,13 @@ from typing import Any
 import torch
 
 from fusor import Shape, Value
-from fusor.torch._layout import TYPES, Layout
+from fusor.torch._layout import TYPES
 from fusor.torch._lowerings.graph import HloGraph, Unsupported, is_float, lowers, wide
 
 Operand = Value | float
 
 
-def _promoted(g: HloGraph, *operands: Operand, is_exact: bool = False) -> list[Value]:
+def promoted(g: HloGraph, *operands: Operand, is_exact: bool = False) -> list[Value]:
     """In the result's shape. Narrow floats are widened, unless that would change no result."""
     type, dims = g.result.shape
     as_they_are = is_exact and all(isinstance(x, Value) and x.shape.type == type for x in operands)
@@ -24,25 +25,26 @@ def _promoted(g: HloGraph, *operands: Operand, is_exact: bool = False) -> list[V
 
 def _rounded_and_promoted(g: HloGraph, *operands: Operand) -> list[Value]:
     """For the ops whose scalars eager rounds too."""
-    return _promoted(g, *(g.convert(x, g.result.shape.type) for x in operands))
+    return promoted(g, *(g.convert(x, g.result.shape.type) for x in operands))
 
 
-def _pointwise(names: str, compute: Callable[..., Value], is_exact: bool = False) -> None:
-    lowers(names)(lambda g, *operands: compute(g, *_promoted(g, *operands, is_exact=is_exact)))
+def pointwise(names: str, compute: Callable[..., Value], is_exact: bool = False) -> None:
+    lowers(names)(lambda g, *operands: compute(g, *promoted(g, *operands, is_exact=is_exact)))
 
 
 def _opcode(names: str, opcode: str, for_bools: str = "", is_exact: bool = False) -> None:
     def compute(g: HloGraph, *x: Value) -> Value:
         return g.apply(for_bools if for_bools and x[0].shape.type == "pred" else opcode, *x)
 
-    _pointwise(names, compute, is_exact)
+    pointwise(names, compute, is_exact)
 
 
-for _name in "abs acos acosh asin asinh atan2 atanh cosh erf log rsqrt sinh sqrt tan tanh".split():  # noqa: SIM905
+for _name in "acos acosh asin asinh atan2 atanh cosh erf log rsqrt sinh sqrt tan tanh".split():  # noqa: SIM905
     _opcode(_name, _name)
 for _name in ("and", "or", "xor"):
     _opcode(f"bitwise_{_name}.Tensor bitwise_{_name}.Scalar logical_{_name}", _name)
 _opcode("bitwise_not logical_not", "not")
+lowers("abs")(lambda g, x: g.apply("abs", g.convert(x, wide(x.shape.type))))
 _opcode("cos", "cosine")
 _opcode("exp", "exponential")
 _opcode("expm1", "exponential-minus-one")
@@ -53,13 +55,35 @@ _opcode("mul.Tensor mul.Scalar", "multiply", "and", is_exact=True)
 _opcode("neg", "negate", is_exact=True)
 _opcode("sigmoid", "logistic")
 _opcode("sin", "sine")
-_pointwise("div.Tensor div.Scalar", lambda g, x, y: x / y)
-_pointwise("atan", lambda g, x: g.apply("atan2", x, g.like(1, x.shape)))
-_pointwise("reciprocal", lambda g, x: 1 / x)
-_pointwise("exp2", lambda g, x: g.apply("power", g.like(2, x.shape), x))
-_pointwise("log2", lambda g, x: g.apply("log", x) / math.log(2))
-_pointwise("log10", lambda g, x: g.apply("log", x) / math.log(10))
-_pointwise("relu", lambda g, x: g.apply("maximum", x, g.like(0, x.shape)), is_exact=True)
+pointwise("div.Tensor div.Scalar", lambda g, x, y: x / y)
+pointwise("atan", lambda g, x: g.apply("atan2", x, g.like(1, x.shape)))
+pointwise("reciprocal", lambda g, x: 1 / x)
+pointwise("exp2", lambda g, x: g.apply("power", g.like(2, x.shape), x))
+pointwise("log2", lambda g, x: g.apply("log", x) / math.log(2))
+pointwise("log10", lambda g, x: g.apply("log", x) / math.log(10))
+pointwise("relu", lambda g, x: g.apply("maximum", x, g.like(0, x.shape)), is_exact=True)
+
+
+pointwise("ldexp.Tensor", lambda g, x, n: x * g.apply("power", g.like(2, n.shape), n))
+pointwise("hypot", lambda g, x, y: g.apply("abs", g.apply("complex", x, y)))
+
+
+def _skipping_nans(opcode: str, g: HloGraph, x: Value, y: Value) -> Value:
+    return g.apply(opcode, g.select(g.is_nan(x), y, x), g.select(g.is_nan(y), x, y))
+
+
+pointwise("fmax", functools.partial(_skipping_nans, "maximum"), is_exact=True)
+pointwise("fmin", functools.partial(_skipping_nans, "minimum"), is_exact=True)
+
+
+@lowers("round.decimals")
+def round_to_decimals(g: HloGraph, x: Value, *, decimals: int) -> Value:
+    if not is_float(x.shape.type):
+        raise Unsupported("it rounds integers")
+    (x,), power = promoted(g, x), 10.0 ** abs(decimals)
+    if decimals < 0:
+        return g.apply("round-nearest-even", x / power) * power
+    return g.apply("round-nearest-even", x * power) / power
 
 
 @lowers("sign")
@@ -77,22 +101,22 @@ def _truncated(g: HloGraph, x: Value) -> Value:
     return g.select(g.compare("LT", x, 0), _rounded(g, "ceil", x), _rounded(g, "floor", x))
 
 
-_pointwise("ceil", lambda g, x: _rounded(g, "ceil", x))
-_pointwise("floor", lambda g, x: _rounded(g, "floor", x))
-_pointwise("round", lambda g, x: _rounded(g, "round-nearest-even", x))
-_pointwise("trunc", _truncated)
+pointwise("ceil", lambda g, x: _rounded(g, "ceil", x))
+pointwise("floor", lambda g, x: _rounded(g, "floor", x))
+pointwise("round", lambda g, x: _rounded(g, "round-nearest-even", x))
+pointwise("trunc", _truncated)
 
 
 @lowers("add.Tensor add.Scalar")
 def add(g: HloGraph, x: Operand, y: Operand, alpha: float = 1) -> Value:
-    x, y = _promoted(g, x, y, is_exact=alpha == 1)
+    x, y = promoted(g, x, y, is_exact=alpha == 1)
     y = y if alpha == 1 else y * g.like(alpha, y.shape)
     return g.apply("or", x, y) if x.shape.type == "pred" else x + y
 
 
 @lowers("sub.Tensor sub.Scalar")
 def subtract(g: HloGraph, x: Operand, y: Operand, alpha: float = 1) -> Value:
-    x, y = _promoted(g, x, y, is_exact=alpha == 1)
+    x, y = promoted(g, x, y, is_exact=alpha == 1)
     return x - (y if alpha == 1 else y * g.like(alpha, y.shape))
 
 
@@ -118,7 +142,7 @@ def remainder(g: HloGraph, x: Operand, y: Operand) -> Value:
 @lowers("div.Tensor_mode div.Scalar_mode")
 def divide(g: HloGraph, x: Operand, y: Operand, *, rounding_mode: str | None) -> Value:
     by_array = isinstance(y, Value) and bool(y.shape.dims)
-    x, y = _promoted(g, x, y)
+    x, y = promoted(g, x, y)
     if rounding_mode is None:
         return x / y
     if rounding_mode == "trunc":  # Eager rounds a quotient of 16-bit arrays first.
@@ -133,7 +157,7 @@ def divide(g: HloGraph, x: Operand, y: Operand, *, rounding_mode: str | None) ->
 
 @lowers("pow.Tensor_Scalar pow.Tensor_Tensor pow.Scalar")
 def power(g: HloGraph, base: Operand, exponent: Operand) -> Value:
-    if not isinstance(exponent, Value) and exponent < 0 and not is_float(g.result.shape.type):
+    if isinstance(exponent, int) and exponent < 0 and g.result.shape.type[0] in "psu":
         raise Unsupported("it raises an integer to a negative power")
     x, y = _rounded_and_promoted(g, base, exponent)
     if not isinstance(exponent, Value) and exponent in (1, 2, 3):
@@ -160,13 +184,7 @@ def where(g: HloGraph, condition: Value, x: Value, y: Value) -> Value:
 
 def _comparison(direction: str) -> Callable[..., Value]:
     def compare(g: HloGraph, x: Value, y: Operand) -> Value:
-        stand_ins = [
-            torch.empty([0] * bool(each.dims), dtype=each.dtype, device="meta")
-            if isinstance(each, Layout)
-            else each
-            for each in g.layouts
-        ]
-        common = Shape(TYPES[torch.result_type(*stand_ins)], g.result.dims)
+        common = Shape(TYPES[torch.result_type(*g.stand_ins())], g.result.dims)
         return g.compare(direction, g.like(x, common), y)
 
     return compare
@@ -178,7 +196,7 @@ for _name in ("eq", "ne", "lt", "le", "gt", "ge"):
 
 @lowers("isnan")
 def is_nan(g: HloGraph, x: Value) -> Value:
-    return g.compare("NE", x, x)
+    return g.is_nan(x)
 
 
 @lowers("isinf")
@@ -209,7 +227,7 @@ def scalar(g: HloGraph, number: float, **_: Any) -> Value:
     return g.like(number, g.result.shape)
 
 
-@lowers("empty.memory_format empty_strided empty_permuted new_empty_strided")
+@lowers("empty.memory_format empty_strided empty_permuted new_empty_strided _efficientzerotensor")
 def empty(g: HloGraph, *_: Any, **__: Any) -> Value:
     return g.like(0, g.result.shape)
 

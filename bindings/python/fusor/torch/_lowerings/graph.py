@@ -4,6 +4,7 @@ A rule takes the builder and then the operator's arguments, with a value for eac
 return a wider type than the operator does.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
@@ -12,7 +13,8 @@ import torch
 
 from fusor import Builder, Shape, Value
 from fusor._shape import DTYPES
-from fusor.torch._bounds import Bounds
+from fusor.torch._bounds import Bounds, Requirement
+from fusor.torch._layout import Layout
 
 Rule = TypeVar("Rule", bound=Callable[..., Any])
 RULES: dict[Any, Callable[..., Any]] = {}
@@ -43,9 +45,18 @@ def is_float(type: str) -> bool:
     return "f" in type
 
 
+def is_complex(type: str) -> bool:
+    return type[0] == "c"
+
+
 def wide(type: str) -> str:
     """The type that PyTorch does arithmetic in."""
     return "f32" if type in ("f16", "bf16") else type
+
+
+def refuse_empty(*values: Value) -> None:
+    if any(0 in x.shape.dims for x in values):
+        raise Unsupported("it has an empty tensor")
 
 
 def axes(x: Value, dims: int | Sequence[int] | None) -> list[int]:
@@ -73,6 +84,15 @@ class HloGraph(Builder):
             self.limits[value] = self.limits[operands[0]]
         return value
 
+    def stand_ins(self) -> list[Any]:
+        """For the operator's arguments, as far as `torch.result_type` cares."""
+        return [
+            torch.empty([0] * bool(each.dims), dtype=each.dtype, device="meta")
+            if isinstance(each, Layout)
+            else each
+            for each in self.layouts
+        ]
+
     def literal(self, array: Any) -> Value:
         value = self.constant(array)
         if array.dtype.kind == "i":
@@ -85,6 +105,9 @@ class HloGraph(Builder):
         if not is_proven and 0 not in index.shape.dims:
             self.checks.append((self.convert(index, "s64"), bounds))
             self.limits[index] = bounds.valid.start, bounds.valid.stop - 1
+
+    def require(self, condition: Value, requirement: Requirement) -> None:
+        self.check(self.apply("not", condition), requirement)
 
     def convert(self, x: Value | float, type: str) -> Value:
         if not isinstance(x, Value):
@@ -137,6 +160,49 @@ class HloGraph(Builder):
     def select(self, condition: Value, x: Value, y: Value | float) -> Value:
         return self.apply("select", condition, x, self.like(y, x.shape))
 
+    def where(self, condition: Value, number: float, y: Value) -> Value:
+        return self.select(condition, self.like(number, y.shape), y)
+
+    def binary(self, opcode: str, x: Value, y: Value | float) -> Value:
+        return self.apply(opcode, x, self.like(y, x.shape))
+
+    def clamp(self, x: Value, low: Value | float, high: Value | float) -> Value:
+        return self.binary("minimum", self.binary("maximum", x, low), high)
+
+    def is_nan(self, x: Value) -> Value:
+        return self.compare("NE", x, x)
+
+    def conjugate(self, x: Value) -> Value:
+        if not is_complex(x.shape.type):
+            return x
+        return self.apply("complex", self.apply("real", x), -self.apply("imag", x))
+
+    def move(self, x: Value, source: int, target: int) -> Value:
+        """As `torch.movedim`."""
+        order = list(range(len(x.shape.dims)))
+        order.insert(target % len(order), order.pop(source))
+        return self.transpose(x, order)
+
+    def flatten(self, x: Value) -> Value:
+        return self.reshape(x, [math.prod(x.shape.dims)])
+
+    def take(self, x: Value, dim: int, index: Value) -> Value:
+        """As `torch.gather`, but it clamps. The other dimensions are the same in both."""
+        if 0 in x.shape.dims:
+            return self.like(0, Shape(x.shape.type, index.shape.dims))
+        others = [d for d in range(len(x.shape.dims)) if d != dim % len(x.shape.dims)]
+        return self.apply(
+            "gather",
+            x,
+            index,
+            collapsed_slice_dims=axes(x, dim),
+            start_index_map=axes(x, dim),
+            operand_batching_dims=others,
+            start_indices_batching_dims=others,
+            index_vector_dim=len(x.shape.dims),
+            slice_sizes=[1] * len(x.shape.dims),
+        )
+
     def slice(self, x: Value, dim: int, start: int, stop: int, step: int = 1) -> Value:
         ranges = [f"[0:{size}]" for size in x.shape.dims]
         ranges[dim] = f"[{start}:{stop}:{step}]"
@@ -157,3 +223,12 @@ class HloGraph(Builder):
     def reduce(self, opcode: str, x: Value, dims: Sequence[int]) -> Value:
         start = self.identity(opcode, x.shape.type)
         return self.apply("reduce", x, start, dimensions=list(dims), to_apply=opcode)
+
+    def running(self, opcode: str, x: Value, dim: int) -> Value:
+        """Each element folded with those before it."""
+        if math.prod(x.shape.dims) <= 1:
+            return x
+        sizes = [size if d in axes(x, dim) else 1 for d, size in enumerate(x.shape.dims)]
+        window = f"{{size={'x'.join(map(str, sizes))} pad={'x'.join(f'{n - 1}_0' for n in sizes)}}}"
+        start = self.identity(opcode, x.shape.type)
+        return self.apply("reduce-window", x, start, window=window, to_apply=opcode)

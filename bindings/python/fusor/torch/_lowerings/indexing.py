@@ -1,17 +1,19 @@
 """Reading and writing at positions that tensors give."""
 
+import copy
 import itertools
+import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy
 
 from fusor import Shape, Value
-from fusor.torch._bounds import Bounds
+from fusor.torch._bounds import Bounds, Requirement
 from fusor.torch._lowerings.graph import HloGraph, Unsupported, axes, lowers
 
 
-class _Positions:
+class Positions:
     """Index tensors for some dimensions of an array. A selection is [positions..., the rest...]."""
 
     def __init__(self, g: HloGraph, x: Value, indices: dict[int, Value]) -> None:
@@ -29,6 +31,12 @@ class _Positions:
             index = g.select(g.compare("LT", index, 0), index + x.shape.dims[d], index)
             columns.append(g.reshape(index, [*self.dims, 1]))
         self.starts = g.apply("concatenate", *columns, dimensions=[len(self.dims)])
+
+    def of(self, other: Value) -> "Positions":
+        """The same, in another array of that size."""
+        twin = copy.copy(self)
+        twin.x = other
+        return twin
 
     def order(self) -> list[int]:
         """Adjacent indices put their dimensions where they stood, as in NumPy."""
@@ -49,7 +57,7 @@ class _Positions:
             slice_sizes=sizes,
         )
 
-    def write(self, updates: Value, adds: bool) -> Value:
+    def write(self, updates: Value, opcode: str) -> Value:
         return self.g.apply(
             "scatter",
             self.x,
@@ -59,12 +67,12 @@ class _Positions:
             inserted_window_dims=self.indexed,
             scatter_dims_to_operand_dims=self.indexed,
             index_vector_dim=len(self.dims),
-            to_apply="add" if adds else "second",
+            to_apply=opcode,
         )
 
 
-def _listed(g: HloGraph, x: Value, indices: Sequence[Value | None]) -> _Positions:
-    return _Positions(g, x, {d: index for d, index in enumerate(indices) if index is not None})
+def _listed(g: HloGraph, x: Value, indices: Sequence[Value | None]) -> Positions:
+    return Positions(g, x, {d: index for d, index in enumerate(indices) if index is not None})
 
 
 def _check_each(g: HloGraph, op: str, x: Value, indices: Sequence[Value | None]) -> None:
@@ -100,70 +108,72 @@ def unchecked_index_put(
     positions = _listed(g, x, indices)
     dims, order = [*positions.dims, *positions.rest], positions.order()
     values = g.reshape(values, values.shape.dims[max(len(values.shape.dims) - len(dims), 0) :])
-    return positions.write(
-        g.untranspose(g.expand(values, [dims[d] for d in order]), order), accumulate
+    values = g.untranspose(g.expand(values, [dims[d] for d in order]), order)
+    return positions.write(values, "add" if accumulate else "second")
+
+
+def _put_under_mask(
+    g: HloGraph, x: Value, first: int, mask: Value, values: Value, accumulate: bool = False
+) -> Value:
+    dims, end = x.shape.dims, first + len(mask.shape.dims)
+    if dims[first:end] != mask.shape.dims or 0 in (*dims, *values.shape.dims):
+        raise Unsupported("its mask does not fit, or it has an empty tensor")
+    rank = len(dims) - (end - first) + 1
+    values = g.reshape(values, ((1,) * rank + values.shape.dims)[-rank:])
+    count = values.shape.dims[first]
+    merged = [*dims[:first], math.prod(mask.shape.dims), *dims[end:]]
+    if count > 1:
+        ranks = g.running("add", g.convert(g.flatten(mask), "s64"), 0)
+        fits = Requirement(
+            "index_put", complaint=f"the mask must choose {count} places", is_catchable=True
+        )
+        g.require(g.compare("EQ", g.slice(ranks, 0, merged[first] - 1, merged[first]), count), fits)
+        values = unchecked_index(g, values, [None] * first + [g.binary("maximum", ranks - 1, 0)])
+    values = g.reshape(g.like(values, Shape(x.shape.type, tuple(merged))), dims)
+    return g.select(
+        g.spread(mask, dims, range(first, end)), x + values if accumulate else values, x
     )
 
 
 @lowers("index_put")
 def index_put(g: HloGraph, x: Value, indices: Sequence[Value | None], *rest: Any) -> Value:
+    given = [(d, index) for d, index in enumerate(indices) if index is not None]
+    if len(given) == 1 and given[0][1].shape.type == "pred":
+        return _put_under_mask(g, x, *given[0], *rest)
     _check_each(g, "index_put", x, indices)
     return unchecked_index_put(g, x, indices, *rest)
 
 
-def _check_along(g: HloGraph, op: str, x: Value, dim: int, chosen: Value) -> None:
+def check_along(g: HloGraph, op: str, x: Value, dim: int, chosen: Value) -> None:
     g.check(chosen, Bounds(op, x.shape.dims[dim] if x.shape.dims else 1))
 
 
 @lowers("index_select")
 def index_select(g: HloGraph, x: Value, dim: int, chosen: Value) -> Value:
-    _check_along(g, "index_select", x, dim, chosen)
-    indices = [chosen if d in axes(x, dim) else None for d in range(len(x.shape.dims))]
-    return g.reshape(unchecked_index(g, x, indices), g.result.dims)
+    check_along(g, "index_select", x, dim, chosen)
+    x = g.reshape(x, x.shape.dims or [1])
+    return g.reshape(unchecked_index(g, x, [None] * axes(x, dim)[0] + [chosen]), g.result.dims)
 
 
 @lowers("embedding")
 def embedding(g: HloGraph, table: Value, rows: Value, *_: Any) -> Value:
-    _check_along(g, "embedding", table, 0, rows)
+    check_along(g, "embedding", table, 0, rows)
     return unchecked_index(g, table, [rows])
 
 
-def _along(g: HloGraph, op: str, x: Value, dim: int, chosen: Value) -> _Positions:
-    dims, along = chosen.shape.dims, axes(x, dim)
+def along(g: HloGraph, op: str, x: Value, dim: int, chosen: Value) -> Positions:
+    """A scalar counts as a vector."""
+    x, chosen = (g.reshape(each, each.shape.dims or [1]) for each in (x, chosen))
+    dims = chosen.shape.dims
     if len(dims) != len(x.shape.dims):
         raise Unsupported("its index has another rank")
-    _check_along(g, op, x, dim, chosen)
-    return _Positions(
-        g, x, {d: chosen if d in along else g.iota(dims, d) for d in range(len(dims))}
-    )
+    check_along(g, op, x, dim, chosen)
+    indices = {d: chosen if d in axes(x, dim) else g.iota(dims, d) for d in range(len(dims))}
+    return Positions(g, x, indices)
 
 
 @lowers("gather")
 def gather(g: HloGraph, x: Value, dim: int, chosen: Value, **_: Any) -> Value:
-    return _along(g, "gather", x, dim, chosen).read()
-
-
-@lowers("scatter.value")
-def scatter_number(g: HloGraph, x: Value, dim: int, chosen: Value, number: float) -> Value:
-    dims = list(x.shape.dims)
-    if dims and chosen.shape.dims == (*dims[: axes(x, dim)[0]], 1, *dims[axes(x, dim)[0] + 1 :]):
-        # One in each row, as in a loss's gradient, is a comparison and fuses.
-        _check_along(g, "scatter", x, dim, chosen)
-        is_chosen = g.compare("EQ", g.iota(dims, axes(x, dim)[0]), chosen)
-        return g.select(is_chosen, g.like(number, x.shape), x)
-    return scatter(g, x, dim, chosen, g.like(number, Shape(x.shape.type, chosen.shape.dims)))
-
-
-@lowers("scatter.src")
-def scatter(
-    g: HloGraph, x: Value, dim: int, chosen: Value, source: Value, adds: bool = False
-) -> Value:
-    positions = _along(g, "scatter_add" if adds else "scatter", x, dim, chosen)
-    for d, size in enumerate(chosen.shape.dims):
-        source = g.slice(source, d, 0, size)
-    return positions.write(source, adds)
-
-
-@lowers("scatter_add")
-def scatter_add(g: HloGraph, x: Value, dim: int, chosen: Value, source: Value) -> Value:
-    return scatter(g, x, dim, chosen, source, adds=True)
+    if 0 in chosen.shape.dims:
+        return g.like(0, g.result.shape)
+    return g.reshape(along(g, "gather", x, dim, chosen).read(), g.result.dims)

@@ -1,14 +1,12 @@
-"""Products, convolutions, batch norms and pools, through the named ops."""
+"""Products, convolutions, and batch norms, through the named ops."""
 
 from collections.abc import Sequence
-from functools import partial
 from typing import Any
 
 from fusor import Shape, Value
 from fusor.torch._compile import settings
 from fusor.torch._layout import Layout
-from fusor.torch._lowerings.graph import HloGraph, Unsupported, lowers, wide
-from fusor.torch._lowerings.resampling import adaptive_pool, adaptive_pool_gradient
+from fusor.torch._lowerings.graph import HloGraph, lowers, wide
 
 Sizes = Sequence[int]
 
@@ -21,38 +19,55 @@ def _channel_sums(g: HloGraph, x: Value) -> Value:
     return g.reduce("add", g.convert(x, wide(x.shape.type)), [0, *range(2, len(x.shape.dims))])
 
 
-def _each(sizes: Sizes, count: int) -> list[int]:
+def each_of(sizes: Sizes, count: int) -> list[int]:
     return list(sizes) * count if len(sizes) == 1 else list(sizes)
+
+
+def _contract(
+    g: HloGraph, a: Value, b: Value, type: str, left: Sizes, right: Sizes, batch: Sizes = ()
+) -> Value:
+    return g.apply(
+        "dot",
+        a,
+        b,
+        shape=Shape(type, g.result.dims),
+        lhs_batch_dims=batch,
+        rhs_batch_dims=batch,
+        lhs_contracting_dims=left,
+        rhs_contracting_dims=right,
+        operand_precision=["default" if settings().matmul_tf32 else "highest"] * 2,
+    )
 
 
 @lowers("mm bmm")
 def matmul(g: HloGraph, a: Value, b: Value, type: str = "") -> Value:
     batch = range(len(a.shape.dims) - 2)
-    return g.apply(
-        "dot",
-        a,
-        b,
-        shape=Shape(type or a.shape.type, g.result.dims),
-        lhs_batch_dims=batch,
-        rhs_batch_dims=batch,
-        lhs_contracting_dims=[len(batch) + 1],
-        rhs_contracting_dims=[len(batch)],
-        operand_precision=["default" if settings().matmul_tf32 else "highest"] * 2,
-    )
+    return _contract(g, a, b, type or a.shape.type, [len(batch) + 1], [len(batch)], batch)
 
 
-@lowers("addmm baddbmm")
-def add_matmul(
-    g: HloGraph, bias: Value, a: Value, b: Value, *, beta: float = 1, alpha: float = 1
-) -> Value:
+def _blend(g: HloGraph, bias: Value, product: Value, beta: float = 1, alpha: float = 1) -> Value:
     """Only the sum is rounded. A term with a factor of 0 is not read, so its NaNs do not show."""
 
     def scaled(x: Value, factor: float) -> Value:
         return x if factor == 1 else x * g.like(factor, x.shape)
 
-    product = matmul(g, a, b, wide(a.shape.type))
     product = g.like(0, product.shape) if alpha == 0 else scaled(product, alpha)
     return product if beta == 0 else product + scaled(g.like(bias, product.shape), beta)
+
+
+@lowers("addmm baddbmm")
+def add_matmul(g: HloGraph, bias: Value, a: Value, b: Value, **factors: float) -> Value:
+    return _blend(g, bias, matmul(g, a, b, wide(a.shape.type)), **factors)
+
+
+@lowers("addmv")
+def add_matrix_vector(g: HloGraph, bias: Value, a: Value, v: Value, **factors: float) -> Value:
+    return _blend(g, bias, _contract(g, a, v, wide(a.shape.type), [1], [0]), **factors)
+
+
+@lowers("addbmm")
+def add_summed_matmuls(g: HloGraph, bias: Value, a: Value, b: Value, **factors: float) -> Value:
+    return _blend(g, bias, _contract(g, a, b, wide(a.shape.type), [0, 2], [0, 1]), **factors)
 
 
 def _convolver(
@@ -61,9 +76,9 @@ def _convolver(
     count = len(x.shape.dims) - 2
     options = {
         "layout": "NCHW",
-        "stride": _each(stride, count),
-        "padding": _each(padding, count),
-        "dilation": _each(dilation, count),
+        "stride": each_of(stride, count),
+        "padding": each_of(padding, count),
+        "dilation": each_of(dilation, count),
         "groups": groups,
         "full_precision": g.layouts[0].shape.type == "f32" and not settings().convolution_tf32,
     }
@@ -76,6 +91,14 @@ def _rounds_before_bias(x: Layout, weight: Layout, transposed: bool, groups: int
     return x.device.type == "cuda" and (
         not is_depthwise or x.is_channels_last or weight.is_channels_last
     )
+
+
+def _extended(g: HloGraph, x: Value, stride: Sizes, output_padding: Sizes) -> Value:
+    """With dilation, the output's padding may have room for more windows. They get zeros."""
+    count = len(x.shape.dims) - 2
+    pairs = zip(each_of(output_padding, count), each_of(stride, count), strict=True)
+    edges: dict[int, Sizes] = {d: (0, extra // step) for d, (extra, step) in enumerate(pairs, 2)}
+    return g.pad(x, 0, edges) if any(after for _, after in edges.values()) else x
 
 
 @lowers("convolution")
@@ -94,11 +117,11 @@ def convolution(
     if bias is not None and not _rounds_before_bias(g.layouts[0], g.layouts[1], transposed, groups):
         x, weight = (g.convert(each, wide(each.shape.type)) for each in (x, weight))
     call = _convolver(g, x, stride, padding, dilation, groups)
-    y: Value = (
-        call("convolution_data_grad", x, weight, input_size=g.result.dims[2:])
-        if transposed
-        else call("convolution", x, weight)
-    )
+    if transposed:
+        x = _extended(g, x, stride, output_padding)
+        y: Value = call("convolution_data_grad", x, weight, input_size=g.result.dims[2:])
+    else:
+        y = call("convolution", x, weight)
     return y if bias is None else y + _per_channel(g, bias, y)
 
 
@@ -119,7 +142,9 @@ def convolution_backward(
 ) -> list[Value]:
     call = _convolver(g, x, stride, padding, dilation, groups)
     if transposed:
-        dx, images = call("convolution", dy, weight), (dy, x)
+        dx, images = call("convolution", dy, weight), (dy, _extended(g, x, stride, output_padding))
+        for d, size in enumerate(x.shape.dims):
+            dx = dx if dx.shape.dims[d] == size else g.slice(dx, d, 0, size)
     else:
         dx, images = call("convolution_data_grad", dy, weight, input_size=x.shape.dims[2:]), (x, dy)
     return [
@@ -212,103 +237,3 @@ def batch_norm_backward(
         _channel_sums(g, dy * (x - _per_channel(g, mean, x))) * inverse_deviation,
         _channel_sums(g, dy),
     ]
-
-
-def _pool(
-    g: HloGraph,
-    arrays: Sequence[Value],
-    count: int,
-    window: Sizes,
-    stride: Sizes,
-    padding: Sizes,
-    **options: Any,
-) -> Value:
-    """The pool of one array, or its gradient for two. They may lack a batch dimension."""
-    is_batch = len(arrays[0].shape.dims) == count + 2
-    result: Value = g.op(
-        "pool" if len(arrays) == 1 else "pool_grad",
-        *(x if is_batch else g.reshape(x, [1, *x.shape.dims]) for x in arrays),
-        layout="NCHW",
-        window=_each(window, count),
-        stride=_each(stride or window, count),
-        padding=_each(padding, count),
-        **options,
-    )
-    return result if is_batch else g.reshape(result, result.shape.dims[1:])
-
-
-@lowers("max_pool2d_with_indices")
-def max_pool(
-    g: HloGraph,
-    x: Value,
-    window: Sizes,
-    stride: Sizes = (),
-    padding: Sizes = (0,),
-    dilation: Sizes = (1,),
-    ceil_mode: bool = False,
-) -> list[Value]:
-    if 1 in g.used or set(dilation) != {1}:
-        raise Unsupported("it is dilated, or its indices are read")
-    return [_pool(g, [x], 2, window, stride, padding, mode="max", ceil_mode=ceil_mode)]
-
-
-@lowers("max_pool2d_with_indices_backward")
-def max_pool_backward(
-    g: HloGraph,
-    dy: Value,
-    x: Value,
-    window: Sizes,
-    stride: Sizes,
-    padding: Sizes,
-    dilation: Sizes,
-    ceil_mode: bool,
-    indices: Value | None,
-) -> Value:
-    if indices is not None:
-        raise Unsupported("it is dilated, or is given its indices")
-    return _pool(g, [x, dy], 2, window, stride, padding, mode="max", ceil_mode=ceil_mode)
-
-
-def _average(
-    g: HloGraph,
-    arrays: Sequence[Value],
-    count: int,
-    window: Sizes,
-    stride: Sizes = (),
-    padding: Sizes = (0,),
-    ceil_mode: bool = False,
-    count_padding: bool = True,
-    divisor: int | None = None,
-) -> Value:
-    if divisor is not None:
-        raise Unsupported("it overrides the divisor")
-    options = {"mode": "average", "ceil_mode": ceil_mode, "count_padding": count_padding}
-    return _pool(g, arrays, count, window, stride, padding, **options)
-
-
-for _count in (2, 3):
-    lowers(f"avg_pool{_count}d")(lambda g, x, *rest, n=_count: _average(g, [x], n, *rest))
-    lowers(f"avg_pool{_count}d_backward")(
-        lambda g, dy, x, *rest, n=_count: _average(g, [x, dy], n, *rest)
-    )
-
-
-def _even_window(x: Value, pooled: Sizes, count: int) -> list[int] | None:
-    pairs = list(zip(x.shape.dims[-count:], pooled[-count:], strict=True))
-    is_even = all(parts and size % parts == 0 for size, parts in pairs)
-    return [size // parts for size, parts in pairs] if is_even else None
-
-
-def _adaptive_average(count: int, g: HloGraph, x: Value, size: Sizes) -> Value:
-    window = _even_window(x, size, count)
-    return _average(g, [x], count, window) if window else adaptive_pool(g, x, count)
-
-
-def _adaptive_average_backward(count: int, g: HloGraph, dy: Value, x: Value) -> Value:
-    window = _even_window(x, dy.shape.dims, count)
-    return _average(g, [x, dy], count, window) if window else adaptive_pool_gradient(g, dy, count)
-
-
-for _count in (2, 3):
-    lowers(f"_adaptive_avg_pool{_count}d")(partial(_adaptive_average, _count))
-    lowers(f"_adaptive_avg_pool{_count}d_backward")(partial(_adaptive_average_backward, _count))

@@ -6,8 +6,9 @@ from dataclasses import replace
 from typing import Any
 
 from fusor import Shape, Value
-from fusor.torch._layout import Layout
-from fusor.torch._lowerings.graph import HloGraph, Unsupported, axes, lowers
+from fusor.torch._layout import Layout, extent
+from fusor.torch._lowerings.graph import HloGraph, Unsupported, axes, lowers, refuse_empty
+from fusor.torch._lowerings.indexing import Positions
 
 
 @lowers("view _unsafe_view squeeze squeeze.dim squeeze.dims unsqueeze")
@@ -109,17 +110,36 @@ def pad(g: HloGraph, x: Value, sizes: Sequence[int], value: float = 0) -> Value:
     return g.pad(x, value, {last - i // 2: sizes[i : i + 2] for i in range(0, len(sizes), 2)})
 
 
-def _reread(g: HloGraph, x: Value, stored: Layout, read: Layout) -> Value:
-    """The memory that holds `x`, seen in another layout."""
-    if not (stored.is_dense and read.is_dense and stored.offset == read.offset):
-        raise Unsupported("its strides skip or repeat elements")
-    in_memory = g.reshape(g.transpose(x, stored.order), [read.dims[d] for d in read.order])
-    return g.untranspose(in_memory, read.order)
+def _is_same_memory(stored: Layout, read: Layout) -> bool:
+    is_same_size = math.prod(stored.dims) == math.prod(read.dims)
+    return stored.is_dense and read.is_dense and stored.offset == read.offset and is_same_size
+
+
+def _in_memory(g: HloGraph, x: Value, layout: Layout) -> Value:
+    return g.flatten(g.transpose(x, layout.order))
+
+
+def _from_memory(g: HloGraph, memory: Value, layout: Layout) -> Value:
+    return g.untranspose(g.reshape(memory, [layout.dims[d] for d in layout.order]), layout.order)
+
+
+def _addresses(g: HloGraph, stored: Layout, view: Layout) -> Value:
+    start = view.offset - stored.offset
+    if not stored.is_dense or not 0 <= start <= math.prod(stored.dims) - extent(
+        view.dims, view.strides
+    ):
+        raise Unsupported("it reaches memory outside its tensor")
+    steps = (g.iota(view.dims, d) * stride for d, stride in enumerate(view.strides))
+    return g.flatten(sum(steps, g.like(start, Shape("s64", view.dims))))
 
 
 @lowers("as_strided")
 def as_strided(g: HloGraph, x: Value, *_: Any) -> Value:
-    return _reread(g, x, g.layouts[0], g.result)
+    refuse_empty(x)
+    memory = _in_memory(g, x, g.layouts[0])
+    if _is_same_memory(g.layouts[0], g.result):
+        return _from_memory(g, memory, g.result)
+    return g.reshape(g.take(memory, 0, _addresses(g, g.layouts[0], g.result)), g.result.dims)
 
 
 @lowers("as_strided_scatter")
@@ -133,4 +153,22 @@ def as_strided_scatter(
 ) -> Value:
     whole = g.layouts[0]
     written = replace(whole, dims=tuple(dims), strides=tuple(strides))
-    return _reread(g, part, written if offset is None else replace(written, offset=offset), whole)
+    written = written if offset is None else replace(written, offset=offset)
+    if _is_same_memory(whole, written):
+        return _from_memory(g, _in_memory(g, part, written), whole)
+    at = Positions(g, _in_memory(g, x, whole), {0: _addresses(g, whole, written)})
+    return _from_memory(g, at.write(g.flatten(part), "second"), whole)
+
+
+@lowers("diagonal_scatter")
+def diagonal_scatter(
+    g: HloGraph, x: Value, part: Value, offset: int = 0, rows: int = 0, columns: int = 1
+) -> Value:
+    if 0 in part.shape.dims:
+        return x
+    dims, (rows,), (columns,) = x.shape.dims, axes(x, rows), axes(x, columns)
+    along = rows if offset >= 0 else columns
+    part = g.pad(part, 0, {len(dims) - 2: (0, dims[along] - part.shape.dims[-1])})
+    part = g.spread(part, dims, [*(d for d in range(len(dims)) if d not in (rows, columns)), along])
+    is_on = g.compare("EQ", g.iota(dims, columns) - g.iota(dims, rows), offset)
+    return g.select(is_on, g.convert(part, x.shape.type), x)

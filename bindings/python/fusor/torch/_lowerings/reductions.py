@@ -1,11 +1,12 @@
 """Sums, extremes and statistics."""
 
+import functools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from fusor import Value
-from fusor.torch._lowerings.graph import HloGraph, Unsupported, axes, is_float, lowers, wide
+from fusor.torch._lowerings.graph import HloGraph, axes, is_complex, lowers, wide
 
 Dims = int | Sequence[int] | None
 
@@ -50,7 +51,9 @@ def _moments(g: HloGraph, x: Value, dim: Dims, correction: float | None) -> tupl
     average = g.reduce("add", x, dims) / _count(x, dims)
     centered = x - _spread_back(g, average, x, dims)
     freedom = max(_count(x, dims) - (1 if correction is None else correction), 0)
-    return g.reduce("add", centered * centered, dims) / freedom, average
+    squares = centered * g.conjugate(centered)
+    squares = g.apply("real", squares) if is_complex(x.shape.type) else squares
+    return g.reduce("add", squares, dims) / freedom, average
 
 
 @lowers("var.correction prims::var")
@@ -93,33 +96,39 @@ for _name, _opcode in (("max", "maximum"), ("min", "minimum")):
     )
 
 
-@lowers("topk")
-def top_k(
-    g: HloGraph, x: Value, k: int, dim: int = -1, largest: bool = True, *_: Any, **__: Any
-) -> list[Value]:
-    if not x.shape.dims or 0 in g.result[0].dims:
-        raise Unsupported("it has a scalar or an empty tensor")
-    (along,), keys = axes(x, dim), x
-    order = [*(d for d in range(len(x.shape.dims)) if d != along), along]
-    if is_float(x.shape.type):  # In PyTorch every NaN is the greatest.
-        keys = g.select(g.compare("EQ", x, x), x, math.nan)
-    values, positions = g.hlo("topk", g.transpose(keys, order), k=k, largest=largest)
-    positions = g.convert(g.untranspose(positions, order), "s64")
-    g.limits[positions] = 0, x.shape.dims[along] - 1
-    return [g.untranspose(values, order), positions]
-
-
 def _running(g: HloGraph, opcode: str, x: Value, dim: int) -> Value:
     type = g.result.shape.type
-    x = g.convert(g.convert(x, type), wide(type))
-    if math.prod(x.shape.dims) <= 1:
-        return x
-    sizes = [size if d in axes(x, dim) else 1 for d, size in enumerate(x.shape.dims)]
-    window = f"{{size={'x'.join(map(str, sizes))} pad={'x'.join(f'{n - 1}_0' for n in sizes)}}}"
-    return g.apply(
-        "reduce-window", x, g.identity(opcode, x.shape.type), window=window, to_apply=opcode
-    )
+    return g.running(opcode, g.convert(g.convert(x, type), wide(type)), dim)
 
 
 lowers("cumsum")(lambda g, x, dim, **_: _running(g, "add", x, dim))
 lowers("cumprod")(lambda g, x, dim, **_: _running(g, "multiply", x, dim))
+
+
+def _running_extreme(opcode: str, g: HloGraph, x: Value, dim: int) -> list[Value]:
+    """With the last position that holds it."""
+    if not x.shape.dims:
+        return [x, g.convert(0, "s64")]
+    best = g.running(opcode, x, dim)
+    is_best = g.apply("or", g.compare("EQ", x, best), g.is_nan(x))
+    positions = g.select(is_best, g.iota(x.shape.dims, axes(x, dim)[0]), 0)
+    return [best, g.running("maximum", positions, dim)]
+
+
+lowers("cummax")(functools.partial(_running_extreme, "maximum"))
+lowers("cummin")(functools.partial(_running_extreme, "minimum"))
+
+
+@lowers("logcumsumexp")
+def running_log_sum_exp(g: HloGraph, x: Value, dim: int) -> Value:
+    """Each step doubles how far back an element reaches. It stands for sums * exp(peaks)."""
+    peaks, reach = g.convert(x, wide(x.shape.type)), 1
+    sums = g.like(1, peaks.shape)
+    while x.shape.dims and reach < x.shape.dims[dim]:
+        edges: dict[int, Sequence[int]] = {axes(x, dim)[0]: (reach, -reach)}
+        earlier, earlier_sums = g.pad(peaks, -math.inf, edges), g.pad(sums, 0, edges)
+        gap = g.where(g.compare("EQ", peaks, earlier), 0, g.apply("abs", peaks - earlier))
+        share, leads = g.apply("exponential", -gap), g.compare("GT", peaks, earlier)
+        sums = g.select(leads, sums + earlier_sums * share, sums * share + earlier_sums)
+        peaks, reach = g.apply("maximum", peaks, earlier), 2 * reach
+    return peaks + g.apply("log", sums)

@@ -13,7 +13,7 @@ from fusor.torch._resize import taps_of_resize
 from fusor.torch._taps import Taps, adaptive_average, reflection
 
 
-def _take(g: HloGraph, x: Value, dim: int, positions: Any) -> Value:
+def take_along(g: HloGraph, x: Value, dim: int, positions: Any) -> Value:
     dims = x.shape.dims
     if numpy.array_equal(positions, range(dims[dim])):
         return x
@@ -31,7 +31,7 @@ def _take(g: HloGraph, x: Value, dim: int, positions: Any) -> Value:
 
 def _along(g: HloGraph, x: Value, dim: int, taps: Taps) -> Value:
     positions, count = taps.positions.reshape(-1), taps.positions.shape[1]
-    terms = _take(g, x, dim, positions)
+    terms = take_along(g, x, dim, positions)
     dims = terms.shape.dims
     is_weighted = (taps.weights != 1).any()
     if is_weighted or count > 1:
@@ -49,7 +49,7 @@ def _along(g: HloGraph, x: Value, dim: int, taps: Taps) -> Value:
     return g.apply("reduce-window", terms, zero, window=window, to_apply="add")
 
 
-def _resample(g: HloGraph, x: Value, axes: dict[int, Taps]) -> Value:
+def resample(g: HloGraph, x: Value, axes: dict[int, Taps]) -> Value:
     """The last axis is the costly one, so it comes when the array is at its smallest."""
     grows = math.prod(g.result.dims) > math.prod(x.shape.dims)
     for dim in sorted(axes, reverse=grows):
@@ -65,7 +65,7 @@ def _refuse_empty(g: HloGraph, x: Value) -> None:
 @lowers("fusor::resize")
 def resize(g: HloGraph, x: Value, *arguments: Any) -> Value:
     _refuse_empty(g, x)
-    return _resample(g, x, taps_of_resize(g.layouts[0], *arguments))
+    return resample(g, x, taps_of_resize(g.layouts[0], *arguments))
 
 
 def _averages(large: Sequence[int], small: Sequence[int], count: int) -> dict[int, Taps]:
@@ -78,12 +78,12 @@ def _transposed(axes: dict[int, Taps]) -> dict[int, Taps]:
 
 def adaptive_pool(g: HloGraph, x: Value, count: int) -> Value:
     _refuse_empty(g, x)
-    return _resample(g, x, _averages(x.shape.dims, g.result.dims, count))
+    return resample(g, x, _averages(x.shape.dims, g.result.dims, count))
 
 
 def adaptive_pool_gradient(g: HloGraph, dy: Value, count: int) -> Value:
     _refuse_empty(g, dy)
-    return _resample(g, dy, _transposed(_averages(g.result.dims, dy.shape.dims, count)))
+    return resample(g, dy, _transposed(_averages(g.result.dims, dy.shape.dims, count)))
 
 
 def _edges(x: Value, sizes: Sequence[int]) -> dict[int, Sequence[int]]:
@@ -97,13 +97,13 @@ def _reflections(x: Value, sizes: Sequence[int]) -> dict[int, Taps]:
 @lowers("reflection_pad1d reflection_pad2d reflection_pad3d")
 def reflection_pad(g: HloGraph, x: Value, sizes: Sequence[int]) -> Value:
     _refuse_empty(g, x)
-    return _resample(g, x, _reflections(x, sizes))
+    return resample(g, x, _reflections(x, sizes))
 
 
 @lowers("reflection_pad1d_backward reflection_pad2d_backward reflection_pad3d_backward")
 def reflection_pad_backward(g: HloGraph, dy: Value, x: Value, sizes: Sequence[int]) -> Value:
     _refuse_empty(g, dy)
-    return _resample(g, dy, _transposed(_reflections(x, sizes)))
+    return resample(g, dy, _transposed(_reflections(x, sizes)))
 
 
 @lowers("replication_pad1d replication_pad2d replication_pad3d")
@@ -111,7 +111,7 @@ def replication_pad(g: HloGraph, x: Value, sizes: Sequence[int]) -> Value:
     _refuse_empty(g, x)
     for dim, (before, after) in _edges(x, sizes).items():
         size = x.shape.dims[dim]
-        x = _take(g, x, dim, numpy.arange(-before, size + after).clip(0, size - 1))
+        x = take_along(g, x, dim, numpy.arange(-before, size + after).clip(0, size - 1))
     return x
 
 

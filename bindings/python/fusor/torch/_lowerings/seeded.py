@@ -6,7 +6,7 @@ from typing import Any
 
 from fusor import Shape, Value
 from fusor.torch import _own_ops  # noqa: F401
-from fusor.torch._bounds import Chances
+from fusor.torch._bounds import Requirement
 from fusor.torch._compile import settings
 from fusor.torch._lowerings.graph import HloGraph, lowers, wide
 
@@ -28,6 +28,7 @@ def _attend(
     dropout: float,
     is_causal: bool,
     scale: float | None,
+    _dnn: str,
     **more: Any,
 ) -> Any:
     biases = [g.reshape(bias, (1, 1, 1, 1, *bias.shape.dims)[-4:])] if bias else []
@@ -94,7 +95,9 @@ def random(g: HloGraph, seeds: Value, index: int, *arguments: Any) -> Value:
     if chances:
         chances = g.convert(chances, wide(chances.shape.type))
         is_valid = g.apply("and", g.compare("GE", chances, 0), g.compare("LE", chances, 1))
-        g.check(g.apply("not", is_valid), Chances("bernoulli", 1))
+        g.require(
+            is_valid, Requirement("bernoulli", complaint="a probability is not between 0 and 1")
+        )
         fractions = g.reshape(_fractions(g, bits, chances.shape.type), dims)
         return g.compare("LT", fractions, chances)
     if distribution == "normal":
