@@ -5,6 +5,7 @@
 #include "compiler/steps.h"
 #include "compiler/thunks/signature.h"
 #include "compiler/thunks/thunk_emitter.h"
+#include "compiler/work.h"
 #include "support/status.h"
 
 namespace fusor {
@@ -58,6 +59,7 @@ absl::StatusOr<proto::Executable> Compile(Module& module, const CompileOptions& 
   ASSIGN_OR_RETURN(proto::Executable program,
                    Link(module, std::move(steps), options.device.arch, tuner));
   signature.WriteTo(program);
+  CountWork(module, program);
   return program;
 }
 

@@ -1,6 +1,8 @@
 #include "compiler/jit.h"
 
+#include "absl/cleanup/cleanup.h"
 #include "compiler/cache/digest.h"
+#include "compiler/cache/step_cache.h"
 #include "compiler/cache/stored_executable.h"
 #include "compiler/compiler.h"
 #include "compiler/tuning/autotuner.h"
@@ -11,13 +13,9 @@
 namespace fusor {
 namespace {
 
-absl::StatusOr<proto::Executable> CompileAfresh(Device& device, Module& module,
-                                                CompileOptions options,
-                                                const AutotuneOptions& autotune) {
-  options.fuses_epilogues = autotune.is_on();
-  if (options.device.is_host()) return Compile(module, options);
-  Autotuner tuner(device, autotune.candidates, autotune.log);
-  return Compile(module, options, tuner);
+std::unique_ptr<Tuner> TunerFor(Device& device, const AutotuneOptions& autotune) {
+  if (device.description().is_host()) return std::make_unique<Tuner>();
+  return std::make_unique<Autotuner>(device, autotune.candidates, autotune.log);
 }
 
 absl::StatusOr<proto::Executable> ReadEntry(const DiskCache& cache, std::string_view key,
@@ -28,22 +26,27 @@ absl::StatusOr<proto::Executable> ReadEntry(const DiskCache& cache, std::string_
 
 }  // namespace
 
-absl::StatusOr<proto::Executable> CompileFor(Device& device, Module& module,
-                                             const CompileOptions& options,
+absl::StatusOr<proto::Executable> CompileFor(Device& device, Module& module, CompileOptions options,
                                              const AutotuneOptions& autotune) {
+  options.fuses_epilogues = autotune.is_on();
+  const std::unique_ptr<Tuner> tuner = TunerFor(device, autotune);
   const proto::HloModuleProto source = ToProto(module);
   if (autotune.cache_directory.empty() || source.ByteSizeLong() > INT32_MAX)
-    return CompileAfresh(device, module, options, autotune);
+    return Compile(module, options, *tuner);
 
   // The libraries' versions are in the entry, since only it can tell which of them matter.
-  const std::string key = absl::StrCat(
-      BuildId(), " ", options.device.name, " ", options.device.multiprocessors, " ", options.dnn,
-      " ", options.allow_tf32, " ", autotune.candidates, " ", source.SerializeAsString());
+  const std::string context =
+      absl::StrCat(BuildId(), " ", options.device.name, " ", options.device.multiprocessors, " ",
+                   options.dnn, " ", options.allow_tf32, " ", autotune.candidates, " ");
+  const std::string key = context + source.SerializeAsString();
   const DiskCache cache(ExpandHome(autotune.cache_directory), autotune.cache_bytes);
-  if (autotune.log == nullptr && options.dump_directory.empty()) {
+  const bool reads = autotune.log == nullptr && options.dump_directory.empty();
+  if (reads) {
     if (auto cached = ReadEntry(cache, key, options); cached.ok()) return cached;
   }
-  ASSIGN_OR_RETURN(proto::Executable program, CompileAfresh(device, module, options, autotune));
+  const absl::Cleanup trim = [&] { cache.Trim(); };
+  CachingTuner caching(*tuner, cache, options, context, reads);
+  ASSIGN_OR_RETURN(proto::Executable program, Compile(module, options, caching));
   if (const auto entry = Pack(Store(program, options)); entry.ok()) cache.Write(key, *entry);
   return program;
 }

@@ -16,7 +16,7 @@ struct AutotuneOptions {
 
   // The most plans to time for one kernel. Below 2 there is no tuning.
   int candidates = 12;
-  // Where executables are kept. Empty for nowhere.
+  // Where executables and their steps are kept. Empty for nowhere.
   std::string cache_directory = DiskCache::DefaultDirectory();
   // Gets a line for each plan that is timed.
   std::ostream* log = nullptr;
@@ -25,8 +25,7 @@ struct AutotuneOptions {
 
 // `options` describe `device`. The host is never tuned on, since its times say nothing of a GPU's.
 // A log or a dump directory asks to see the work, which is then done even if it is cached.
-absl::StatusOr<proto::Executable> CompileFor(Device& device, Module& module,
-                                             const CompileOptions& options,
+absl::StatusOr<proto::Executable> CompileFor(Device& device, Module& module, CompileOptions options,
                                              const AutotuneOptions& autotune);
 
 }  // namespace fusor

@@ -55,13 +55,20 @@ class StepCompiler {
     for (const absl::Status& refusal : refusals) RETURN_IF_ERROR(refusal);
     tuner_.Narrow(absl::MakeSpan(choices_));
 
-    std::vector<size_t> calls;
-    std::vector<size_t> kernels;
-    for (size_t i = 0; i < choices_.size(); ++i)
-      (choices_[i].CallsLibrary() ? calls : kernels).push_back(i);
     compiled_.resize(choices_.size());
     steps_.chosen.programs.resize(choices_.size());
     steps_.costs.resize(choices_.size());
+    std::vector<size_t> calls;
+    std::vector<size_t> kernels;
+    for (size_t i = 0; i < choices_.size(); ++i) {
+      for (const Candidate& offer : choices_[i].candidates)
+        absl::StrAppend(&keys_[i], "\n", offer.plan->ToString());
+      if (std::optional<TunedStep> known = tuner_.Recall(keys_[i])) {
+        Keep(i, *std::move(known));
+      } else {
+        (choices_[i].CallsLibrary() ? calls : kernels).push_back(i);
+      }
+    }
     CompileCandidates(calls);
     // The device times library calls while the host compiles.
     std::future<void> compiling =
@@ -83,7 +90,10 @@ class StepCompiler {
         const auto [entry, is_new] = choice_with_text.try_emplace(
             ToCanonicalString(*op->callees[0]) + (call != nullptr ? call->config : ""),
             choices_.size());
-        if (is_new) choices_.push_back({op});
+        if (is_new) {
+          choices_.push_back({op});
+          keys_.push_back(entry->first);
+        }
         ++choices_[steps_.chosen.program_of[op] = entry->second].uses;
       }
     }
@@ -121,14 +131,25 @@ class StepCompiler {
       const Choice& choice = choices_[i];
       ASSIGN_OR_RETURN(Contender winner, At(choice.fusion->name,
                                             Reconsider(choice, Choose(std::move(compiled_[i])))));
-      const double estimate = choice.candidates[0].estimated_us;
-      steps_.costs[i] = {choice.CallsLibrary() ? winner.microseconds.value_or(estimate) : estimate,
-                         absl::c_any_of(winner.program.kernels(), [](const proto::Kernel& kernel) {
-                           return kernel.launch().cooperative();
-                         })};
-      steps_.chosen.programs[i] = std::move(winner.program);
+      TunedStep tuned = {std::move(winner.program), winner.microseconds,
+                         std::exchange(remarks_, {})};
+      // A lone step is kept with its module.
+      if (choices_.size() > 1) tuner_.Remember(keys_[i], tuned);
+      Keep(i, std::move(tuned));
     }
     return absl::OkStatus();
+  }
+
+  void Keep(size_t i, TunedStep tuned) {
+    const Choice& choice = choices_[i];
+    const double estimate = choice.candidates[0].estimated_us;
+    steps_.costs[i] = {choice.CallsLibrary() ? tuned.microseconds.value_or(estimate) : estimate,
+                       absl::c_any_of(tuned.program.kernels(), [](const proto::Kernel& kernel) {
+                         return kernel.launch().cooperative();
+                       })};
+    steps_.chosen.programs[i] = std::move(tuned.program);
+    for (const std::string& remark : tuned.remarks)
+      steps_.notes.push_back(absl::StrCat(choice.fusion->name, ": ", remark));
   }
 
   // A plan that does not compile is only one candidate fewer.
@@ -146,7 +167,7 @@ class StepCompiler {
   // Looks further, if the first candidates have failed or have measured far above their estimates.
   absl::StatusOr<Contender> Reconsider(const Choice& choice, absl::StatusOr<Contender> winner) {
     if (absl::IsUnimplemented(winner.status()) && !choice.fallbacks.empty()) {
-      Note(choice, absl::StrCat("generated: ", winner.status().message()));
+      remarks_.push_back(absl::StrCat("generated: ", winner.status().message()));
       std::vector<absl::StatusOr<Contender>> fallbacks;
       for (const Candidate& offer : choice.fallbacks)
         fallbacks.push_back(Compile(*choice.fusion, offer));
@@ -189,18 +210,18 @@ class StepCompiler {
     const std::string before = winner.description;
     ASSIGN_OR_RETURN(Contender faster, Choose({std::move(winner), Compile(*choice.fusion, offer)}));
     if (faster.description != before)
-      Note(choice, offer.plan->ToString() + ": that measured faster");
+      remarks_.push_back(offer.plan->ToString() + ": that measured faster");
     return faster;
-  }
-
-  void Note(const Choice& choice, std::string_view text) {
-    steps_.notes.push_back(absl::StrCat(choice.fusion->name, ": ", text));
   }
 
   const PlanContext& context_;
   const CompileOptions& options_;
   Tuner& tuner_;
   std::vector<Choice> choices_;
+  // Under which the tuner may remember each choice.
+  std::vector<std::string> keys_;
+  // About the choice in hand.
+  std::vector<std::string> remarks_;
   // By choice and candidate.
   std::vector<std::vector<absl::StatusOr<Contender>>> compiled_;
   CompiledSteps steps_;

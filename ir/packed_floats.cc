@@ -17,7 +17,7 @@ PackedFloat::PackedFloat(Type type)
   sign_bit = codes % (1 << info.bits);
   largest = codes - 1 - (has_infinity ? 1 << mantissa_bits : info.specials == kNanAtTop ? 1 : 0);
   overflow = info.specials == kNone ? largest : largest + 1;
-  nan = has_infinity ? overflow + (1 << mantissa_bits) / 2 : overflow;
+  nan = info.specials == kNone ? 0 : overflow + (has_infinity ? 1 << (mantissa_bits - 1) : 0);
 }
 
 double PackedFloat::Decode(int code) const {

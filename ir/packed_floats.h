@@ -16,7 +16,7 @@ struct PackedFloat {
   int bias;
   // 0 for f8e8m0fnu, which holds only positive powers of two: no zero and no subnormals.
   int sign_bit;
-  // The codes without a sign. The last two are `largest` if there is nothing else to use.
+  // The codes without a sign. A type of only numbers overflows to `largest`, and has 0 for NaN.
   int largest;
   int overflow;
   int nan;

@@ -38,8 +38,15 @@ cc_binary(
         "older_libstdcxx.cc",
         ":libfusor.so.1",
     ],
-    additional_linker_inputs = ["jax_exports.lds"],
+    additional_linker_inputs = [
+        "jax_exports.lds",
+        "@parts//:libprotobuf.a",
+        "@parts//:libutf8_validity.a",
+    ],
     linkopts = [
+        "-Wl,--as-needed",
+        "$(location @parts//:libprotobuf.a)",
+        "$(location @parts//:libutf8_validity.a)",
         "-Wl,--version-script=$(location jax_exports.lds)",
         "-pthread",
         "-Wl,--strip-all",

@@ -32,8 +32,11 @@ class Packer:
             if edit:
                 subprocess.run([self.patchelf, *edit, target], check=True)
 
-    def place_library(self, folder: Path, search: list[str]) -> None:
-        """Its dependencies get names of their own, so that no other library is given them."""
+    def place_libraries(self, folder: Path, search: list[str], *others: str) -> None:
+        """Their dependencies get names of their own, so that no other library is given them.
+
+        The others need nothing that the main one does not.
+        """
         library = self.built / "libfusor.so.1"
         listing = subprocess.check_output(["ldd", library], text=True)
         needs = {
@@ -44,6 +47,8 @@ class Packer:
         private = {name: name.replace("lib", "libfusor-", 1) for name in needs}
         renames = [word for name in needs for word in ("--replace-needed", name, private[name])]
         self.place(library, folder / library.name, ["$ORIGIN/fusor", *search], *renames)
+        for name in others:
+            self.place(self.built / name, folder / name, ["$ORIGIN", "$ORIGIN/fusor"], *renames)
         for name, path in needs.items():
             target = folder / "fusor" / private[name]
             self.place(path, target, ["$ORIGIN"], "--set-soname", private[name], *renames)
@@ -55,7 +60,7 @@ class Packer:
             shutil.copyfile(text, target)
 
     def archive(self, stage: Path) -> None:
-        self.place_library(stage / "lib", ["$ORIGIN"])
+        self.place_libraries(stage / "lib", ["$ORIGIN"])
         (stage / "lib/libfusor.so").symlink_to("libfusor.so.1")
         self.place(self.built / "command", stage / "bin/fusor", ["$ORIGIN/../lib"])
         shutil.copytree("bindings/include/fusor", stage / "include/fusor")
@@ -80,8 +85,7 @@ class Packer:
     def wheel(self, stage: Path) -> None:
         ignored = shutil.ignore_patterns("__pycache__")
         shutil.copytree("bindings/python/fusor", stage / "fusor", ignore=ignored)
-        self.place_library(stage / "fusor/lib", NVIDIA)
-        self.place(self.built / "libfusor_jax.so", stage / "fusor/lib/libfusor_jax.so", ["$ORIGIN"])
+        self.place_libraries(stage / "fusor/lib", NVIDIA, "libfusor_jax.so")
         for name in ("LICENSE", "README.md", "pyproject.toml", "release/NOTICE"):
             shutil.copy(name, stage)
         self.place_licences(stage)

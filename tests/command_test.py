@@ -150,7 +150,7 @@ def test_bench_reports_time_launches_and_bandwidth(fusor, module):
         (SCALE.replace("x, factors", "x, factor"), ["instruction y", "must be f32[2,3]"]),
         (SCALE.replace("x, factors", "x, z"), ["line 6, column 33", "z is not defined"]),
         (SCALE.replace("multiply", "frobnicate"), ["instruction y", "frobnicate"]),
-        (SCALE.replace("f32", "c64"), ["instruction x", "c64"]),
+        (SCALE.replace("f32", "s1"), ["instruction x", "s1"]),
         (
             SCALE.replace("parameter(0)", "constant({...})"),
             ["line 3", "print_large_constants=True"],

@@ -23,7 +23,7 @@ Scalar EdgeValue(Type type, int i) {
                                                 100, bits - 1, bits, lowest, ~lowest, -2};
   // Complex numbers stay finite, and off the branch cuts.
   const std::array<double, kEdges> parts = {0.25,  -0.5, 1,     -1,  2, -3,
-                                            0.125, 7,    -0.01, 1.5, 4, -2.5};
+                                            0.125, 7,    -0.01, 1.3, 4, -2.5};
   if (IsComplex(type)) return Scalar::Complex(parts[i], parts[(i + 5) % kEdges]);
   return {reals[i], integers[i]};
 }
@@ -75,11 +75,11 @@ std::vector<std::pair<std::string, std::string>> EveryOperation(Type type) {
 
 // Each element is held to its own magnitude, since edge values have no common scale.
 bool Close(Type type, Scalar got, Scalar want) {
-  if (IsComplex(type)) {
+  if (IsComplex(type) && std::isfinite(want.real)) {
     return std::hypot(got.real - want.real, got.imaginary - want.imaginary) <=
            (type == Type::kC64 ? 4e-6 : 1e-13) * std::hypot(want.real, want.imaginary);
   }
-  if (!IsFloat(type)) return got.integer == want.integer;
+  if (!IsInexact(type)) return got.integer == want.integer;
   const double tolerance = type == Type::kF64   ? 1e-14
                            : type == Type::kF32 ? 1e-6
                            : type == Type::kF16 ? 1e-3

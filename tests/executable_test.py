@@ -108,6 +108,29 @@ def test_the_cache_is_keyed_on_the_module_and_the_options(fusor, tmp_path):
     assert entries_after(2).items().isdisjoint(first.items())
 
 
+def test_changing_one_step_compiles_one_step(fusor, tmp_path):
+    cache, module = tmp_path / "cache", tmp_path / "m.hlo"
+
+    def run(last):
+        module.write_text(f"""HloModule m
+            ENTRY e {{
+              x = f32[3] parameter(0)
+              sine = f32[3] sine(x)
+              stored = f32[3] opt-barrier(sine)
+              ROOT y = f32[3] {last}(stored)
+            }}""")
+        assert "matches" in fusor("run", module, "--check", "--cache-dir", cache).stdout
+        return {(path.name, path.stat().st_ino) for path in cache.iterdir()}
+
+    first = run("cosine")
+    second = run("tanh")
+    # The module and its two steps, and then a module and one step.
+    assert len(first) == 3 and first < second and len(second) == 5
+    for path in cache.iterdir():
+        path.write_bytes(path.read_bytes()[:-9])
+    assert len(run("tanh") - second) == 3
+
+
 def test_the_cache_is_on_by_default(fusor, cache_home):
     fusor("run", EXAMPLE)
     assert len(list(cache_home.glob("fusor/executables/*.cached"))) == 1

@@ -31,6 +31,13 @@ cc_library(
 )
 
 cc_library(
+    name = "progress_line",
+    srcs = ["progress_line.cc"],
+    hdrs = ["progress_line.h"],
+    visibility = ["//bindings/c:__pkg__"],
+)
+
+cc_library(
     name = "compare",
     srcs = ["compare.cc"],
     hdrs = ["compare.h"],
@@ -51,8 +58,6 @@ cc_library(
         "input.cc",
         "profile.cc",
         "profile.h",
-        "progress_line.cc",
-        "progress_line.h",
         "run_command.cc",
     ],
     hdrs = [
@@ -63,6 +68,7 @@ cc_library(
         ":array_file",
         ":compare",
         ":printable",
+        ":progress_line",
         ":reference",
         "//compiler",
         "//compiler:jit",

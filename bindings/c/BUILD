@@ -10,6 +10,8 @@ cc_library(
         "fork_barrier.cc",
         "fork_barrier.h",
         "op_stream.cc",
+        "options.cc",
+        "options.h",
         "shared_executable.cc",
         "shared_executable.h",
     ],
@@ -31,6 +33,8 @@ cc_library(
         "//runtime/host:host_device",
         "//runtime/thunks:callbacks",
         "//support",
+        "//tools:progress_line",
+        "//tools/explain:report",
     ],
     alwayslink = True,
 )

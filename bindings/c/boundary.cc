@@ -1,9 +1,7 @@
 #include "bindings/c/boundary.h"
 
-#include <cmath>
 #include <cstring>
 
-#include "ir/op_options.h"
 #include "support/host_memory.h"
 
 struct fusor_error {
@@ -22,31 +20,6 @@ fusor_code CodeOf(const absl::Status& status) {
   if (absl::IsUnimplemented(status)) return FUSOR_UNSUPPORTED;
   if (absl::IsResourceExhausted(status)) return FUSOR_OUT_OF_MEMORY;
   return absl::IsFailedPrecondition(status) ? FUSOR_UNAVAILABLE : FUSOR_FAILED;
-}
-
-absl::Status Set(UserOptions& options, std::string_view name, const OpOption& option) {
-  const auto* word = std::get_if<std::string>(&option.value);
-  const auto* number = std::get_if<double>(&option.value);
-  const auto must_be = [&](std::string_view what) {
-    return InvalidArgument(name, " must be ", what, "; got ", ToJson(option));
-  };
-  if (name == "dnn") {
-    if (word == nullptr || !DnnRoutes().contains(*word)) return must_be("auto, cudnn or generated");
-    options.dnn = DnnRoutes().at(*word);
-  } else if (name == "tf32") {
-    if (!std::holds_alternative<bool>(option.value)) return must_be("true or false");
-    options.allow_tf32 = std::get<bool>(option.value);
-  } else if (name == "autotune") {
-    if (number == nullptr || *number != std::clamp(std::round(*number), 0.0, 1000.0))
-      return must_be("a whole number from 0 to 1000");
-    options.autotune.candidates = static_cast<int>(*number);
-  } else if (name == "cache_dir") {
-    if (word == nullptr) return must_be("a path, or empty for no cache");
-    options.autotune.cache_directory = *word;
-  } else {
-    return InvalidArgument("there is no '", name, "', only autotune, cache_dir, dnn and tf32");
-  }
-  return absl::OkStatus();
 }
 
 }  // namespace
@@ -103,15 +76,6 @@ absl::StatusOr<Shape> FromC(const fusor_shape& shape) {
 
 fusor_shape ToC(const Shape& shape) {
   return {static_cast<fusor_type>(shape.type()), shape.dims().size(), shape.dims().data()};
-}
-
-absl::StatusOr<UserOptions> UserOptions::Parse(const char* json) {
-  ASSIGN_OR_RETURN(const OpOptions given,
-                   At("options", ParseOpOptions(absl::NullSafeStringView(json))));
-  UserOptions options;
-  for (const auto& [name, option] : given)
-    RETURN_IF_ERROR(At("options", Set(options, name, option)));
-  return options;
 }
 
 }  // namespace fusor

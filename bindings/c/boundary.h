@@ -37,13 +37,4 @@ absl::StatusOr<Shape> FromC(const fusor_shape& shape);
 // It refers to the shape's dimensions.
 fusor_shape ToC(const Shape& shape);
 
-// The `options` of fusor_compile.
-struct UserOptions {
-  static absl::StatusOr<UserOptions> Parse(const char* json);
-
-  std::optional<DnnRoute> dnn;
-  bool allow_tf32 = true;
-  AutotuneOptions autotune;
-};
-
 }  // namespace fusor

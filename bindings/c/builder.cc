@@ -23,6 +23,7 @@ struct fusor_builder {
   }
 
   fusor_values Number(Instruction* results) {
+    results->source = source.empty() ? results->name : source;
     const Arrays arrays = Append().Unpack(results);
     values.insert(values.end(), arrays.begin(), arrays.end());
     return {std::ssize(values) - std::ssize(arrays), arrays.size()};
@@ -31,6 +32,7 @@ struct fusor_builder {
   Module module;
   Arrays values;
   Arrays parameters;
+  std::string source;
   std::string built;
 };
 
@@ -122,6 +124,15 @@ fusor_error* fusor_builder_create(const char* name, fusor_builder** builder) {
 }
 
 void fusor_builder_free(fusor_builder* builder) { delete builder; }
+
+fusor_error* fusor_builder_source(fusor_builder* builder, const char* source) {
+  return Guard([&] {
+    REQUIRE_NOT_NULL(builder);
+    REQUIRE_NOT_NULL(source);
+    builder->source = source;
+    return absl::OkStatus();
+  });
+}
 
 fusor_error* fusor_builder_parameter(fusor_builder* builder, const fusor_shape* shape,
                                      int64_t* value) {

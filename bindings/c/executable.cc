@@ -1,13 +1,17 @@
 #include "bindings/c/boundary.h"
+#include "bindings/c/options.h"
 #include "bindings/c/shared_executable.h"
 #include "compiler/cache/stored_executable.h"
 #include "compiler/source.h"
 #include "ir/serialization/module_proto.h"
+#include "tools/explain/folder.h"
+#include "tools/progress_line.h"
 
 using namespace fusor;
 
 struct fusor_executable {
-  fusor_executable(fusor_device* owner, Executable loaded, proto::StoredExecutable stored)
+  fusor_executable(fusor_device* owner, const proto::Executable& program, Executable loaded,
+                   proto::StoredExecutable stored)
       : device(owner), shared(std::move(loaded), std::move(stored)) {
     const Executable& source = shared.loaded();
     std::ranges::transform(source.argument_shapes(), std::back_inserter(arguments), ToC);
@@ -20,7 +24,9 @@ struct fusor_executable {
                  results.data(),
                  donors.data(),
                  static_cast<size_t>(source.scratch_bytes()),
-                 static_cast<size_t>(source.own_bytes())};
+                 static_cast<size_t>(source.own_bytes()),
+                 program.operations(),
+                 program.accessed_bytes()};
   }
 
   fusor_device* device;
@@ -41,6 +47,20 @@ absl::StatusOr<absl::Span<void* const>> ArraysAt(std::string_view what, void* co
       return InvalidArgument(what, " ", i, " is null");
   }
   return absl::MakeConstSpan(first, shapes.size());
+}
+
+fusor_error* ShowBytes(fusor_executable* executable,
+                       absl::StatusOr<std::string_view> (SharedExecutable::*make)(),
+                       const void** bytes, size_t* size) {
+  return Guard([&] {
+    REQUIRE_NOT_NULL(executable);
+    REQUIRE_NOT_NULL(bytes);
+    REQUIRE_NOT_NULL(size);
+    ASSIGN_OR_RETURN(const std::string_view made, (executable->shared.*make)());
+    *bytes = made.data();
+    *size = made.size();
+    return absl::OkStatus();
+  });
 }
 
 }  // namespace
@@ -66,6 +86,12 @@ fusor_error* fusor_compile_cancellable(fusor_device* device, const void* bytes, 
     target.is_cancelled = [=] { return __atomic_load_n(cancelled, __ATOMIC_RELAXED) != 0; };
     proto::HloModuleProto module = ToProto(source.file.module);
 
+    ProgressLine progress;
+    target.progress = std::ref(progress);
+    target.fuses_epilogues = user.autotune.is_on();
+    if (!user.explain_directory.empty())
+      RETURN_IF_ERROR(At("explain_dir", AddToFolder(user.explain_directory, module, target)));
+
     absl::StatusOr<proto::Executable> program;
     if (source.stored) program = Restore(*source.stored, target);
     if (!program.ok())
@@ -76,7 +102,7 @@ fusor_error* fusor_compile_cancellable(fusor_device* device, const void* bytes, 
     *stored.mutable_module() = std::move(module);
     ASSIGN_OR_RETURN(Executable loaded,
                      Executable::Load(*device->device, *program, Executable::Scratch::kOnDemand));
-    *executable = new fusor_executable(device, std::move(loaded), std::move(stored));
+    *executable = new fusor_executable(device, *program, std::move(loaded), std::move(stored));
     return absl::OkStatus();
   });
 }
@@ -87,15 +113,12 @@ const fusor_signature* fusor_executable_signature(const fusor_executable* execut
 
 fusor_error* fusor_executable_serialize(fusor_executable* executable, const void** bytes,
                                         size_t* size) {
-  return Guard([&] {
-    REQUIRE_NOT_NULL(executable);
-    REQUIRE_NOT_NULL(bytes);
-    REQUIRE_NOT_NULL(size);
-    ASSIGN_OR_RETURN(const std::string_view packed, executable->shared.Serialize());
-    *bytes = packed.data();
-    *size = packed.size();
-    return absl::OkStatus();
-  });
+  return ShowBytes(executable, &SharedExecutable::Serialize, bytes, size);
+}
+
+fusor_error* fusor_executable_module(fusor_executable* executable, const void** bytes,
+                                     size_t* size) {
+  return ShowBytes(executable, &SharedExecutable::SerializeModule, bytes, size);
 }
 
 void fusor_executable_free(fusor_executable* executable) {

@@ -1,5 +1,6 @@
 #include "bindings/c/boundary.h"
 #include "bindings/c/op_cache.h"
+#include "bindings/c/options.h"
 
 using namespace fusor;
 

@@ -45,4 +45,14 @@ absl::StatusOr<std::string_view> SharedExecutable::Serialize() {
   return packed_;
 }
 
+absl::StatusOr<std::string_view> SharedExecutable::SerializeModule() {
+  const std::lock_guard lock(mutex_);
+  if (module_.empty() && packed_.empty()) module_ = stored_.module().SerializeAsString();
+  if (module_.empty()) {
+    ASSIGN_OR_RETURN(const proto::StoredExecutable stored, Unpack(packed_));
+    module_ = stored.module().SerializeAsString();
+  }
+  return module_;
+}
+
 }  // namespace fusor

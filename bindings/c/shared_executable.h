@@ -23,6 +23,7 @@ class SharedExecutable {
   absl::Status Enqueue(Stream& stream, absl::Span<void* const> arguments,
                        absl::Span<void* const> results, void* scratch);
   absl::StatusOr<std::string_view> Serialize();
+  absl::StatusOr<std::string_view> SerializeModule();
 
  private:
   std::recursive_mutex mutex_;
@@ -33,6 +34,8 @@ class SharedExecutable {
   // One of these is empty.
   proto::StoredExecutable stored_;
   std::string packed_;
+  // Empty until it is asked for.
+  std::string module_;
 };
 
 }  // namespace fusor

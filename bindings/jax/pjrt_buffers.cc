@@ -93,7 +93,7 @@ PJRT_Error* FromHost(PJRT_Client_BufferFromHostBuffer_Args& args) {
     return new PJRT_Error{PJRT_Error_Code_UNIMPLEMENTED,
                           "fusor: an array has at most 32 dimensions"};
   const size_t bytes = buffer->bytes();
-  if (PJRT_Error* error = Allocate(client.fusor, bytes, buffer->memory)) return error;
+  if (PJRT_Error* error = Allocate(client, bytes, buffer->memory)) return error;
 
   const Strides dense = StridesOf(*buffer);
   const Strides given = args.num_byte_strides > 0
@@ -143,7 +143,7 @@ PJRT_Error* Duplicate(const PJRT_Buffer& source, PJRT_Buffer*& result) {
   if (memory == nullptr) return Deleted();
   PJRT_Client& client = *source.client;
   auto copy = std::make_unique<PJRT_Buffer>(&client, source.type, source.dims);
-  if (PJRT_Error* error = Allocate(client.fusor, source.bytes(), copy->memory)) return error;
+  if (PJRT_Error* error = Allocate(client, source.bytes(), copy->memory)) return error;
   PJRT_TRY(fusor_copy(client.fusor, nullptr, copy->memory.get(), memory.get(), source.bytes()));
   copy->written = client.watcher.Mark();
   result = copy.release();
@@ -167,11 +167,18 @@ void DescribeLayout(PJRT_Buffer_GetMemoryLayout_Args& args) {
 
 PJRT_Buffer_Type ToPjrt(fusor_type type) { return kTypes[type]; }
 
-PJRT_Error* Allocate(fusor_device* device, size_t bytes, Memory& memory) {
+PJRT_Error* Allocate(PJRT_Client& client, size_t bytes, Memory& memory) {
   void* address = nullptr;
-  PJRT_TRY(fusor_allocate(device, nullptr, bytes, &address));
-  memory.reset(address,
-               [device](void* freed) { fusor_error_free(fusor_free(device, nullptr, freed)); });
+  PJRT_TRY(fusor_allocate(client.fusor, nullptr, bytes, &address));
+  const auto size = static_cast<int64_t>(bytes);
+  const int64_t in_use = client.usage->bytes += size;
+  int64_t peak = client.usage->peak_bytes;
+  while (peak < in_use && !client.usage->peak_bytes.compare_exchange_weak(peak, in_use)) {
+  }
+  memory.reset(address, [device = client.fusor, usage = client.usage, size](void* freed) {
+    usage->bytes -= size;
+    fusor_error_free(fusor_free(device, nullptr, freed));
+  });
   return kOk;
 }
 

@@ -29,6 +29,14 @@ PJRT_Error* LookUp(PJRT_Client& client, int id, PJRT_Device*& device) {
   return kOk;
 }
 
+void DescribeUsage(PJRT_Device_MemoryStats_Args& args) {
+  const MemoryUsage& usage = *args.device->client->usage;
+  args = {args.struct_size, args.extension_start, args.device};
+  args.bytes_in_use = usage.bytes;
+  args.peak_bytes_in_use = usage.peak_bytes;
+  args.peak_bytes_in_use_is_set = true;
+}
+
 void DefineErrors(PJRT_Api& api) {
   api.PJRT_Error_Destroy = [](PJRT_Error_Destroy_Args* args) { delete args->error; };
   api.PJRT_Error_Message = [](PJRT_Error_Message_Args* args) {
@@ -50,6 +58,7 @@ void DefineDevice(PJRT_Api& api) {
          [](auto& a) { Show(kName, a.to_string, a.to_string_size); });
   Define(api.PJRT_Device_GetDescription,
          [](auto& a) { a.device_description = &a.device->description; });
+  Define(api.PJRT_Device_MemoryStats, [](auto& a) { DescribeUsage(a); });
   Define(api.PJRT_Device_IsAddressable, [](auto& a) { a.is_addressable = true; });
   Define(api.PJRT_Device_LocalHardwareId, [](auto& a) { a.local_hardware_id = 0; });
   Define(api.PJRT_Device_AddressableMemories,
@@ -66,6 +75,31 @@ void DefineDevice(PJRT_Api& api) {
          [](auto& a) { Show(a.memory->client->devices, a.devices, a.num_devices); });
 }
 
+// The other calls that are left take an object that only one of these could make.
+void NameRefusals(PJRT_Api& api) {
+#define FUSOR_REFUSE(call)                                             \
+  Define(api.call, [](auto&) {                                         \
+    return new PJRT_Error{PJRT_Error_Code_UNIMPLEMENTED,               \
+                          "the fusor platform does not offer " #call}; \
+  })
+  FUSOR_REFUSE(PJRT_Buffer_CopyRawToHost);
+  FUSOR_REFUSE(PJRT_Buffer_DecreaseExternalReferenceCount);
+  FUSOR_REFUSE(PJRT_Buffer_IncreaseExternalReferenceCount);
+  FUSOR_REFUSE(PJRT_Buffer_OpaqueDeviceMemoryDataPointer);
+  FUSOR_REFUSE(PJRT_Client_CreateBuffersForAsyncHostToDevice);
+  FUSOR_REFUSE(PJRT_Client_CreateViewOfDeviceBuffer);
+  FUSOR_REFUSE(PJRT_Client_DmaMap);
+  FUSOR_REFUSE(PJRT_Client_DmaUnmap);
+  FUSOR_REFUSE(PJRT_Client_TopologyDescription);
+  FUSOR_REFUSE(PJRT_Compile);
+  FUSOR_REFUSE(PJRT_Executable_Fingerprint);
+  FUSOR_REFUSE(PJRT_Executable_OutputMemoryKinds);
+  FUSOR_REFUSE(PJRT_ExecuteContext_Create);
+  FUSOR_REFUSE(PJRT_LoadedExecutable_Fingerprint);
+  FUSOR_REFUSE(PJRT_TopologyDescription_Create);
+#undef FUSOR_REFUSE
+}
+
 PJRT_Api MakeApi() {
   PJRT_Api api = {PJRT_Api_STRUCT_SIZE,
                   nullptr,
@@ -77,8 +111,9 @@ PJRT_Api MakeApi() {
   };
   for (size_t at = offsetof(PJRT_Api, PJRT_Error_Destroy); at < sizeof(api); at += sizeof(refuse))
     std::memcpy(reinterpret_cast<char*>(&api) + at, &refuse, sizeof(refuse));
-  for (const auto define :
-       {DefineErrors, DefineEvents, DefineClient, DefineDevice, DefineBuffers, DefineExecutables})
+  NameRefusals(api);
+  for (const auto define : {DefineErrors, DefineEvents, DefineClient, DefineDevice, DefineBuffers,
+                            DefineExecutables, DefineDescriptions})
     define(api);
   return api;
 }

@@ -1,40 +1,43 @@
 #include <algorithm>
 #include <span>
 
+#include "bindings/jax/messages.pb.h"
 #include "bindings/jax/pjrt_objects.h"
-
-struct PJRT_Executable {
-  const fusor_signature& signature() const { return *fusor_executable_signature(fusor.get()); }
-
-  std::shared_ptr<fusor_executable> fusor;
-  // The results' types and dimensions, as PJRT lists them.
-  std::vector<PJRT_Buffer_Type> types;
-  std::vector<int64_t> dims;
-  std::vector<size_t> ranks;
-};
-
-struct PJRT_LoadedExecutable {
-  PJRT_Client* client;
-  PJRT_Executable executable;
-  bool is_deleted = false;
-};
+#include "google/protobuf/json/json.h"
+#include "google/protobuf/struct.pb.h"
 
 namespace fusor::pjrt {
 namespace {
 
-PJRT_Error* Compile(PJRT_Client_Compile_Args& args) {
-  fusor_executable* compiled = nullptr;
-  PJRT_TRY(fusor_compile(args.client->fusor, args.program->code, args.program->code_size, nullptr,
-                         &compiled));
-  PJRT_Executable executable{{compiled, fusor_executable_free}};
-  const fusor_signature& signature = executable.signature();
-  for (const fusor_shape& shape : std::span(signature.results, signature.result_count)) {
-    executable.types.push_back(ToPjrt(shape.type));
-    executable.dims.insert(executable.dims.end(), shape.dims, shape.dims + shape.rank);
-    executable.ranks.push_back(shape.rank);
+// As fusor_compile takes them. Those that are for XLA have no meaning here.
+PJRT_Error* ReadOptions(std::string_view serialized, std::string& json) {
+  proto::CompileOptionsProto given;
+  google::protobuf::Struct options;
+  const bool is_read = given.ParseFromString(serialized);
+  for (const auto& [name, option] : given.env_option_overrides()) {
+    if (name.starts_with("xla_")) continue;
+    google::protobuf::Value& value = (*options.mutable_fields())[name];
+    value.set_number_value(option.double_field() + static_cast<double>(option.int_field()));
+    if (option.has_bool_field()) value.set_bool_value(option.bool_field());
+    if (option.has_string_field()) value.set_string_value(option.string_field());
   }
-  args.executable = new PJRT_LoadedExecutable{args.client, std::move(executable)};
+  if (is_read && google::protobuf::json::MessageToJsonString(options, &json).ok()) return kOk;
+  return new PJRT_Error{PJRT_Error_Code_INVALID_ARGUMENT, "fusor: cannot read the options"};
+}
+
+PJRT_Error* Load(PJRT_Client* client, std::string_view bytes, const std::string& options,
+                 PJRT_LoadedExecutable*& loaded) {
+  fusor_executable* compiled = nullptr;
+  PJRT_TRY(fusor_compile(client->fusor, bytes.data(), bytes.size(), options.c_str(), &compiled));
+  loaded = new PJRT_LoadedExecutable{client, PJRT_Executable(compiled)};
   return kOk;
+}
+
+PJRT_Error* Compile(PJRT_Client_Compile_Args& args) {
+  std::string options;
+  if (PJRT_Error* error = ReadOptions({args.compile_options, args.compile_options_size}, options))
+    return error;
+  return Load(args.client, {args.program->code, args.program->code_size}, options, args.executable);
 }
 
 PJRT_Error* HoldArguments(std::span<PJRT_Buffer* const> buffers, const fusor_signature& signature,
@@ -96,13 +99,13 @@ PJRT_Error* Execute(PJRT_LoadedExecutable_Execute_Args& args) {
     if (donor >= 0 && arguments[donor].use_count() == 2) {
       results[i] = arguments[donor];
     } else if (PJRT_Error* error =
-                   Allocate(client.fusor, fusor_shape_bytes(&signature.results[i]), results[i])) {
+                   Allocate(client, fusor_shape_bytes(&signature.results[i]), results[i])) {
       return error;
     }
   }
   Memory scratch;
   if (signature.scratch_bytes > 0) {
-    if (PJRT_Error* error = Allocate(client.fusor, signature.scratch_bytes, scratch)) return error;
+    if (PJRT_Error* error = Allocate(client, signature.scratch_bytes, scratch)) return error;
   }
   PJRT_TRY(fusor_execute(executable.fusor.get(), nullptr, Addresses(arguments).data(),
                          Addresses(results).data(), scratch.get()));
@@ -135,20 +138,9 @@ void DefineExecutables(PJRT_Api& api) {
     Show(a.executable->client->devices, a.addressable_devices, a.num_addressable_devices);
   });
   Define(api.PJRT_Executable_Destroy, [](auto& a) { delete a.executable; });
-  Define(api.PJRT_Executable_Name, [](auto& a) {
-    Show(std::string_view("fusor"), a.executable_name, a.executable_name_size);
-  });
-  // PJRT's word for a size that is not known.
-  Define(api.PJRT_Executable_SizeOfGeneratedCodeInBytes, [](auto& a) { a.size_in_bytes = -1; });
-  Define(api.PJRT_Executable_NumReplicas, [](auto& a) { a.num_replicas = 1; });
-  Define(api.PJRT_Executable_NumPartitions, [](auto& a) { a.num_partitions = 1; });
-  Define(api.PJRT_Executable_NumOutputs,
-         [](auto& a) { a.num_outputs = a.executable->types.size(); });
-  Define(api.PJRT_Executable_OutputElementTypes,
-         [](auto& a) { Show(a.executable->types, a.output_types, a.num_output_types); });
-  Define(api.PJRT_Executable_OutputDimensions, [](auto& a) {
-    a.dims = a.executable->dims.data();
-    Show(a.executable->ranks, a.dim_sizes, a.num_outputs);
+  Define(api.PJRT_Executable_DeserializeAndLoad, [](auto& a) {
+    return Load(a.client, {a.serialized_executable, a.serialized_executable_size}, "",
+                a.loaded_executable);
   });
 }
 

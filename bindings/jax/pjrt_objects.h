@@ -2,6 +2,7 @@
 // through the C API.
 #pragma once
 
+#include <atomic>
 #include <condition_variable>
 #include <functional>
 #include <memory>
@@ -97,7 +98,13 @@ class Watcher {
 
 // Freed in the stream's order, so it may be dropped while work still uses it.
 using Memory = std::shared_ptr<void>;
-PJRT_Error* Allocate(fusor_device* device, size_t bytes, Memory& memory);
+PJRT_Error* Allocate(PJRT_Client& client, size_t bytes, Memory& memory);
+
+// Of arrays and scratch.
+struct MemoryUsage {
+  std::atomic<int64_t> bytes = 0;
+  std::atomic<int64_t> peak_bytes = 0;
+};
 
 PJRT_Buffer_Type ToPjrt(fusor_type type);
 
@@ -105,6 +112,7 @@ void DefineEvents(PJRT_Api& api);
 void DefineClient(PJRT_Api& api);
 void DefineBuffers(PJRT_Api& api);
 void DefineExecutables(PJRT_Api& api);
+void DefineDescriptions(PJRT_Api& api);
 
 }  // namespace fusor::pjrt
 
@@ -135,8 +143,28 @@ struct PJRT_Client {
   std::vector<PJRT_Device*> devices{&device};
   std::vector<PJRT_Memory*> memories{&memory};
   fusor::pjrt::Watcher watcher;
+  // Memory may be freed after the client is gone.
+  std::shared_ptr<fusor::pjrt::MemoryUsage> usage = std::make_shared<fusor::pjrt::MemoryUsage>();
   // Guards the `memory` of every buffer.
   std::mutex buffer_mutex;
+};
+
+struct PJRT_Executable {
+  explicit PJRT_Executable(fusor_executable* compiled);
+  const fusor_signature& signature() const { return *fusor_executable_signature(fusor.get()); }
+
+  std::shared_ptr<fusor_executable> fusor;
+  // The results' types and dimensions, and the costs, as PJRT lists them.
+  std::vector<PJRT_Buffer_Type> types;
+  std::vector<int64_t> dims;
+  std::vector<size_t> ranks;
+  std::vector<PJRT_NamedValue> costs;
+};
+
+struct PJRT_LoadedExecutable {
+  PJRT_Client* client;
+  PJRT_Executable executable;
+  bool is_deleted = false;
 };
 
 struct PJRT_Buffer {

@@ -31,3 +31,15 @@ cc_library(
         "//support",
     ],
 )
+
+cc_library(
+    name = "step_cache",
+    srcs = ["step_cache.cc"],
+    hdrs = ["step_cache.h"],
+    deps = [
+        ":digest",
+        ":disk_cache",
+        ":stored_executable",
+        "//compiler/tuning",
+    ],
+)

@@ -15,8 +15,8 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::string_view kExtension = ".cached";
-// Every write lists them all.
-constexpr int kMaxFiles = 4096;
+// Every compile lists them all.
+constexpr int kMaxFiles = 8192;
 
 // The directory may hold the user's files too. What a killed writer left counts as ours.
 bool IsOurs(std::string_view name) {
@@ -47,7 +47,6 @@ void DiskCache::Write(std::string_view key, std::string_view contents) const {
   fs::create_directories(directory_, ignored);
   if (std::ssize(contents) <= max_bytes_)
     WriteFile(directory_ / absl::StrCat(Digest(key), kExtension), contents).IgnoreError();
-  Trim();
 }
 
 void DiskCache::Trim() const {

@@ -20,10 +20,10 @@ class DiskCache {
 
   std::optional<std::string> Read(std::string_view key) const;
   void Write(std::string_view key, std::string_view contents) const;
-
- private:
+  // It lists every file, so call it once after a batch of writes.
   void Trim() const;
 
+ private:
   std::filesystem::path directory_;
   int64_t max_bytes_;
 };

@@ -33,6 +33,14 @@ struct Contender {
   std::optional<double> microseconds;
 };
 
+// What tuning one step came to.
+struct TunedStep {
+  proto::Executable program;
+  std::optional<double> microseconds;
+  // What was decided against the estimates, for people to read.
+  std::vector<std::string> remarks;
+};
+
 // Makes the compiler's choices. This one goes by estimates, and the autotuner by measurements.
 class Tuner {
  public:
@@ -45,6 +53,10 @@ class Tuner {
   virtual absl::StatusOr<Contender> Choose(std::vector<Contender> contenders) {
     return std::move(contenders[0]);
   }
+
+  // The key spells out a step and its candidates.
+  virtual std::optional<TunedStep> Recall(const std::string& /*key*/) const { return std::nullopt; }
+  virtual void Remember(const std::string& /*key*/, const TunedStep&) {}
 };
 
 }  // namespace fusor

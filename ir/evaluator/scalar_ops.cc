@@ -215,7 +215,10 @@ Scalar ApplyElementwise(const Instruction& op, absl::Span<const Scalar> operands
   if (op.Is(kImag)) return Scalar::Real(a.imaginary);
   if (IsComplex(type))
     return FromComplex(ApplyToComplex(op.opcode, ToComplex(a), ToComplex(b), ToComplex(c)));
-  if (IsFloat(type)) return Scalar::Real(ApplyToFloats(op, a.real, b.real, c.real));
+  if (IsFloat(type)) {
+    const Scalar exact = Scalar::Real(ApplyToFloats(op, a.real, b.real, c.real));
+    return IsPacked(type) ? Narrow(Type::kF32, exact) : exact;  // They are computed in f32.
+  }
   const Wide result =
       ApplyToIntegers(op.opcode, type, Widen(type, a), Widen(type, b), Widen(type, c));
   return Narrow(type, Scalar::Integer(static_cast<int64_t>(result)));

@@ -24,6 +24,8 @@ cc_library(
         "dialects.cc",
         "limits.cc",
         "module_proto.cc",
+        "sources.cc",
+        "sources.h",
     ],
     hdrs = [
         "attributes_proto.h",

@@ -12,6 +12,7 @@
 #include "ir/serialization/dialects.h"
 #include "ir/serialization/limits.h"
 #include "ir/serialization/shape_proto.h"
+#include "ir/serialization/sources.h"
 #include "ir/verifier.h"
 #include "support/status.h"
 
@@ -97,8 +98,12 @@ absl::StatusOr<Instruction*> ImportConstant(const proto::LiteralProto& source,
 
 class ComputationImporter {
  public:
-  ComputationImporter(Module& module, Computation& computation, const ById<Computation>& callees)
-      : computation_(computation), builder_(module, computation), callees_(callees) {}
+  ComputationImporter(Module& module, Computation& computation, const ById<Computation>& callees,
+                      const proto::StackFrameIndexProto& frames)
+      : computation_(computation),
+        builder_(module, computation),
+        callees_(callees),
+        frames_(frames) {}
 
   absl::Status Import(const proto::HloComputationProto& source) {
     for (const proto::HloInstructionProto& next : source.instructions()) {
@@ -117,8 +122,7 @@ class ComputationImporter {
     Instruction instruction{.opcode = SupportedOpcode(source).value_or(Opcode::kTuple),
                             .shape = shape,
                             .name = source.name(),
-                            .source = source.metadata().op_name()};
-    if (instruction.source.empty()) instruction.source = source.name();
+                            .source = SourceOf(source, frames_)};
     std::vector<const proto::ShapeProto*> operand_shapes;
     for (const int64_t id : source.operand_ids()) {
       if (!shapes_.contains(id)) return InvalidArgument("no earlier instruction has id ", id);
@@ -148,6 +152,7 @@ class ComputationImporter {
   Computation& computation_;
   Builder builder_;
   const ById<Computation>& callees_;
+  const proto::StackFrameIndexProto& frames_;
   ById<Instruction> instructions_;
   ById<const proto::ShapeProto> shapes_;
 };
@@ -170,7 +175,9 @@ absl::StatusOr<Module> FromProto(const proto::HloModuleProto& module) {
   ById<Computation> computations;
   for (const proto::HloComputationProto& source : module.computations()) {
     Computation& computation = result.AppendComputation(source.name());
-    RETURN_IF_ERROR(ComputationImporter(result, computation, computations).Import(source));
+    RETURN_IF_ERROR(
+        ComputationImporter(result, computation, computations, module.stack_frame_index())
+            .Import(source));
     computations[source.id()] = &computation;
     // The entry can call only what precedes it, so what follows is unused.
     if (source.id() == module.entry_computation_id()) {

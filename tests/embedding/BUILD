@@ -34,6 +34,7 @@
         "jax_callbacks_test": [],
         "jax_linalg_test": [],
         "jax_test": [],
+        "jax_tools_test": [],
         "jax_types_test": [],
         "process_test": ["//tests:libold_nvidia.so"],
         "python_test": [
@@ -53,8 +54,11 @@
         "torch_numerics_test": [],
         "torch_ops_test": [],
         "torch_optimizers_test": [],
+        "torch_parallel_test": [],
         "torch_random_test": [],
         "torch_runtime_test": [],
         "torch_test": [],
+        "torch_tools_test": [],
+        "torch_varying_test": [],
     }.items()
 ]

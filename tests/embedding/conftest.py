@@ -37,14 +37,13 @@ def python() -> Callable[..., str]:
 def device(request: pytest.FixtureRequest) -> Iterator[str]:
     """A device of PyTorch's. No op may fall back unannounced."""
     import torch
-    from fusor.torch import FallbackWarning, _planner
+    from fusor.torch import FallbackWarning
 
     if request.param == "cuda" and not torch.cuda.is_available():
         pytest.skip("needs a GPU, and PyTorch for CUDA")
     torch.compiler.reset()
     torch.manual_seed(0)
     torch.backends.cudnn.allow_tf32 = False
-    _planner._warned.clear()
     with warnings.catch_warnings():
         warnings.simplefilter("error", FallbackWarning)
         yield request.param

@@ -50,6 +50,13 @@ def noisy(key, x, shift=0.0):
     return jax.random.split(key)[0], jnp.tanh(x * jax.random.uniform(key, x.shape)) + shift
 
 
+@jax.custom_vjp
+def doubled_gradient(x):
+    return jnp.sin(x)
+
+
+doubled_gradient.defvjp(lambda x: (jnp.sin(x), x), lambda x, dy: (2 * dy * jnp.cos(x),))
+
 USES = {
     "keywords and keys": lambda jit, x: jit(noisy)(jax.random.key(3), x, shift=2)[1],
     "a key as a result": lambda jit, x: jax.random.key_data(jit(noisy)(jax.random.key(3), x)[0]),
@@ -69,6 +76,14 @@ USES = {
     "a second derivative": lambda jit, x: jax.grad(jax.grad(jit(lambda a: jnp.sin(a * x).sum())))(
         0.5
     ),
+    "forward mode": lambda jit, x: jax.jacfwd(
+        jit(lambda y: (jnp.sin(y @ y.T), y.argmax())), has_aux=True
+    )(x),
+    "a hessian": lambda jit, x: jax.hessian(jit(lambda y: jnp.tanh(y @ y).sum()))(x[0]),
+    "a custom gradient": lambda jit, x: jax.grad(lambda y: jit(doubled_gradient)(y).sum())(x),
+    "a gradient through a scan": lambda jit, x: jax.grad(
+        lambda y: lax.scan(jit(lambda h, row: (jnp.sin(h * row), ())), y[0], y)[0].sum()
+    )(x),
     "a loop": lambda jit, x: jit(lambda y: lax.while_loop(lambda v: v.sum() < 99, jnp.exp, y))(x),
     "an empty array": lambda jit, x: jit(lambda y: (y + 1, y.sum()))(x[:0]),
 }
@@ -80,6 +95,42 @@ def test_the_decorator_does_what_jax_jit_does(platform, use):
     assert_close(USES[use](fusor.jax.jit, x), USES[use](jax.jit, x))
 
 
+def test_a_batch_is_one_call_and_an_argument_may_be_donated(platform):
+    x = normal(0, 4, 5)
+    text = jax.jit(jax.vmap(fusor.jax.jit(jax.nn.softmax))).lower(x).as_text()
+    assert text.count("custom_call @fusor.run") == 1 and "while" not in text
+    want = x[::-1] + 1
+    assert_close(fusor.jax.jit(lambda y: y[::-1] + 1, donate_argnums=0)(x), want)
+    assert x.is_deleted()
+
+
+def test_a_conv_net_trains_on_two_devices_as_on_one(python):
+    script = """if True:
+        import fusor.jax, jax, jax.numpy as jnp, numpy, pytest
+        from jax.sharding import Mesh, NamedSharding, PartitionSpec as P
+        mesh = Mesh(numpy.array(jax.devices()), ("data",))
+        def net(w, x):
+            return jnp.tanh(jax.lax.conv(x, w, (1, 1), "SAME")).mean((1, 2, 3))
+        def train(model):
+            w, x = (jax.random.normal(jax.random.key(0), s) for s in [(4, 2, 3, 3), (6, 2, 5, 5)])
+            step = jax.jit(jax.value_and_grad(lambda w: ((model(w, x) - 0.5) ** 2).mean()))
+            calls, losses = step.lower(w).as_text().count("@fusor.run"), []
+            for _ in range(3):
+                loss, gradient = step(w)
+                w, losses = w - 9 * gradient, [*losses, loss]
+            return calls, losses
+        specs = {"mesh": mesh, "in_specs": (P(), P("data")), "out_specs": P("data")}
+        calls, losses = train(jax.shard_map(fusor.jax.jit(net), **specs))
+        numpy.testing.assert_allclose(losses, train(net)[1], rtol=1e-5)
+        x = jax.device_put(numpy.arange(4.0), NamedSharding(mesh, P("data")))
+        with pytest.warns(UserWarning, match="shard_map"):
+            y = fusor.jax.jit(lambda x: x * 2)(x)
+        print(calls, y.tolist(), y.sharding.is_fully_replicated)
+    """
+    printed = python("-c", script, JAX_PLATFORMS="cpu", JAX_NUM_CPU_DEVICES="2")
+    assert printed == "2 [0.0, 2.0, 4.0, 6.0] False\n"
+
+
 def test_an_unsupported_op_is_named(platform):
     with pytest.raises(Exception, match="opcode rng"):
         fusor.jax.jit(lambda x: lax.rng_uniform(x, x + 1, (8,)))(1.0).block_until_ready()
@@ -88,8 +139,8 @@ def test_an_unsupported_op_is_named(platform):
 def test_effects_and_unknown_options_are_refused():
     with pytest.raises(NotImplementedError, match="only pure functions"):
         fusor.jax.jit(lambda x: jax.debug.print("{}", x))(1.0)
-    with pytest.raises(TypeError, match="no option 'donate_argnums', only dnn"):
-        fusor.jax.jit(donate_argnums=0)
+    with pytest.raises(TypeError, match="no option 'speed', only dnn"):
+        fusor.jax.jit(speed=0)
 
 
 def test_the_decorators_example_runs(python):

@@ -10,15 +10,28 @@ cc_library(
 
 cc_library(
     name = "report",
-    srcs = ["report.cc"],
-    hdrs = ["report.h"],
-    visibility = ["//tools:__pkg__"],
+    srcs = [
+        "folder.cc",
+        "report.cc",
+        "report.h",
+    ],
+    hdrs = ["folder.h"],
+    visibility = [
+        "//bindings/c:__pkg__",
+        "//tools:__pkg__",
+    ],
     deps = [
         ":page",
+        "//compiler",
         "//compiler:options",
+        "//compiler/cache:digest",
         "//compiler/thunks",
+        "//ir:module",
+        "//ir/serialization:module_proto",
         "//ir/text:printer",
         "//proto:executable",
+        "//proto:hlo",
+        "//support",
         "//tools:printable",
         "@toolchain//:llvm",
     ],

@@ -118,10 +118,14 @@ typedef struct {
   size_t scratch_bytes;
   /* The device memory that the executable holds, apart from any scratch. */
   size_t own_bytes;
+  /* The arithmetic and the memory traffic of a run, with one trip of each loop. */
+  double operations;
+  double accessed_bytes;
 } fusor_signature;
 
 /* `bytes` holds HLO, as text or a proto, or a serialized executable. `options` is null or a JSON
- * object with any of "dnn", "tf32", "autotune" and "cache_dir". */
+ * object with any of "dnn", "tf32", "autotune", "cache_dir" and "explain_dir". Environment
+ * variables such as FUSOR_DNN give those that it leaves out. */
 fusor_error* fusor_compile(fusor_device* device, const void* bytes, size_t size,
                            const char* options, fusor_executable** executable);
 /* The same, but it fails soon after another thread sets `*cancelled` to anything but 0. */
@@ -133,6 +137,9 @@ const fusor_signature* fusor_executable_signature(const fusor_executable* execut
 /* What `fusor compile -o` writes. The bytes last as long as the executable. */
 fusor_error* fusor_executable_serialize(fusor_executable* executable, const void** bytes,
                                         size_t* size);
+/* The HloModuleProto that it was compiled from. The bytes last as long as the executable. */
+fusor_error* fusor_executable_module(fusor_executable* executable, const void** bytes,
+                                     size_t* size);
 /* Waits for its runs. A CUDA graph that has captured one goes on working. */
 void fusor_executable_free(fusor_executable* executable);
 
@@ -173,6 +180,8 @@ typedef struct {
 
 fusor_error* fusor_builder_create(const char* name, fusor_builder** builder);
 void fusor_builder_free(fusor_builder* builder);
+/* Reports and profiles will say that the steps after this call came from `source`. */
+fusor_error* fusor_builder_source(fusor_builder* builder, const char* source);
 /* The module's next argument. */
 fusor_error* fusor_builder_parameter(fusor_builder* builder, const fusor_shape* shape,
                                      int64_t* value);

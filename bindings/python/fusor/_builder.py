@@ -71,6 +71,10 @@ class Builder:
         library().fusor_builder_create(name.encode(), byref(self._handle))
         weakref.finalize(self, library().fusor_builder_free, self._handle)
 
+    def source(self, text: str) -> None:
+        """Reports and profiles will say that the steps after this came from there."""
+        library().fusor_builder_source(self._handle, text.encode(errors="backslashreplace"))
+
     def parameter(self, type: str, dims: Sequence[int]) -> Value:
         """The module's next argument."""
         number, shape = c_int64(), CShape.of(Shape(type, tuple(dims)))

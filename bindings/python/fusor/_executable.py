@@ -2,6 +2,8 @@
 
 import contextlib
 import ctypes
+import functools
+import logging
 import os
 import struct
 import threading
@@ -190,25 +192,37 @@ class Executable:
                 api.fusor_copy(device, stream, *download)
 
 
+@functools.cache
+def mention_emulation() -> None:
+    """For those who did not ask for the host device."""
+    logging.getLogger("fusor").warning(
+        "fusor: running on the CPU, which emulates a GPU and is slow"
+    )
+
+
 def compile(
     module: bytes | str,
     device: str = "auto",
     *,
     dnn: Literal["auto", "cudnn", "generated"] | None = None,
-    tf32: bool = True,
+    tf32: bool | None = None,
     autotune: int | None = None,
     cache_dir: str | os.PathLike[str] | None = None,
+    explain_dir: str | os.PathLike[str] | None = None,
 ) -> Executable:
     """Compiles HLO text, an HLO proto, StableHLO or a serialized executable.
 
     `device` is "cuda", "cuda:N", "host", or "auto" for the first GPU if there is one. The options
-    are the command's; an empty `cache_dir` turns the cache off.
+    are in docs/python.md.
     """
     if not isinstance(module, bytes | bytearray | memoryview | str):
         raise TypeError(f"a module is bytes or HLO text; got {type(module).__name__}")
     contents = module.encode() if isinstance(module, str) else bytes(module)
     options = {"dnn": dnn, "tf32": tf32, "autotune": autotune, "cache_dir": cache_dir}
-    return Executable(contents, device, options)
+    executable = Executable(contents, device, options | {"explain_dir": explain_dir})
+    if device == "auto" and executable.device == "host":
+        mention_emulation()
+    return executable
 
 
 def load(path: str | os.PathLike[str], device: str = "auto", **options: Any) -> Executable:

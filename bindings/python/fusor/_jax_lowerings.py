@@ -88,6 +88,11 @@ def _emit_callback(
     return results[: len(result_avals)], results[-1] if tokens else None, named
 
 
+def set_rule(primitive: Any, rule: Any) -> None:
+    """`register_lowering` would refuse a platform whose plugin is not loaded."""
+    mlir._platform_specific_lowerings[PLATFORM][primitive] = mlir.LoweringRuleEntry(rule, True)
+
+
 @functools.cache
 def register() -> None:
     rules = {
@@ -97,7 +102,6 @@ def register() -> None:
         debugging.debug_print_p: debugging.debug_print_lowering_rule,
         checkify.check_p: checkify.check_lowering_rule,
     }
-    # `register_lowering` would refuse a platform whose plugin is not loaded.
     for primitive, rule in rules.items():
-        mlir._platform_specific_lowerings[PLATFORM][primitive] = mlir.LoweringRuleEntry(rule, True)
+        set_rule(primitive, rule)
     callback.emit_python_callback = functools.partial(_emit_callback, callback.emit_python_callback)

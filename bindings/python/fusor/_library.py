@@ -50,6 +50,7 @@ _FALLIBLE = {
     "callback_set": "ppp",
     "converter_set": "p",
     "builder_create": "pp",
+    "builder_source": "pp",
     "builder_parameter": "ppp",
     "builder_constant": "pppp",
     "builder_op": "pppnpp",

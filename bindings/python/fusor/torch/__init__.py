@@ -1,7 +1,7 @@
 """`torch.compile(model, backend="fusor")`."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -13,14 +13,15 @@ from fusor.torch import _standalone  # noqa: F401
 from fusor.torch._aliasing import Assumptions, traced_apart
 from fusor.torch._corrections import corrected
 from fusor.torch._decompositions import decompositions
+from fusor.torch._events import FallbackWarning
+from fusor.torch._explain import Explanation, explain_call
 from fusor.torch._nodes import mutated_inputs
 from fusor.torch._partition import partition
-from fusor.torch._planner import FallbackWarning
 from fusor.torch._rewrites import rewrite
 from fusor.torch._specializer import Specializer
 from fusor.torch._whole_graph import refusal, run_in_pytorch
 
-__all__ = ["FallbackWarning", "backend"]
+__all__ = ["Explanation", "FallbackWarning", "backend", "explain"]
 
 
 def backend(
@@ -43,6 +44,20 @@ def backend(
         return compiled(*arguments)
 
     return guarded if assumptions else compiled
+
+
+def explain(function: Callable[..., Any], **options: Any) -> Callable[..., Explanation]:
+    """Calling the result compiles the function afresh, runs it once, and times its kernels."""
+    check_options(options)
+
+    def call(*args: Any, **kwargs: Any) -> Explanation:
+        # Dynamo takes a new function for a new backend.
+        compiled = torch.compile(
+            function, backend=lambda *traced: backend(*traced, options=options)
+        )
+        return explain_call(lambda: compiled(*args, **kwargs))
+
+    return call
 
 
 def _trace(

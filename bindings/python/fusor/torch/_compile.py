@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import torch
 
 import fusor
+from fusor._executable import mention_emulation
 
 
 class Settings(NamedTuple):
@@ -34,6 +35,7 @@ def compile_for(device: torch.device, module: bytes, options: dict[str, Any]) ->
         options = options | {"autotune": 0}  # Timings vary, and plans sum in different orders.
     try:
         if device.type != "cuda":
+            mention_emulation()
             return fusor.compile(module, "host", **options)
         with torch.cuda.device(device):
             return _compile_beside_cache(module, str(device), options)

@@ -5,7 +5,6 @@ a tensor is needed, so a result that should share memory does. Small constants a
 """
 
 import operator
-import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -15,20 +14,18 @@ from torch.fx import Graph, GraphModule, Node
 from torch.fx.node import map_arg
 
 from fusor import Value
+from fusor.torch._collectives import is_collective
+from fusor.torch._events import warn_of_fallback
 from fusor.torch._layout import Layout
 from fusor.torch._lowerings import HloGraph
 from fusor.torch._nodes import aten, base_of, has_effects, is_view
+from fusor.torch._numbers import Number
 from fusor.torch._saved import SAVED
 from fusor.torch._seeds import SEEDS
 from fusor.torch._segment import Segment
+from fusor.torch._sources import line_of
 from fusor.torch._traced import Traced
 from fusor.torch._verdicts import Verdicts
-
-_warned: set[Any] = set()
-
-
-class FallbackWarning(UserWarning):
-    """An op, or a whole graph, runs in PyTorch. Each op is named once."""
 
 
 @dataclass
@@ -58,7 +55,7 @@ class Planner:
         boxed = self._plan.placeholder("arguments")
         for i, node in enumerate(self._module.graph.find_nodes(op="placeholder")):
             self._made[node] = self._plan.call_function(operator.getitem, (boxed, i))
-            if isinstance(traced := self._traced.known(node), Layout):
+            if type(traced := self._traced.known(node)) is Layout:
                 self._layouts[node] = replace(traced, strides=arguments[i].stride())
         self._plan.call_method("clear", (boxed,))
         for node in self._module.graph.nodes:
@@ -186,6 +183,9 @@ class Planner:
 
     def _argument(self, node: Node, segment: _OpenSegment) -> Any:
         """A view that PyTorch made is copied if the segment overwrites its base."""
+        if isinstance(number := self._traced.meta(node), Number):
+            place = {"dtype": number.dtype, "device": number.device}
+            return self._plan.call_function(torch.full, ((), self._made[node]), place)
         if node not in segment.mutations and base_of(node) in segment.mutations:
             return self._plan.call_method("clone", (self._made[node],))
         return self._made[node]
@@ -206,11 +206,10 @@ class Planner:
 
     def _fall_back(self, node: Node) -> None:
         is_op = isinstance(node.target, torch._ops.OperatorBase) and not is_view(node)
-        is_news = node.target not in _warned and SEEDS not in node.meta
-        if is_op and is_news and self._traced.is_on_device(node):
-            _warned.add(node.target)
+        is_expected = SEEDS in node.meta or is_collective(node)
+        if is_op and not is_expected and self._traced.is_on_device(node):
             why = self._traced.refusal(node) or "it writes to a tensor that is read again"
-            warnings.warn(f"{node.target} runs in PyTorch: {why}", FallbackWarning, stacklevel=1)
+            warn_of_fallback(f"{node.target} runs in PyTorch: {why}", line_of(node))
         if has_effects(node):
             self._close()
         self._made[node] = self._plan.node_copy(node, self._tensor)

@@ -1,5 +1,6 @@
 """The rewrites that a whole graph gets, before it is split into forward and backward."""
 
+import os
 from typing import Any
 
 from torch.fx import Graph, GraphModule, Node
@@ -27,7 +28,8 @@ def rewrite(module: GraphModule, options: dict[str, Any]) -> None:
     graph = module.graph
     _bypass_aliases(graph)
     seeds, unsized = Seeds(graph), missized(graph)
+    dnn = options.get("dnn") or os.environ.get("FUSOR_DNN") or "auto"
     for node in [node for node in graph.nodes if node not in unsized]:
         rewrite_random(node, seeds)
-        rewrite_attention(node, seeds, options.get("dnn") or "auto")
+        rewrite_attention(node, seeds, dnn)
     module.recompile()

@@ -5,10 +5,12 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
+from torch._C._profiler import _RecordFunctionFast
 
 import fusor
 from fusor._arrays import ALIGNMENT, TorchTensors
 from fusor.torch._compile import as_pytorchs, compile_for
+from fusor.torch._events import tell
 from fusor.torch._layout import Layout
 from fusor.torch._verdicts import Verdicts
 
@@ -40,6 +42,7 @@ class Segment:
         tensors = TorchTensors()
         self._allocate = tensors.allocate_on_host if self._index < 0 else tensors.allocate_on_gpu
         self._executable = compile_for(device, module, options)
+        tell(self._executable)
         # A network has hundreds of inputs, so one native call compares them with the last ones.
         self._last: tuple[Callable[..., bool], list[int]] = lambda *_: False, []
 
@@ -59,7 +62,8 @@ class Segment:
         scratch = self._allocate((self._executable._scratch_bytes,), (1,), torch.uint8)
         stream = torch._C._cuda_getCurrentRawStream(self._index) if self._index >= 0 else 0
         try:
-            self._executable._enqueue(addresses, stream, scratch.data_ptr())
+            with _RecordFunctionFast("fusor::executable"):
+                self._executable._enqueue(addresses, stream, scratch.data_ptr())
         except fusor.Error as error:
             raise as_pytorchs(error) from None
         if count := len(self._verdicts.layouts):

@@ -18,6 +18,8 @@ from fusor.torch._eager import check_scalars
 from fusor.torch._layout import TYPES, Layout
 from fusor.torch._lowerings import RULES, HloGraph, Unsupported, check_types
 from fusor.torch._nodes import aten, device_of, missized
+from fusor.torch._numbers import Number, is_symbolic_number, takes_as_argument
+from fusor.torch._sources import source_of
 
 _LARGEST_CONSTANT = 1024
 
@@ -35,7 +37,12 @@ class Traced:
         """A layout or a number, or a tuple of them. Unsupported if it is none, or not known."""
         if node in self._missized:
             raise Unsupported("its sizes depend on the data")
-        meta = self._concrete(node.meta.get("val", node))
+        try:
+            meta = self._concrete(node.meta.get("val", node))
+        except Unsupported:
+            if not is_symbolic_number(node):
+                raise
+            return Number.of(node.meta["val"], self.device)
         return replace(meta, device=self.device) if node in self.constants else meta
 
     def _concrete(self, value: Any) -> Any:
@@ -71,6 +78,7 @@ class Traced:
             return value_of(source) if isinstance(meta, Layout) else meta
 
         arguments, options = map_arg((node.args, node.kwargs), operand)
+        graph.source(source_of(node))
         graph.result = self.meta(node)
         graph.layouts = map_arg(node.args, self.meta)
         graph.used = {
@@ -87,6 +95,9 @@ class Traced:
         """Why it cannot be lowered, or nothing."""
         if node.target not in RULES:
             return "Fusor has no rule for it"
+        numbers = [x for x in node.all_input_nodes if isinstance(self.known(x), Number)]
+        if not all(takes_as_argument(node, number) for number in numbers):
+            return "its sizes or numbers depend on the data"
         trial = HloGraph()
         try:
             metas = tree_leaves([*map(self.meta, (node, *node.all_input_nodes))])
@@ -96,7 +107,8 @@ class Traced:
             return str(error)
         # A decomposition's scalars were judged with the op that it came from, unless they vary.
         is_own = str(node.meta.get("original_aten", node.target)) == str(node.target)
-        if is_own or any(isinstance(self.meta(x), int | float) for x in node.all_input_nodes):
+        has_varying = any(isinstance(self.meta(x), int | float) for x in node.all_input_nodes)
+        if (is_own or has_varying) and not numbers:
             check_scalars(node.target, *map_arg((node.args, node.kwargs), self.meta))
         return ""
 

@@ -1,6 +1,5 @@
 """Runs Dynamo's graph in PyTorch, where tracing it would change its meaning."""
 
-import warnings
 from typing import Any
 
 import torch
@@ -9,7 +8,8 @@ from torch.fx import GraphModule, Interpreter, Node
 
 from fusor.torch._calls import name_of, nodes_in, views_behind, written_by
 from fusor.torch._eager import example
-from fusor.torch._planner import FallbackWarning
+from fusor.torch._events import warn_of_fallback
+from fusor.torch._sources import Line, line_of
 
 _STREAM_METHODS = ("query", "record_event", "synchronize", "wait_event", "wait_stream")
 
@@ -54,7 +54,8 @@ class _OnItsStreams(Interpreter):
 
 def run_in_pytorch(module: GraphModule, why: str, *arguments: Any) -> Any:
     if torch._guards.detect_fake_mode() is None:
-        warnings.warn(f"A whole graph runs in PyTorch: {why}", FallbackWarning, stacklevel=1)
+        calls = (line_of(node) for node in module.graph.nodes if node.op.startswith("call"))
+        warn_of_fallback(f"A whole graph runs in PyTorch: {why}", next(calls, Line()))
     interpreter = _OnItsStreams(module)
     interpreter.extra_traceback = False
     return interpreter.run(*arguments)

@@ -55,7 +55,7 @@ _opcode("mul.Tensor mul.Scalar", "multiply", "and", is_exact=True)
 _opcode("neg", "negate", is_exact=True)
 _opcode("sigmoid", "logistic")
 _opcode("sin", "sine")
-pointwise("div.Tensor div.Scalar", lambda g, x, y: x / y)
+pointwise("div.Tensor div.Scalar true_divide.Tensor true_divide.Scalar", lambda g, x, y: x / y)
 pointwise("atan", lambda g, x: g.apply("atan2", x, g.like(1, x.shape)))
 pointwise("reciprocal", lambda g, x: 1 / x)
 pointwise("exp2", lambda g, x: g.apply("power", g.like(2, x.shape), x))
@@ -233,11 +233,15 @@ def empty(g: HloGraph, *_: Any, **__: Any) -> Value:
 
 
 @lowers("arange.start_step")
-def arange(g: HloGraph, start: float, end: float, step: float = 1, **_: Any) -> Value:
+def arange(g: HloGraph, start: Operand, end: Operand, step: Operand = 1, **_: Any) -> Value:
     type = "f64" if is_float(g.result.shape.type) else "s64"
     counts = g.iota(g.result.dims, 0, type)
     numbers = counts * g.like(step, counts.shape) + g.like(start, counts.shape)
-    if g.result.shape.type == "s64":
+    if (
+        g.result.shape.type == "s64"
+        and not isinstance(start, Value)
+        and not isinstance(step, Value)
+    ):
         ends = int(start), int(start) + int(step) * (g.result.dims[0] - 1)
         g.limits[numbers] = min(ends), max(ends)
     return numbers

@@ -15,6 +15,7 @@ from fusor import Builder, Shape, Value
 from fusor._shape import DTYPES
 from fusor.torch._bounds import Bounds, Requirement
 from fusor.torch._layout import Layout
+from fusor.torch._numbers import Number
 
 Rule = TypeVar("Rule", bound=Callable[..., Any])
 RULES: dict[Any, Callable[..., Any]] = {}
@@ -86,12 +87,14 @@ class HloGraph(Builder):
 
     def stand_ins(self) -> list[Any]:
         """For the operator's arguments, as far as `torch.result_type` cares."""
-        return [
-            torch.empty([0] * bool(each.dims), dtype=each.dtype, device="meta")
-            if isinstance(each, Layout)
-            else each
-            for each in self.layouts
-        ]
+
+        def stand_in(x: Any) -> Any:
+            if isinstance(x, Number):
+                return x.example
+            is_tensor = isinstance(x, Layout)
+            return torch.empty([0] * bool(x.dims), dtype=x.dtype, device="meta") if is_tensor else x
+
+        return [*map(stand_in, self.layouts)]
 
     def literal(self, array: Any) -> Value:
         value = self.constant(array)

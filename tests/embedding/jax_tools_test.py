@@ -1,0 +1,63 @@
+"""JAX's options, descriptions and caches, on the plugin."""
+
+import json
+import re
+import textwrap
+
+
+def test_options_come_from_jit_or_else_the_environment(on_plugin, tmp_path):
+    script = f"""
+        import jax, pytest
+        jax.jit(abs, compiler_options={{"cache_dir": "{tmp_path}/given", "xla_dump_to": "x"}})(1.0)
+        jax.jit(jax.lax.neg)(1.0)
+        for options, complaint in (({{"speed": 1}}, "no 'speed'"), ({{"tf32": 3}}, "true or false")):
+            with pytest.raises(jax.errors.JaxRuntimeError, match=complaint):
+                jax.jit(abs, compiler_options=options)(1.0)
+    """
+    on_plugin("-c", textwrap.dedent(script), FUSOR_CACHE_DIR=f"{tmp_path}/usual")
+    assert [len(list((tmp_path / each).iterdir())) for each in ("given", "usual")] == [1, 1]
+
+
+def test_an_executable_describes_itself_and_serializes(on_plugin):
+    script = """
+        import jax, jax.numpy as jnp, numpy
+        from jax.experimental import serialize_executable as packing
+        device, x = jax.devices()[0], numpy.ones((8, 16), "float32")
+        product = jax.jit(lambda a, b: (a @ b.T, -b), donate_argnums=1).lower(x, x).compile()
+        memory = product.memory_analysis()
+        print(" dot(" in product.as_text(), product.output_formats[0].layout.major_to_minor)
+        print(memory.argument_size_in_bytes, memory.output_size_in_bytes, memory.alias_size_in_bytes)
+        print(2 * 8 * 8 * 16 <= product.cost_analysis()["flops"] <= 2 * 8 * 8 * 16 + 128)
+        again = packing.deserialize_and_load(*packing.serialize(product), execution_devices=[device])
+        print(again(x, jnp.array(x))[0][0, 0])
+        before = device.memory_stats()["bytes_in_use"]
+        large = jax.device_put(numpy.ones(1000, "int8"))
+        print(device.memory_stats()["bytes_in_use"] - before)
+    """
+    printed = on_plugin("-c", textwrap.dedent(script))
+    assert printed.splitlines() == ["True (0, 1)", "1024 768 512", "True", "16.0", "1000"]
+
+
+def test_jaxs_persistent_cache_is_written_and_read(on_plugin, tmp_path):
+    script = """
+        import jax
+        jax.monitoring.register_event_listener(lambda name, **_: print(name.split("/")[-1]))
+        print(jax.jit(abs)(-2.0))
+    """
+    settings = {"JAX_COMPILATION_CACHE_DIR": str(tmp_path)}
+    settings["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"
+    first, second = (on_plugin("-c", textwrap.dedent(script), **settings).split() for _ in range(2))
+    assert "cache_hits" not in first and second[-2:] == ["cache_hits", "2.0"]
+
+
+def test_a_page_names_the_users_line(on_plugin, tmp_path):
+    program = tmp_path / "model.py"
+    program.write_text(
+        "import jax\ndef wave(x):\n    return jax.numpy.sin(x)\njax.jit(wave)(1.0)\n"
+    )
+    on_plugin(program, FUSOR_EXPLAIN_DIR=str(tmp_path / "pages"))
+    page, module = re.findall(r'href="(.*?)"', (tmp_path / "pages/index.html").read_text())
+    data = re.search(r'id="data">(.*?)</script>', (tmp_path / "pages" / page).read_text())
+    steps = [node["step"] for node in json.loads(data[1])["after"][0]["nodes"] if "step" in node]
+    assert steps[0]["sources"] == [f"jit(wave)/sin at {program}:3"]
+    assert on_plugin("-m", "fusor", "run", tmp_path / "pages" / module).startswith("out0: f32[]")
