@@ -2,6 +2,7 @@ filegroup(
     name = "docs",
     srcs = glob([
         "*.md",
+        "*.png",
         "*.svg",
     ]),
     visibility = [

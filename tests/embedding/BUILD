@@ -54,6 +54,7 @@
         "torch_numerics_test": [],
         "torch_ops_test": [],
         "torch_optimizers_test": [],
+        "torch_padding_test": [],
         "torch_parallel_test": [],
         "torch_random_test": [],
         "torch_runtime_test": [],

@@ -28,7 +28,8 @@ def test_effects_happen_once_each_and_in_order(run, ordered):
         @jax.jit
         def program(x):
             tell(x); tell(x)
-            lax.scan(lambda _, i: (None, lax.cond(i % 2, tell, lambda _: None, i)), None, jnp.arange(4))
+            if_odd = lambda _, i: (None, lax.cond(i % 2, tell, lambda _: None, i))
+            lax.scan(if_odd, None, jnp.arange(4))
             lax.while_loop(test, step, 0)
             tell(x + 1)
         for x in (7, 9):
@@ -71,7 +72,8 @@ def test_a_callback_may_run_other_programs_but_not_its_own(run):
     script = """
         device = jax.devices()[0]
         def nested(f):
-            return jax.jit(lambda x: jax.pure_callback(lambda y: f(jax.device_put(y, device)), x, x))
+            on_device = lambda y: f(jax.device_put(y, device))
+            return jax.jit(lambda x: jax.pure_callback(on_device, x, x))
         print(nested(jnp.negative)(2.0))
         again = nested(lambda y: again(y))
         with pytest.raises(jax.errors.JaxRuntimeError):

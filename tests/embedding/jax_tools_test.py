@@ -10,7 +10,7 @@ def test_options_come_from_jit_or_else_the_environment(on_plugin, tmp_path):
         import jax, pytest
         jax.jit(abs, compiler_options={{"cache_dir": "{tmp_path}/given", "xla_dump_to": "x"}})(1.0)
         jax.jit(jax.lax.neg)(1.0)
-        for options, complaint in (({{"speed": 1}}, "no 'speed'"), ({{"tf32": 3}}, "true or false")):
+        for options, complaint in (({{"speed": 1}}, "no 'speed'"), ({{"tf32": 3}}, "true or")):
             with pytest.raises(jax.errors.JaxRuntimeError, match=complaint):
                 jax.jit(abs, compiler_options=options)(1.0)
     """
@@ -26,9 +26,11 @@ def test_an_executable_describes_itself_and_serializes(on_plugin):
         product = jax.jit(lambda a, b: (a @ b.T, -b), donate_argnums=1).lower(x, x).compile()
         memory = product.memory_analysis()
         print(" dot(" in product.as_text(), product.output_formats[0].layout.major_to_minor)
-        print(memory.argument_size_in_bytes, memory.output_size_in_bytes, memory.alias_size_in_bytes)
+        print(memory.argument_size_in_bytes, memory.output_size_in_bytes, end=" ")
+        print(memory.alias_size_in_bytes)
         print(2 * 8 * 8 * 16 <= product.cost_analysis()["flops"] <= 2 * 8 * 8 * 16 + 128)
-        again = packing.deserialize_and_load(*packing.serialize(product), execution_devices=[device])
+        parts = packing.serialize(product)
+        again = packing.deserialize_and_load(*parts, execution_devices=[device])
         print(again(x, jnp.array(x))[0][0, 0])
         before = device.memory_stats()["bytes_in_use"]
         large = jax.device_put(numpy.ones(1000, "int8"))

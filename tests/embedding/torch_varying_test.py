@@ -6,6 +6,7 @@ import weakref
 import pytest
 import torch
 from fusor.torch import _specializer
+from fusor.torch._varying import bounds
 from torch.testing import assert_close
 
 PROGRAMS = {
@@ -47,6 +48,7 @@ def test_an_int_that_is_also_a_size_or_must_be_checked_is_compiled_for(device):
 
 def test_the_sizes_that_were_used_longest_ago_are_freed(device, segments, monkeypatch):
     monkeypatch.setattr(_specializer, "MOST_PLANS", 3)
+    monkeypatch.setattr(bounds, "FIRST_VALUES", 9)
     fused = torch.compile(lambda x: x + 1, backend="fusor", dynamic=True)
     for length in (2, 3, 4, 2, 5, 6, 2):
         assert fused(torch.zeros(length, device=device)).tolist() == [1] * length
@@ -54,3 +56,26 @@ def test_the_sizes_that_were_used_longest_ago_are_freed(device, segments, monkey
     segments.clear()
     gc.collect()
     assert [each() is not None for each in made] == [True, False, False, True, True]
+
+
+def test_a_growing_cache_stops_compiling(device, segments):
+    def step(cache, new):
+        cache = torch.cat([cache, new])
+        return cache, (cache @ new.T).softmax(0).T @ cache
+
+    fused, cache = torch.compile(step, backend="fusor"), torch.randn(2, 4, device=device)
+    for new in torch.randn(150, 1, 4, device=device):
+        wanted = step(cache, new)
+        cache, _ = results = fused(cache, new)
+        assert_close(results, wanted)
+    assert len(segments) <= 5
+
+
+def test_a_size_that_keeps_coming_gets_an_executable_of_its_own(device, segments, monkeypatch):
+    monkeypatch.setattr(bounds, "CALLS_OF_A_REGULAR", 4)
+    fused = torch.compile(lambda x: x.mean(), backend="fusor", dynamic=True)
+    counts = []
+    for length in (2, 3, 9, 9, 10, 9, 9, 9, 10):
+        assert fused(torch.ones(length, device=device)).item() == pytest.approx(1)
+        counts.append(len(segments))
+    assert counts == [1, 2, 3, 3, 3, 3, 4, 4, 4]

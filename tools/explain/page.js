@@ -114,8 +114,8 @@ function describeStep({ step }) {
     html("pre", { class: "wrapped" }, step.work),
     html("p", {}, `Reads ${bytes(step.read)} and writes ${bytes(step.written)}: ` +
       `${floor.toFixed(1)} \u00b5s at copy speed.${step.stream ? ` On stream ${step.stream}.` : ""}`),
+    step.sources.length > 0 && folded("Comes from", () => bullets(step.sources), step.sources.length <= 8),
     step.reasons.length > 0 && [html("h3", {}, "Why"), bullets(step.reasons)],
-    step.sources.length > 0 && folded("The module's ops", () => bullets(step.sources), !step.bodies.length),
     "kernel" in step && folded("PTX", () => html("pre", {}, data.ptx[step.kernel])),
     step.bodies.length > 0 && folded("Fused graph", () => step.bodies.map(body), step.bodies.length === 1),
   ];

@@ -27,7 +27,7 @@ class _Tensor(ctypes.Structure):
 
 
 class Callback:
-    """Takes NumPy arrays and returns a sequence of them. Its name is known for as long as it lives."""
+    """Takes NumPy arrays and returns a sequence of them. Its name is known while it lives."""
 
     def __init__(self, function: Callable[..., Sequence[Any]]) -> None:
         number = next(_numbers)

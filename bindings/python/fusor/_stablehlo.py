@@ -38,7 +38,7 @@ def _to_hlo(program: bytes) -> bytes:
     computation = mlir.mlir_module_to_xla_computation(
         program, use_tuple_args=False, return_tuple=False
     )
-    return computation.as_serialized_hlo_module_proto()
+    return bytes(computation.as_serialized_hlo_module_proto())
 
 
 def _convert(address: int, size: int, module: Any, module_size: Any) -> int | None:

@@ -69,14 +69,16 @@ def _trace(
     def compile_backward(aten_graph: torch.fx.GraphModule, _: Sequence[Any]) -> Specializer:
         return Specializer(aten_graph, options)
 
-    def compile_forward(aten_graph: torch.fx.GraphModule, _: Sequence[Any]) -> Specializer:
+    def compile_forward(
+        aten_graph: torch.fx.GraphModule, _: Sequence[Any], is_inference: bool = False
+    ) -> Specializer:
         sources = (node.meta.get("desc") for node in mutated_inputs(aten_graph.graph))
         mutated.update(source.idx for source in sources if type(source) is PlainAOTInput)
-        return Specializer(aten_graph, options)
+        return Specializer(aten_graph, options, is_inference)
 
     def compile_inference(aten_graph: torch.fx.GraphModule, inputs: Sequence[Any]) -> Specializer:
         rewrite(aten_graph, options)
-        return compile_forward(aten_graph, inputs)
+        return compile_forward(aten_graph, inputs, is_inference=True)
 
     def split(joint: torch.fx.GraphModule, *args: Any, **kwargs: Any) -> Any:
         rewrite(joint, options)

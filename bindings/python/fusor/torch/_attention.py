@@ -8,7 +8,11 @@ from typing import Any
 
 import torch
 from torch.fx import Node
-from torch.fx.experimental.symbolic_shapes import free_unbacked_symbols, statically_known_true
+from torch.fx.experimental.symbolic_shapes import (
+    free_unbacked_symbols,
+    has_free_symbols,
+    statically_known_true,
+)
 from torch.utils.checkpoint import CheckpointPolicy
 
 from fusor.torch import _own_ops
@@ -123,7 +127,9 @@ def rewrite_attention(node: Node, seeds: Seeds, dnn: str) -> None:
         return
     if gradients and _overfills_scratch(call):
         return
-    extras = [call.bias, *(seeds.take(node) if call.options[0] else (None, 0)), *call.options, dnn]
+    drops = bool(call.options[0])
+    rounds_up = drops and has_free_symbols([x.meta["val"].shape[2] for x in call.qkv])
+    extras = [call.bias, *(seeds.take(node) if drops else (None, 0)), *call.options, rounds_up, dnn]
     forward = call_before(node, _own_ops.attention, call.order_of(0), *call.qkv, *extras)
     y, log_sum_exp = elements_before(node, forward)
     for gradient in gradients:

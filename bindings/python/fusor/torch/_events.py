@@ -1,5 +1,6 @@
 """What the backend tells the user as it compiles."""
 
+import logging
 import warnings
 from typing import Any, NamedTuple
 
@@ -30,6 +31,8 @@ _registries: dict[str, dict[Any, Any]] = {}
 
 
 def tell(event: Event) -> None:
+    if isinstance(event, Compile):
+        logging.getLogger("fusor").info("compiling %s", event.reason)
     for listener in LISTENERS:
         listener.append(event)
 

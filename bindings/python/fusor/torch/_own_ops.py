@@ -1,7 +1,8 @@
-"""The ops that stand for PyTorch's attention and random ops. Each is a function of a seed.
+"""The ops that stand for some of PyTorch's: attention, random ops, and a max pool's gradient.
 
-That seed is `seeds[index]`. Each `order` has a result's dimensions from the outermost in.
-An attention names its `dnn` route, since each route draws its own dropout.
+A seed is `seeds[index]`. Each `order` has a result's dimensions from the outermost in.
+An attention names its `dnn` route, since each route draws its own dropout. That depends
+on the lengths too, so where they may vary it `rounds_up` to the rungs of a padded plan.
 """
 
 import math
@@ -12,7 +13,8 @@ import torch
 from torch.utils.flop_counter import register_flop_formula
 
 _ATTENTION_OPTIONS = (
-    "Tensor? bias, Tensor? seeds, int index, float dropout, bool is_causal, float? scale, str dnn"
+    "Tensor? bias, Tensor? seeds, int index, float dropout, bool is_causal, float? scale, "
+    "bool rounds_up, str dnn"
 )
 
 
@@ -67,6 +69,26 @@ random = _define(
     "Scalar a, Scalar b, Tensor? chances) -> Tensor",
     _random,
 )
+
+
+@torch.library.custom_op("fusor::max_pool_gradient", mutates_args=())
+def _max_pool_gradient(
+    dy: torch.Tensor,
+    x: torch.Tensor,
+    rank: int,
+    window: Sequence[int],
+    stride: Sequence[int],
+    padding: Sequence[int],
+    ceil_mode: bool,
+) -> torch.Tensor:
+    name, options = f"max_pool{rank}d_with_indices", (window, stride, padding, [1], ceil_mode)
+    _, positions = getattr(torch.ops.aten, name)(x, *options)
+    return getattr(torch.ops.aten, f"{name}_backward")(dy, x, *options, positions)
+
+
+_max_pool_gradient.register_fake(lambda _, x, *__: torch.empty_like(x))
+# It finds each maximum again, which costs less than storing an int64 for it.
+max_pool_gradient = torch.ops.fusor.max_pool_gradient.default
 
 
 @register_flop_formula(torch.ops.fusor.attention)

@@ -8,22 +8,24 @@ from torch._functorch.partitioners import min_cut_rematerialization_partition
 from torch.fx import GraphModule, Node
 
 from fusor.torch._nodes import aten, has_effects, is_forward, is_random
+from fusor.torch._own_ops import max_pool_gradient
 from fusor.torch._padding import pad_odd_products
 from fusor.torch._saved import mend_saved_tensors
 
-_MAX_POOL_GRADIENTS = (
-    aten.max_pool2d_with_indices_backward.default,
-    aten.max_pool3d_with_indices_backward.default,
-)
+_MAX_POOL_RANKS = {
+    aten.max_pool2d_with_indices_backward.default: 2,
+    aten.max_pool3d_with_indices_backward.default: 3,
+}
 _SERIAL_NUMBER = "fusor_serial_number"
 
 
 def _drop_needless_operands(joint: GraphModule) -> None:
     for node in list(joint.graph.nodes):
-        if node.target in _MAX_POOL_GRADIENTS:
-            # Finding each maximum again costs less than storing an int64 for it.
-            if set(node.args[5]) == {1}:
-                node.update_arg(7, None)
+        if rank := _MAX_POOL_RANKS.get(node.target):
+            dy, x, window, stride, padding, dilation, ceil_mode, _ = node.args
+            if set(dilation) == {1}:
+                node.target = max_pool_gradient
+                node.args = dy, x, rank, window, stride, padding, ceil_mode
         elif node.target is aten.native_batch_norm_backward.default and node.args[7]:
             node.update_arg(3, None)  # Training does not read the running statistics.
             node.update_arg(4, None)

@@ -1,6 +1,7 @@
-"""Plans a graph anew for each set of sizes and settings that it is called with."""
+"""Gives each call of a graph a plan: one for its very sizes, or one that pads them."""
 
 import functools
+import operator
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Sequence
@@ -8,7 +9,9 @@ from typing import Any
 
 import sympy
 import torch
-from torch.fx import GraphModule
+from torch.fx import Graph, GraphModule
+from torch.fx.experimental.symbolic_shapes import free_symbols
+from torch.utils._pytree import tree_leaves
 
 from fusor.torch._collectives import delay_waits
 from fusor.torch._compile import current_flags
@@ -18,62 +21,122 @@ from fusor.torch._nodes import hoist_mutations
 from fusor.torch._numbers import needed_symbols
 from fusor.torch._planner import Planner
 from fusor.torch._sources import Line, line_of
+from fusor.torch._varying import Bounds, PaddedPlan, Unpaddable
 
 # For each graph. Beyond them, the one that was used longest ago is freed.
 MOST_PLANS = 256
 
+Reader = Callable[[Sequence[Any]], int]
+Values = dict[sympy.Symbol, int]
+
+
+def _ask(i: int, method: str, dimension: tuple[int, ...], arguments: Sequence[Any]) -> int:
+    return int(getattr(arguments[i], method)(*dimension))
+
+
+def _readers_of(graph: Graph) -> dict[sympy.Symbol, Reader]:
+    """How to get each symbol's value from a call's arguments."""
+    readers: dict[sympy.Symbol, Reader] = {}
+
+    def bind(number: Any, reader: Reader) -> None:
+        if isinstance(number, torch.SymInt) and number.node.expr.is_Symbol:
+            readers.setdefault(number.node.expr, reader)
+
+    traced = [node.meta.get("val") for node in graph.find_nodes(op="placeholder")]
+    for i, value in enumerate(traced):
+        bind(value, operator.itemgetter(i))
+    # Strides last, since those of a saved tensor need not be the traced ones.
+    for method in ("size", "stride", "storage_offset"):
+        for i, value in enumerate(traced):
+            if isinstance(value, torch.Tensor) and value.layout == torch.strided:
+                for d in [()] if method == "storage_offset" else zip(range(value.dim())):
+                    bind(getattr(value, method)(*d), functools.partial(_ask, i, method, d))
+    return readers
+
+
+def _size_symbols(graph: Graph) -> set[sympy.Symbol]:
+    values = tree_leaves([node.meta.get("val") for node in graph.nodes])
+    return set(free_symbols([x.shape for x in values if isinstance(x, torch.Tensor)]))
+
 
 class Specializer:
-    def __init__(self, module: GraphModule, options: dict[str, Any]) -> None:
+    def __init__(
+        self, module: GraphModule, options: dict[str, Any], is_inference: bool = False
+    ) -> None:
         self._boxed_call = True  # Tells PyTorch to pass the arguments as one list.
-        self._module, self._options = module, options
+        self._module, self._options, graph = module, options, module.graph
         compile_subgraphs(module, lambda subgraph: Specializer(subgraph, options))
-        hoist_mutations(module.graph)
-        delay_waits(module.graph)
-        self._plans: OrderedDict[tuple[int, ...], Callable[..., Any]] = OrderedDict()
+        hoist_mutations(graph)
+        delay_waits(graph)
+        self._readers, self._sizes = _readers_of(graph), _size_symbols(graph)
+        needed = needed_symbols(graph)
+        self._needed = [symbol for symbol in self._readers if symbol in needed]
+        self._bounds = Bounds(graph, is_inference)
+        self._plans: OrderedDict[Any, Any] = OrderedDict()
+        # Why not, by the symbols that would be padded.
+        self._unpaddable: dict[tuple[sympy.Symbol, ...], str] = {}
         self._lock = threading.Lock()
-        self._needed = needed_symbols(module.graph)
-        self._readers: dict[sympy.Symbol, Callable[[Sequence[Any]], int]] = {}
-        traced = [node.meta.get("val") for node in module.graph.find_nodes(op="placeholder")]
-        for i, value in enumerate(traced):
-            self._bind(value, lambda arguments, i=i: arguments[i])
-        # Strides last, since those of a saved tensor need not be the traced ones.
-        for method in ("size", "stride", "storage_offset"):
-            for i, value in enumerate(traced):
-                if isinstance(value, torch.Tensor) and value.layout == torch.strided:
-                    for d in [()] if method == "storage_offset" else zip(range(value.dim())):
-                        reader = functools.partial(_ask, i, method, d)
-                        self._bind(getattr(value, method)(*d), reader)
-
-    def _bind(self, number: Any, reader: Callable[..., int]) -> None:
-        if isinstance(number, torch.SymInt) and number.node.expr in self._needed:
-            self._readers.setdefault(number.node.expr, reader)
-
-    def _reason_to_compile(self, key: tuple[int, ...]) -> str:
-        graph = self._module.graph
-        start = next((x for x in map(line_of, graph.nodes) if x.number), Line())
-        with self._lock:
-            last = next(reversed(self._plans), None)
-        if last is None:
-            return f"{start}: its first call"
-        changes = [f"{a} became {b}" for a, b in zip(last, key, strict=True) if a != b]
-        return f"{start}: a size, a number or a setting changed: {', '.join(changes)}"
 
     def __call__(self, arguments: list[Any]) -> Any:
-        sizes = [read(arguments) for read in self._readers.values()]
-        key = (*sizes, *current_flags())
-        plan = self._plans.get(key)
-        if plan is None:
-            symbols = dict(zip(self._readers, map(sympy.Integer, sizes), strict=True))
-            tell(Compile(self._reason_to_compile(key)))
-            plan = Planner(self._module, symbols, self._options).plan(arguments)
+        values = {symbol: read(arguments) for symbol, read in self._readers.items()}
+        needed = {symbol: values[symbol] for symbol in self._needed}
+        key = (*needed.values(), *current_flags())
+        with self._lock:
+            bounds = {} if key in self._plans else self._bounds.of(needed)
+        if bounds and tuple(bounds) not in self._unpaddable:
+            try:
+                plan = self._padded_plan(values, bounds)
+            except Unpaddable as why:
+                self._unpaddable[tuple(bounds)] = str(why)
+            else:
+                return plan(arguments, values)
+
+        def make_plan() -> Any:
+            why_not = self._unpaddable.get(tuple(bounds))
+            self._announce(needed, "as they are" + (f", since {why_not}" if why_not else ""))
+            symbols = {symbol: sympy.Integer(n) for symbol, n in needed.items()}
+            return Planner(self._module, symbols, self._options).plan(arguments)
+
+        return self._plan(key, make_plan)(arguments)
+
+    def _padded_plan(self, values: Values, bounds: Values) -> PaddedPlan:
+        """A number that is no size needs no bound, and may always vary."""
+        exact = {s: n for s, n in values.items() if s in self._sizes and s not in bounds}
+        bounds = {s: n for s, n in bounds.items() if s in self._sizes}
+
+        def make_plan() -> PaddedPlan:
+            symbols = [symbol for symbol in values if symbol not in exact]
+            plan = PaddedPlan(self._module, exact, bounds, symbols, self._compile_constant)
+            self._announce(exact | bounds, "or less")
+            return plan
+
+        plan: PaddedPlan = self._plan(
+            (*exact.items(), "up to", *bounds.items(), *current_flags()), make_plan
+        )
+        return plan
+
+    def _compile_constant(self, module: GraphModule) -> Callable[[list[Any]], Any]:
+        hoist_mutations(module.graph)
+        plans: list[Any] = []
+
+        def run(arguments: list[Any]) -> Any:
+            if not plans:
+                plans.append(Planner(module, {}, self._options).plan(arguments))
+            return plans[0](arguments)
+
+        return run
+
+    def _plan(self, key: Any, make: Callable[[], Any]) -> Any:
+        plan = self._plans.get(key) or make()
         with self._lock:
             self._plans[key] = plan
             self._plans.move_to_end(key)
             if len(self._plans) > MOST_PLANS:
                 self._plans.popitem(last=False)
-        return plan(arguments)
+        return plan
 
-
-def _ask(i: int, method: str, dimension: tuple[int, ...], arguments: Sequence[Any]) -> int:
-    return int(getattr(arguments[i], method)(*dimension))
+    def _announce(self, sizes: Values, how: str) -> None:
+        start = next((x for x in map(line_of, self._module.graph.nodes) if x.number), Line())
+        reason = "its first call" if not self._plans else "new sizes or settings"
+        listed = f", for {', '.join(map(str, sizes.values()))} {how}" if sizes else ""
+        tell(Compile(f"{start}: {reason}{listed}"))

@@ -183,7 +183,10 @@ def lu_unpack(
     return [permutation, lower, upper]
 
 
-lowers("linalg_lu")(lambda g, a, **options: lu_unpack(g, *lu_factor(g, a, **options)[:2]))
+@lowers("linalg_lu")
+def lu(g: HloGraph, a: Value, **options: Any) -> list[Value]:
+    packed, pivots, *_ = lu_factor(g, a, **options)
+    return lu_unpack(g, packed, pivots)
 
 
 @lowers("linalg_lu_solve")

@@ -8,6 +8,7 @@ from typing import Any
 import numpy
 
 from fusor import Shape, Value
+from fusor.torch import _own_ops  # noqa: F401
 from fusor.torch._lowerings.graph import HloGraph, Unsupported, is_float, lowers, refuse_empty, wide
 from fusor.torch._lowerings.indexing import Positions
 from fusor.torch._lowerings.layers import Sizes, each_of
@@ -110,9 +111,12 @@ def _max_pool(
 
 
 def _max_pool_backward(count: int, g: HloGraph, dy: Value, x: Value, *options: Any) -> Value:
-    window, stride, padding, _, ceil_mode, positions = options
-    if positions is not None:
-        return _to_positions(count, g, dy, x, positions)
+    return _to_positions(count, g, dy, x, options[-1])
+
+
+@lowers("fusor::max_pool_gradient")
+def _max_pool_gradient(g: HloGraph, dy: Value, x: Value, *options: Any) -> Value:
+    count, window, stride, padding, ceil_mode = options
     return _pool(g, [x, dy], count, window, stride, padding, mode="max", ceil_mode=ceil_mode)
 
 

@@ -52,7 +52,7 @@ def scatter(
     return g.reshape(_fold_into(at, source, reduce, include_self), x.shape.dims)
 
 
-lowers("scatter_add")(lambda g, *arguments: scatter(g, *arguments, reduce="add"))
+lowers("scatter_add")(lambda g, x, dim, chosen, source: scatter(g, x, dim, chosen, source, "add"))
 
 
 @lowers("scatter.value scatter.value_reduce")

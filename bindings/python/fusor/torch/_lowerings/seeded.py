@@ -8,6 +8,7 @@ from fusor import Shape, Value
 from fusor.torch import _own_ops  # noqa: F401
 from fusor.torch._bounds import Requirement
 from fusor.torch._compile import settings
+from fusor.torch._ladder import next_rung
 from fusor.torch._lowerings.graph import HloGraph, lowers, wide
 
 # Flips half of a seed's bits, for a second stream of numbers.
@@ -16,6 +17,31 @@ _OTHER_STREAM = 0x5555_5555_5555_5555
 
 def _seed(g: HloGraph, seeds: Value, index: int) -> Value:
     return g.reshape(g.slice(seeds, 0, index, index + 1), [])
+
+
+def _resized(g: HloGraph, x: Value, dims: Sequence[int], fill: float) -> Value:
+    """At the end of each dimension."""
+    old, dims = x.shape.dims, (1, 1, 1, 1, *dims)[-len(x.shape.dims) :]
+    edges: dict[int, Sequence[int]] = {d: (0, dims[d] - size) for d, size in enumerate(old)}
+    return x if old == dims else g.pad(x, fill, edges)
+
+
+def _on_rungs(
+    g: HloGraph, operands: Sequence[Value], bias: Value | None, is_causal: bool
+) -> tuple[list[Value], Value | None]:
+    queries, keys = (x.shape.dims[2] for x in operands[:2])
+    if bias is None and next_rung(keys) > keys and not (is_causal and queries == keys):
+        bias = g.like(0, Shape(operands[0].shape.type, (1, 1, 1, keys)))
+    if bias:
+        *outer, rows, _ = bias.shape.dims
+        bias = _resized(
+            g, g.expand(bias, (*outer, rows, keys)), (*outer, rows, next_rung(keys)), -math.inf
+        )
+        bias = _resized(
+            g, bias, (*outer, next_rung(rows) if rows == queries else 1, next_rung(keys)), 0
+        )
+    grown = [(*x.shape.dims[:2], next_rung(x.shape.dims[2]), *x.shape.dims[3:]) for x in operands]
+    return [_resized(g, x, dims, 0) for x, dims in zip(operands, grown, strict=True)], bias
 
 
 def _attend(
@@ -28,13 +54,18 @@ def _attend(
     dropout: float,
     is_causal: bool,
     scale: float | None,
+    rounds_up: bool,
     _dnn: str,
     **more: Any,
 ) -> Any:
-    biases = [g.reshape(bias, (1, 1, 1, 1, *bias.shape.dims)[-4:])] if bias else []
-    seed = [_seed(g, seeds, index)] if seeds else []
+    if bias:
+        bias = g.reshape(bias, (1, 1, 1, 1, *bias.shape.dims)[-4:])
+    if rounds_up:
+        operands, bias = _on_rungs(g, operands, bias, is_causal)
+    extras = ([bias] if bias else []) + ([_seed(g, seeds, index)] if seeds else [])
     options = {"bias": bool(bias), "dropout": dropout, "causal": is_causal, "scale": scale}
-    return g.op(name, *operands, *biases, *seed, full_precision=True, **options, **more)
+    results = g.op(name, *operands, *extras, full_precision=True, **options, **more)
+    return [_resized(g, x, each.dims, 0) for x, each in zip(results, g.result, strict=False)]
 
 
 @lowers("fusor::attention")

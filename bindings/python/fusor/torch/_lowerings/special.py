@@ -1,4 +1,4 @@
-"""Special functions. Their polynomials are fitted to PyTorch's own f64 functions when first used."""
+"""Special functions. Their polynomials are fitted to PyTorch's f64 functions when first used."""
 
 import functools
 import math
@@ -194,7 +194,7 @@ def polygamma(g: HloGraph, n: int, x: Value) -> Value:
     if n == 0:
         pole = g.select(g.compare("EQ", x, 0), with_sign_of(g, g.like(math.inf, x.shape), x), pole)
     y = g.select(is_negative, g.select(g.compare("EQ", fraction, 0), pole, mirrored), y)
-    return y * ((-1) ** s * math.factorial(n))
+    return y * float((-1) ** s * math.factorial(n))
 
 
 lowers("digamma")(lambda g, x: polygamma(g, 0, x))

@@ -18,8 +18,9 @@ _COMPUTE = """
     linalg_cholesky_ex linalg_householder_product linalg_inv_ex linalg_lu linalg_lu_factor_ex
     linalg_lu_solve linalg_qr linalg_solve_triangular log log10 log1p log2 logical_and logical_not
     logical_or logical_xor lu_unpack masked_scatter masked_scatter_backward mean mm mul ne neg polar
-    pow prod put reciprocal reflection_pad1d reflection_pad2d replication_pad1d replication_pad2d rsqrt scalar_tensor scatter scatter_add sigmoid sin sinh sqrt sub sum
-    tan tanh triangular_solve var var_mean view_as_complex view_as_real where
+    pow prod put reciprocal reflection_pad1d reflection_pad2d replication_pad1d replication_pad2d
+    rsqrt scalar_tensor scatter scatter_add sigmoid sin sinh sqrt sub sum tan tanh triangular_solve
+    var var_mean view_as_complex view_as_real where
 """
 _FOR_FLOAT8, _FOR_COMPLEX = set(_MOVE.split()), set((_MOVE + _COMPUTE).split())
 
