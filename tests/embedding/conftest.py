@@ -45,7 +45,8 @@ def device(request: pytest.FixtureRequest) -> Iterator[str]:
     torch.manual_seed(0)
     torch.backends.cudnn.allow_tf32 = False
     with warnings.catch_warnings():
-        warnings.simplefilter("error", FallbackWarning)
+        if not request.node.get_closest_marker("filterwarnings"):
+            warnings.simplefilter("error", FallbackWarning)
         yield request.param
 
 

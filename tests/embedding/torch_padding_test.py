@@ -1,7 +1,9 @@
 """Sizes that run padded to a bound. Nothing of the padding may show."""
 
 import copy
+import math
 import random
+import warnings
 
 import pytest
 import torch
@@ -47,6 +49,7 @@ def assert_alike(fused, function, *arguments, weights=((), ())):
     leaves = [x.requires_grad_() for x in arguments if x.is_floating_point()]
     results = [tree_leaves(each(*arguments)) for each in (fused, function)]
     assert_close(*results)
+    results = [[*filter(torch.is_tensor, each)] for each in results]
     assert [*map(strides, results[0])] == [*map(strides, results[1])]
     seeds = [torch.randn_like(y) for y in results[1] if y.requires_grad]
     if seeds:
@@ -116,6 +119,65 @@ def test_random_graphs_on_both_sides_of_each_edge(device, padded_calls, seed):
         torch._dynamo.mark_static(x, 2)
         assert_alike(fused, function, x)
     assert len(padded_calls) >= len(EDGES)
+
+
+def alibi(x):
+    bias = 900 * torch.arange(x.shape[2], device=x.device, dtype=x.dtype)
+    return F.scaled_dot_product_attention(x, x, x, bias.view(1, 1, 1, -1))
+
+
+def weight(x, *dims):
+    return torch.arange(math.prod(dims), device=x.device, dtype=x.dtype).view(dims).sin()
+
+
+# Each takes an image whose height is a multiple of 3.
+CORNERS = {
+    "views of one result": lambda x: ((y := x * 2), y[:, :, -1], y.flatten(2)[:, 1:]),
+    "a size that is 1 for now": lambda x: x + x[:, :, ::20],
+    "a size that is 0 for now": lambda x: x[:, :, x[0, 0, : x.shape[2] // 16, 0].long()].sum() + x,
+    "a size that shrinks": lambda x: x.sum(2, True) * weight(x, 20, 1)[x.shape[2] :].sum(),
+    "a high bias": alibi,
+    "keys with another bound": lambda x: F.scaled_dot_product_attention(
+        x[:, :, :2], x[:, :, ::3].repeat_interleave(3, 2), x
+    ),
+    "a pool that leaves one row": lambda x: F.max_pool2d(x, 8, padding=1).flatten(1),
+    "a pool that rounds up": lambda x: F.max_pool2d(x, 2, 2, 1, ceil_mode=True),
+    "down and up": lambda x: (
+        x
+        + F.conv_transpose2d(F.conv2d(x, w := weight(x, 2, 2, 3, 1), None, (3, 1)), w, None, (3, 1))
+    ),
+    "an instance norm": lambda x: F.instance_norm(x),
+    "twice the size": lambda x: F.interpolate(x, scale_factor=2),
+    "two indices": lambda x: x[:, :, torch.arange(x.shape[2]).to(x.device), x[0, 0].argmax(1)],
+    "a limit": lambda x: (x * 9).clamp(0, x.shape[2] - 2),
+    "a number from the data": lambda x: (x * 2, (x > 0).sum().item()),
+}
+
+
+@pytest.mark.parametrize("corner", CORNERS)
+def test_sizes_that_are_related_only_by_guards(device, padded_calls, corner):
+    fused = torch.compile(CORNERS[corner], backend="fusor", fullgraph=True)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*_local_scalar_dense")
+        for height in (9, 15, 18):
+            x = randn(device, 2, 2, height, 8)
+            torch._dynamo.maybe_mark_dynamic(x, 2)
+            assert_alike(fused, CORNERS[corner], x)
+    assert padded_calls or corner in ("a size that shrinks", "a number from the data")
+
+
+def test_results_share_memory_just_as_in_eager(device, padded_calls):
+    def function(cache, x):
+        n = len(x)
+        cache[0, :n], cache[1, :n] = x, -x
+        return cache[0, :n], cache[1, :n], x.new_full((), n), x.new_full((1,), n)
+
+    cache, x = torch.zeros(2, 16, device=device), torch.ones(7, device=device)
+    torch._dynamo.mark_dynamic(x, 0)
+    results = torch.compile(function, backend="fusor")(cache, x)
+    results[1].mul_(2), results[2].zero_()
+    assert [y.tolist() for y in results] == [[1] * 7, [-2] * 7, 0, [7]]
+    assert cache.sum(1).tolist() == [7, -14] and len(padded_calls) == 1
 
 
 def test_a_batch_norm_network_keeps_its_statistics(device, padded_calls):

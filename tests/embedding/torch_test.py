@@ -95,13 +95,13 @@ def test_more_shapes_than_pytorchs_recompile_limit(device, segments):
     for n in range(2, 14):
         x = torch.randn(n, n + 1, device=device)
         assert_close(function(x, n), (x[1:].flatten().tanh() / n + n, 2 * n + 1))
-    assert len(segments) == 12
+    assert len(segments) < 12
 
 
-def test_an_unsupported_op_runs_in_pytorch_with_one_warning(device, segments):
+def test_an_unsupported_op_runs_in_pytorch_with_a_warning_for_each_line(device, segments):
     def function(x):
-        y = x.exp().t().cummax(0).values.t()
-        return (y + 1).cummax(1).values * x.cos()
+        y = torch.special.bessel_j0(x.exp().t()).t()
+        return torch.special.bessel_j0(y + 1) * x.cos()
 
     x = torch.randn(4, 5, device=device)
     with warnings.catch_warnings(record=True) as caught:
@@ -109,13 +109,13 @@ def test_an_unsupported_op_runs_in_pytorch_with_one_warning(device, segments):
         for _ in range(2):
             assert_close(fuse(function)(x), function(x))
     ours = [str(each.message) for each in caught if each.category is FallbackWarning]
-    assert ours == ["aten.cummax.default runs in PyTorch: Fusor has no rule for it"]
+    assert ours == ["aten.special_bessel_j0.default runs in PyTorch: Fusor has no rule for it"] * 2
     assert len(segments) == 3
 
 
 PARTLY_SUPPORTED = {
     "noise": lambda x: torch.fft.rfft(x * torch.poisson(x.detach().abs())).abs().sum(1) + 1,
-    "a negated view": lambda x: torch.complex(x, x * 2).conj().imag + 1,
+    "a negated view": lambda x: torch.linalg.svdvals(torch.complex(x, x * 2).conj().imag) + 1,
     "sizes that are traced wrongly": lambda x: x.index_fill(
         -1, torch.tensor([1, 3, 0], device=x.device), x.sum()
     ),

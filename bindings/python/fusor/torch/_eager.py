@@ -43,7 +43,7 @@ def run_on_zeros(function: Callable[..., Any], args: Sequence[Any], kwargs: dict
         return function(*args, **kwargs)
 
 
-def holds(dtype: torch.dtype, number: float) -> bool:
+def _holds(dtype: torch.dtype, number: float) -> bool:
     if dtype.is_floating_point or dtype.is_complex:
         return not math.isfinite(number) or abs(number) <= torch.finfo(dtype).max
     return dtype == torch.bool or bool(torch.iinfo(dtype).min <= number <= torch.iinfo(dtype).max)
@@ -56,7 +56,7 @@ def check_scalars(op: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> None:
     scalars = [example(given.get(each.name)) for each in parameters if "number" in str(each.type)]
     dtypes = [getattr(each, "dtype", each) for each in tree_leaves(given)]
     if torch.Tag.nondeterministic_seeded in op.tags or all(
-        holds(dtype, scalar)
+        _holds(dtype, scalar)
         for scalar in scalars
         if isinstance(scalar, int | float)
         for dtype in dtypes

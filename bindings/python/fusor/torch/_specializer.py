@@ -16,6 +16,7 @@ from torch.utils._pytree import tree_leaves
 from fusor.torch._collectives import delay_waits
 from fusor.torch._compile import current_flags
 from fusor.torch._control_flow import compile_subgraphs
+from fusor.torch._eager import example
 from fusor.torch._events import Compile, tell
 from fusor.torch._nodes import hoist_mutations
 from fusor.torch._numbers import needed_symbols
@@ -54,9 +55,10 @@ def _readers_of(graph: Graph) -> dict[sympy.Symbol, Reader]:
     return readers
 
 
-def _size_symbols(graph: Graph) -> set[sympy.Symbol]:
+def _sizes_in(graph: Graph) -> list[Any]:
     values = tree_leaves([node.meta.get("val") for node in graph.nodes])
-    return set(free_symbols([x.shape for x in values if isinstance(x, torch.Tensor)]))
+    sizes = (n for x in values if isinstance(x, torch.Tensor) for n in x.shape)
+    return list({n.node.expr: n for n in sizes if isinstance(n, torch.SymInt)}.values())
 
 
 class Specializer:
@@ -68,7 +70,10 @@ class Specializer:
         compile_subgraphs(module, lambda subgraph: Specializer(subgraph, options))
         hoist_mutations(graph)
         delay_waits(graph)
-        self._readers, self._sizes = _readers_of(graph), _size_symbols(graph)
+        sizes = _sizes_in(graph)
+        self._readers, self._sizes = _readers_of(graph), set(free_symbols(sizes))
+        # Tracing may have relied on these being empty or broadcast, and kept their expressions.
+        self._special = {n.node.expr: example(n) for n in sizes if example(n) in (0, 1)}
         needed = needed_symbols(graph)
         self._needed = [symbol for symbol in self._readers if symbol in needed]
         self._bounds = Bounds(graph, is_inference)
@@ -89,7 +94,8 @@ class Specializer:
             except Unpaddable as why:
                 self._unpaddable[tuple(bounds)] = str(why)
             else:
-                return plan(arguments, values)
+                if plan.takes(values):
+                    return plan(arguments, values)
 
         def make_plan() -> Any:
             why_not = self._unpaddable.get(tuple(bounds))
@@ -103,16 +109,18 @@ class Specializer:
         """A number that is no size needs no bound, and may always vary."""
         exact = {s: n for s, n in values.items() if s in self._sizes and s not in bounds}
         bounds = {s: n for s, n in bounds.items() if s in self._sizes}
+        special = {size: n for size, n in self._special.items() if size.subs(values) == n}
 
         def make_plan() -> PaddedPlan:
             symbols = [symbol for symbol in values if symbol not in exact]
-            plan = PaddedPlan(self._module, exact, bounds, symbols, self._compile_constant)
+            plan = PaddedPlan(
+                self._module, exact | special, bounds, symbols, self._compile_constant
+            )
             self._announce(exact | bounds, "or less")
             return plan
 
-        plan: PaddedPlan = self._plan(
-            (*exact.items(), "up to", *bounds.items(), *current_flags()), make_plan
-        )
+        key = (*exact.items(), *special, "up to", *bounds.items(), *current_flags())
+        plan: PaddedPlan = self._plan(key, make_plan)
         return plan
 
     def _compile_constant(self, module: GraphModule) -> Callable[[list[Any]], Any]:

@@ -1,5 +1,6 @@
 """Writing along one dimension, and folding what meets."""
 
+import functools
 import math
 from collections.abc import Sequence
 
@@ -42,17 +43,18 @@ def scatter(
     source: Value,
     reduce: str | None = None,
     include_self: bool = True,
+    op: str = "scatter",
 ) -> Value:
     if 0 in chosen.shape.dims:
         return x
-    at = along(g, "scatter", x, dim, chosen)
+    at = along(g, op, x, dim, chosen)
     source = g.reshape(source, source.shape.dims or [1])
     for d, size in enumerate(at.dims):
         source = g.slice(source, d, 0, size)
     return g.reshape(_fold_into(at, source, reduce, include_self), x.shape.dims)
 
 
-lowers("scatter_add")(lambda g, x, dim, chosen, source: scatter(g, x, dim, chosen, source, "add"))
+lowers("scatter_add")(functools.partial(scatter, reduce="add", op="scatter_add"))
 
 
 @lowers("scatter.value scatter.value_reduce")

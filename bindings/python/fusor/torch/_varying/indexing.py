@@ -22,11 +22,11 @@ def _index(p: Padder, index: Array, size: Size, wraps: bool = False) -> Any:
     """One that is past the real size goes past the bound too, for the op to refuse."""
     if index.tensor.dtype not in (torch.int32, torch.int64):
         raise Unpaddable("it indexes with a mask")
-    places = p.masked(index)
-    if not size.free_symbols:
-        return places
-    places = places.where(places >= 0, places + p.value(size)) if wraps else places
-    return places.where((places >= 0) & (places < p.value(size)), p.bound(size))
+    places = index.tensor
+    if size.free_symbols:
+        places = places.where(places >= 0, places + p.value(size)) if wraps else places
+        places = places.where((places >= 0) & (places < p.value(size)), p.bound(size))
+    return p.masked(Array(places, index.sizes))
 
 
 @pads("checked_index")
@@ -64,10 +64,11 @@ def put(
     places = _each(p, x, indices)
     if varying := {index.sizes[d] for index in given for d in index.varying()}:
         # Then it adds zeros at place 0, which needs a value of its own for each index.
-        if not adds or len(given) > 1:
+        dim = [*map(bool, indices)].index(True)
+        is_one_block = all(each and each.sizes == given[0].sizes for each in indices[dim:])
+        if not adds or not is_one_block:
             raise Unpaddable(f"{p.op} has {min(varying, key=str)} indices")
-        dim = indices.index(given[0])
-        sizes = (*x.sizes[:dim], *given[0].sizes, *x.sizes[dim + 1 :])
+        sizes = (*x.sizes[:dim], *given[0].sizes, *x.sizes[len(indices) :])
         dims = [*map(p.bound, sizes)]
         values = Array(broadcast_to(values, dims).expand(dims), sizes)
         zeroed = p.masked(values, 0, [dim + d for d in given[0].varying()])

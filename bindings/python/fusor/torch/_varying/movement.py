@@ -8,7 +8,6 @@ import sympy
 import torch
 from torch.fx.node import map_aggregate
 
-from fusor.torch._eager import holds
 from fusor.torch._nodes import aten
 from fusor.torch._varying.padder import (
     Array,
@@ -38,11 +37,18 @@ def elementwise(p: Padder, *args: Any, **kwargs: Any) -> Any:
     return (p.op.overloadpacket if has_numbers else p.op)(*args, **kwargs)
 
 
+@pads("clamp")
+def clamp(p: Padder, x: Array, *limits: Any) -> Any:
+    """No overload takes both a tensor and a number."""
+    if not p.takes_any_numbers or not any(isinstance(n, sympy.Basic) for n in limits):
+        return elementwise(p, x, *limits)
+    return aten.clamp.Tensor(x.tensor, *(None if n is None else p.scalar(n) for n in limits))
+
+
 def _filled(p: Padder, value: Any) -> Any:
     if not p.takes_any_numbers and isinstance(value, sympy.Basic):
-        ends = p.bound(value), int(value.subs(dict.fromkeys(value.free_symbols, 0)))
-        if not all(holds(p.result.dtype, end) for end in ends):
-            raise Unpaddable(f"{value} may overflow {p.result.dtype}")
+        limits = (torch.finfo if p.result.is_floating_point() else torch.iinfo)(p.result.dtype)
+        p.conditions |= {value >= limits.min, value <= limits.max}
     value = value.tensor if isinstance(value, Array) else p.value(value)
     if torch.is_tensor(value):
         return value.to(p.result.device, p.result.dtype).expand(p.dims)

@@ -15,7 +15,7 @@ from torch.fx.node import map_aggregate, map_arg
 from torch.utils._pytree import tree_leaves
 from torch.utils._sympy import functions
 
-from fusor.torch._nodes import aten
+from fusor.torch._nodes import aten, is_mutation, is_view
 from fusor.torch._numbers import takes_as_argument
 
 Rule = TypeVar("Rule", bound=Callable[..., Any])
@@ -25,6 +25,8 @@ SYMBOLIC = torch.SymInt | torch.SymFloat | torch.SymBool
 # By the op's name. Each takes the padder and then the op's arguments: an Array for each tensor,
 # and an expression for each number that varies.
 RULES: dict[str, Callable[..., Any]] = {}
+# The key under which a padded node has the node that it stands for.
+ORIGIN = "origin"
 _KEPT_META = ("stack_trace", "nn_module_stack", "fwd_nn_module_stack", "original_aten")
 _FOLDS: list[tuple[Any, Callable[[Any, Any], Any]]] = [
     (sympy.Add, operator.add),
@@ -64,18 +66,6 @@ class Array:
         return [d % len(every) for d in (every if dims is None else dims) if self.varies(d)]
 
 
-def _never_shrinks(size: Size) -> bool:
-    """As a symbol grows. Then its value at the bounds is a bound too."""
-    if size.is_Symbol or not size.free_symbols:
-        return True
-    if isinstance(size, sympy.Mul) and size.could_extract_minus_sign():
-        return False
-    if isinstance(size, functions.FloorDiv | sympy.Pow):
-        return bool(size.args[1].is_Integer and size.args[1] > 0) and _never_shrinks(size.args[0])
-    kinds = sympy.Add | sympy.Mul | sympy.Max | sympy.Min | functions.Max | functions.Min
-    return isinstance(size, kinds) and all(map(_never_shrinks, size.args))
-
-
 class Padder:
     # The one in hand.
     _node: Node
@@ -88,6 +78,8 @@ class Padder:
         # The scalar tensor of each symbol that varies, and of the expressions made from those.
         self.scalars: dict[Any, Any] = {}
         self.bound = functools.cache(self._bound)
+        # What a call's numbers must meet, for the padded graph to be right.
+        self.conditions: set[Any] = set()
 
     @property
     def op(self) -> Any:
@@ -119,9 +111,11 @@ class Padder:
         return tuple(map(self.expression, traced.shape))
 
     def _bound(self, size: Size) -> int:
-        if not size.free_symbols <= self._bounds.keys() or not _never_shrinks(size):
+        if not size.free_symbols <= self._bounds.keys():
             raise Unpaddable(f"the size {size} has no bound")
-        return int(size.xreplace(self._bounds))
+        bound = int(size.xreplace(self._bounds))
+        self.conditions.add(sympy.Le(size, bound))
+        return bound
 
     def dims_of(self, traced: Any) -> list[int]:
         return [*map(self.bound, self.sizes_of(traced))]
@@ -176,21 +170,22 @@ class Padder:
         self, module: GraphModule, inputs: dict[Node, Any], wanted: Sequence[Node]
     ) -> list[Any]:
         values = {node: Array(x, self.sizes_of(node.meta["val"])) for node, x in inputs.items()}
-        traced = get_proxy_mode().tracer.graph
+        traced, is_wanted = get_proxy_mode().tracer.graph, set(wanted)
         for node in module.graph.nodes:
             if node.op != "output" and node not in values:
                 values[node] = self._visit(module, node, values)
-            kept = {
-                name: x for name, x in node.meta.items() if name in _KEPT_META or "fusor" in name
-            }
-            for new in itertools.takewhile(
-                lambda x: "padded" not in x.meta, reversed(traced.nodes)
-            ):
-                new.meta |= kept | {"padded": True}
+            # A rule may have returned its operand, where the op had new memory.
+            if node in is_wanted and not is_view(node) and not is_mutation(node):
+                values[node] = Array(values[node].tensor.clone(), values[node].sizes)
+            kept = {key: x for key, x in node.meta.items() if key in _KEPT_META or "fusor" in key}
+            for new in itertools.takewhile(lambda x: ORIGIN not in x.meta, reversed(traced.nodes)):
+                new.meta |= kept | {ORIGIN: node}
         return [values[node].tensor for node in wanted]
 
     def _visit(self, module: GraphModule, node: Node, values: dict[Node, Any]) -> Any:
         op, result = node.target, node.meta.get("val")
+        if op is aten._local_scalar_dense.default and node.users:
+            raise Unpaddable("it reads a number from a tensor")
         if isinstance(result, SYMBOLIC | int | float):
             number = self.expression(result)
             return self.value(number) if number.is_number else number
@@ -203,6 +198,10 @@ class Padder:
             return args[0][args[1]]
         self._node = node
         return self._wrapped(self._rule_for(args, kwargs)(self, *args, **kwargs), result)
+
+    def varies(self, node: Node) -> bool:
+        tensors = filter(torch.is_tensor, tree_leaves(node.meta.get("val")))
+        return any(size.free_symbols for x in tensors for size in self.sizes_of(x))
 
     def _rule_for(self, *arguments: Any) -> Callable[..., Any]:
         op = self.op
@@ -217,11 +216,8 @@ class Padder:
             [x.sizes if isinstance(x, Array) else x for x in tree_leaves(arguments)]
         )
         if not any(getattr(x, "free_symbols", None) for x in tree_leaves([results, numbers])):
-            return (
-                RULES["view"]
-                if name in ("view", "_unsafe_view") and op is not aten.view.dtype
-                else as_it_is
-            )
+            # A view may need a copy, since strides are not the traced ones.
+            return RULES["view"] if name in ("view", "_unsafe_view") else as_it_is
         if op._schema.is_mutable or not (name in RULES or torch.Tag.pointwise in op.tags):
             raise Unpaddable(f"{op} needs its exact sizes")
         return RULES.get(name, RULES["clone"])

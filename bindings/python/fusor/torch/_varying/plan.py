@@ -1,7 +1,6 @@
 """Pads a call's arguments, runs the padded graph, and cuts its results to size."""
 
 import functools
-from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -14,9 +13,11 @@ from torch.fx.node import map_arg
 from fusor.torch._decompositions import decompositions
 from fusor.torch._eager import example_layout
 from fusor.torch._layout import TYPES, Layout
-from fusor.torch._nodes import base_of, device_of, mutated_inputs
+from fusor.torch._lowerings import RULES
+from fusor.torch._nodes import base_of, device_of, is_view, mutated_inputs
 from fusor.torch._saved import SAVED
-from fusor.torch._varying.padder import SYMBOLIC, Padder, Unpaddable
+from fusor.torch._traced import Traced
+from fusor.torch._varying.padder import ORIGIN, SYMBOLIC, Padder, Unpaddable
 
 Compiled = Callable[[list[Any]], Any]
 
@@ -64,22 +65,16 @@ class PaddedPlan:
             node: self._padded_layout(node) for node in self._positions if _is_tensor(node)
         }
         results = self._results if isinstance(self._results, tuple | list) else [self._results]
-        self._made = [
-            node
-            for node in dict.fromkeys(results)
-            if _is_tensor(node) and base_of(node).op != "placeholder"
-        ]
-        if any(self._varies(node) for node in mutated_inputs(graph)):
+        # A view that the caller sees is made afterwards, to have its offset and share its memory.
+        owners = (x if SAVED in x.meta else base_of(x) for x in results if _is_tensor(x))
+        self._made = [node for node in dict.fromkeys(owners) if base_of(node).op != "placeholder"]
+        if any(map(self._padder.varies, mutated_inputs(graph))):
             raise Unpaddable("it writes to an argument whose size varies")
-        shown = Counter(base_of(node) for node in self._made if SAVED not in node.meta)
-        if any(count > 1 and self._varies(base) for base, count in shown.items()):
-            raise Unpaddable("two of its results share memory")
-        self._is_padded = {node: self._varies(node) for node in (*self._inputs, *self._made)}
-        self._run = compile(self._trace(module))
+        self._is_padded = {x: self._padder.varies(x) for x in (*self._inputs, *self._made)}
+        padded = self._trace(module)
+        self._check_lowerings(padded)
+        self._run = compile(padded)
         self._numbers = functools.lru_cache(1024)(self._numbers_for)
-
-    def _varies(self, node: Node) -> bool:
-        return any(size.free_symbols for size in self._padder.sizes_of(node.meta["val"]))
 
     def _padded_layout(self, node: Node) -> Layout:
         traced = node.meta["val"]
@@ -92,36 +87,48 @@ class PaddedPlan:
         return Layout(traced.dtype, dims, (), traced.device).in_order(example.dense().order)
 
     def _trace(self, module: GraphModule) -> GraphModule:
-        def padded(*tensors: Any) -> list[Any]:
-            self._padder.scalars = dict(
-                zip(self._symbols, tensors[len(self._inputs) :], strict=True)
-            )
-            return self._padder.run(
-                module, dict(zip(self._inputs, tensors, strict=False)), self._made
-            )
+        def padded(tensors: Sequence[Any], scalars: Sequence[Any]) -> list[Any]:
+            self._padder.scalars = dict(zip(self._symbols, scalars, strict=True))
+            inputs = dict(zip(self._inputs, tensors, strict=True))
+            return self._padder.run(module, inputs, self._made)
 
-        with torch._subclasses.FakeTensorMode(allow_non_fake_inputs=True):
-            tensors = [layout.empty() for layout in self._inputs.values()] + self._scalars(
-                [0] * len(self._symbols)
-            )
+        count = len(self._inputs)
+        trace = make_fx(lambda *x: padded(x[:count], x[count:]), decompositions(), "fake")
+        fake_mode = torch._subclasses.FakeTensorMode(allow_non_fake_inputs=True)
+        with fake_mode, torch.no_grad(), torch._C._DisableAutocast():
+            tensors = [layout.empty() for layout in self._inputs.values()]
             try:
-                with torch.no_grad(), torch._C._DisableAutocast():
-                    traced: GraphModule = make_fx(padded, decompositions(), tracing_mode="fake")(
-                        *tensors
-                    )
+                return trace(*tensors, *self._scalars([0] * len(self._symbols)))
             except Unpaddable:
                 raise
             except Exception as error:
-                raise Unpaddable(
-                    f"{self._padder.op} does not take its padded operands: {error}"
-                ) from None
-        return traced
+                raise Unpaddable(f"{self._padder.op} fails when padded: {error}") from None
+
+    def _check_lowerings(self, padded: GraphModule) -> None:
+        """PyTorch must not be handed padding, whose values an op may refuse or never finish."""
+        traced = Traced(padded, {})
+        for node in padded.graph.nodes:
+            origin = node.meta.get(ORIGIN)
+            if not origin or not isinstance(node.target, torch._ops.OpOverload) or is_view(node):
+                continue
+            # What a rule adds around the op itself is plain.
+            is_doubtful = node.target not in RULES or node.target is origin.target
+            is_padded = any(map(self._padder.varies, (origin, *origin.all_input_nodes)))
+            if is_doubtful and is_padded and traced.is_on_device(node) and traced.refusal(node):
+                raise Unpaddable(f"{node.target} runs in PyTorch")
 
     def _scalars(self, values: Sequence[int]) -> list[Any]:
         return [torch.full((), n, dtype=torch.int64, device=self._padder.device) for n in values]
 
-    def _numbers_for(self, values: tuple[int, ...]) -> Callable[[Any], Any]:
+    def takes(self, symbols: dict[Any, int]) -> bool:
+        """A size that shrinks as a symbol grows, for one, may be past its bound."""
+        return self._numbers(tuple(symbols[symbol] for symbol in self._symbols)) is not None
+
+    def _numbers_for(self, values: tuple[int, ...]) -> Any:
+        """A function that gives each traced number's value, or None if a condition fails."""
         symbols = dict(zip(self._symbols, map(sympy.Integer, values), strict=True))
+        if not all(condition.xreplace(symbols) for condition in self._padder.conditions):
+            return None
         known: dict[Any, Any] = {}
 
         def number(x: Any) -> Any:
@@ -133,13 +140,13 @@ class PaddedPlan:
 
         return number
 
-    def _cut(self, node: Node, padded: Any, number: Callable[[Any], Any]) -> Any:
-        traced = node.meta["val"]
-        dims, strides = (tuple(map(number, each)) for each in (traced.shape, traced.stride()))
-        real = _corner(padded, dims) if self._is_padded[node] else padded
-        if SAVED in node.meta:
-            return real
-        layout = Layout(traced.dtype, dims, strides, traced.device)
+    def _real_part(self, node: Node, padded: Any, number: Callable[[Any], Any]) -> Any:
+        dims = [*map(number, node.meta["val"].shape)]
+        return _corner(padded, dims) if self._is_padded[node] else padded
+
+    def _as_traced(self, node: Node, padded: Any, number: Callable[[Any], Any]) -> Any:
+        real, strides = self._real_part(node, padded, number), node.meta["val"].stride()
+        layout = Layout(real.dtype, tuple(real.shape), tuple(map(number, strides)), real.device)
         return layout.copy_of(real) if self._is_padded[node] else layout.holding(real)
 
     def __call__(self, arguments: list[Any], symbols: dict[Any, int]) -> Any:
@@ -154,20 +161,24 @@ class PaddedPlan:
         made = dict(zip(self._made, self._run(tensors + self._scalars(values)), strict=True))
 
         @functools.cache
-        def result(node: Node) -> Any:
+        def shown(node: Node) -> Any:
             traced = node.meta["val"]
             if node in self._positions:
                 return given[self._positions[node]]
             if isinstance(traced, SYMBOLIC | int | float):
                 return number(traced)
-            if node not in made:  # A view of an argument.
-                args, kwargs = map_arg((node.args, node.kwargs), result)
-                return node.target(*args, **kwargs)
-            return self._cut(node, made[node], number)
+            if node in made and base_of(node) is node:
+                return self._as_traced(node, made[node], number)
+            args, kwargs = map_arg((node.args, node.kwargs), shown)
+            return node.target(*args, **kwargs)
+
+        def result(node: Node) -> Any:
+            is_hidden = SAVED in node.meta and node in made
+            return self._real_part(node, made[node], number) if is_hidden else shown(node)
 
         try:
             return map_arg(self._results, result)
         finally:
-            result.cache_clear()
+            shown.cache_clear()
             given.clear()
             made.clear()
