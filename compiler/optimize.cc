@@ -63,6 +63,8 @@ class Optimizer {
  public:
   Optimizer(Module& module, const CompileOptions& options)
       : module_(module), options_(options), pipeline_(module, options) {}
+  Optimizer(const Optimizer&) = delete;
+  Optimizer& operator=(const Optimizer&) = delete;
 
   absl::Status Run() && {
     options_.progress("simplifying");

@@ -147,7 +147,8 @@ proto::LiteralProto ToProto(const Literal& literal) {
   const std::string_view bytes = literal.bytes();
   WithElementField(result, literal.type(), [&]<typename Field>(Field& field) {
     const auto* first = reinterpret_cast<const typename Field::value_type*>(bytes.data());
-    field = Field(first, first + bytes.size() / sizeof(*first));
+    const size_t count = bytes.size() / sizeof(*first);
+    field = Field(first, first + count);
   });
   return result;
 }

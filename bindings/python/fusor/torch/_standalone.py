@@ -13,6 +13,7 @@ from fusor.torch._layout import Layout
 from fusor.torch._own_ops import FAKES, random
 from fusor.torch._planner import Planner
 from fusor.torch._splice import elements_before
+from fusor.torch._traced import Traced
 
 
 @functools.lru_cache(maxsize=256)
@@ -37,7 +38,11 @@ def _plan(op: Any, signature: tuple[Any, ...], _flags: Any) -> Callable[[list[An
         output.meta["val"] = call.meta["val"]
         output.args = (elements_before(output, call),)
     options = {} if op is random else {"dnn": signature[-1]}
-    return Planner(GraphModule({}, graph), {}, options).plan(tensors)
+    module = GraphModule({}, graph)
+    # A fallback would be this very op.
+    if why := Traced(module, {}).refusal(call):
+        raise RuntimeError(f"{op} cannot run: {why}")
+    return Planner(module, {}, options).plan(tensors)
 
 
 def _describe(argument: Any) -> Any:
