@@ -1,8 +1,10 @@
 #include "compiler/compiler.h"
 
+#include "compiler/backends/costs.h"
 #include "compiler/optimize.h"
 #include "compiler/schedule/streams.h"
 #include "compiler/steps.h"
+#include "compiler/thunks/early_launches.h"
 #include "compiler/thunks/signature.h"
 #include "compiler/thunks/thunk_emitter.h"
 #include "compiler/work.h"
@@ -21,9 +23,10 @@ int64_t DeviceBytes(const Computation& entry, const proto::Executable& program) 
 
 // Emits the module's thunks on one stream or on several, whichever is better.
 absl::StatusOr<proto::Executable> Link(const Module& module, CompiledSteps steps,
-                                       const std::string& arch, Tuner& tuner) {
+                                       const DeviceDescription& device, Tuner& tuner) {
   const auto emit = [&] {
-    proto::Executable program = EmitThunks(module.entry(), module.donations(), steps.chosen, arch);
+    proto::Executable program = EmitThunks(module.entry(), module.donations(), steps.chosen, device.arch);
+    AllowEarlyLaunches(program, EarlyLaunchUs(device));
     program.set_name(module.name());
     program.mutable_notes()->Assign(module.notes().begin(), module.notes().end());
     program.mutable_notes()->Add(steps.notes.begin(), steps.notes.end());
@@ -57,7 +60,7 @@ absl::StatusOr<proto::Executable> Compile(Module& module, const CompileOptions& 
   RETURN_IF_ERROR(Optimize(module, options));
   ASSIGN_OR_RETURN(CompiledSteps steps, CompileSteps(module, {options, stage, Compile}, tuner));
   ASSIGN_OR_RETURN(proto::Executable program,
-                   Link(module, std::move(steps), options.device.arch, tuner));
+                   Link(module, std::move(steps), options.device, tuner));
   signature.WriteTo(program);
   CountWork(module, program);
   return program;

@@ -203,9 +203,7 @@ class Optimizer {
                                    dce_,
                                    {"approximate", MarkApproximations}}));
     if (options_.listener != nullptr) options_.listener->BeforeFusion(module_);
-    return pipeline_.Run({{"fuse-products", With(FuseProducts, options_)},
-                          dce_,
-                          {"fuse", With(FuseKernels, options_)},
+    return pipeline_.Run({{"fuse", With(Fuse, options_)},
                           {"remove-barriers", RemoveBarriers},
                           dce_,
                           order,

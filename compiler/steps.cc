@@ -17,6 +17,9 @@ namespace {
 
 // A fallback's estimate is rough, so it is tried only on a step that takes this many times as long.
 constexpr double kFallbackMargin = 2;
+// A rival is compiled if its estimate, with this margin, saves so much over all its uses.
+constexpr double kRivalMargin = 1.05;
+constexpr double kRivalGainUs = 4;
 // A library's other kernels take seconds to try, so its first ones must be this far off.
 constexpr double kWideSearchMargin = 6;
 constexpr double kWideSearchLossUs = 250;
@@ -30,13 +33,18 @@ absl::Status FillWithOffers(Choice& choice, const CompileOptions& options) {
   ASSIGN_OR_RETURN(choice.candidates,
                    At("instruction " + view.outputs[0]->name, CollectOffers(view, options)));
   absl::c_move(OfferSplitPlans(view, options), std::back_inserter(choice.candidates));
-  if (choice.candidates[0].is_fallback) {
-    choice.candidates.resize(1);
-  } else {
-    absl::c_copy_if(choice.candidates, std::back_inserter(choice.fallbacks),
-                    std::mem_fn(&Candidate::is_fallback));
-    std::erase_if(choice.candidates, std::mem_fn(&Candidate::is_fallback));
+  const auto move_out = [&](std::vector<Candidate>& target, const auto& belongs) {
+    absl::c_copy_if(choice.candidates, std::back_inserter(target), belongs);
+    std::erase_if(choice.candidates, belongs);
+  };
+  move_out(choice.fallbacks, std::mem_fn(&Candidate::is_fallback));
+  if (choice.candidates.empty()) {
+    choice.candidates = {std::exchange(choice.fallbacks, {})[0]};
+    return absl::OkStatus();
   }
+  const auto calls_library = [](const Candidate& offer) { return offer.search != LibrarySearch::kNoLibrary; };
+  const bool prefers_library = calls_library(choice.candidates[0]);
+  move_out(choice.rivals, [&](const Candidate& offer) { return calls_library(offer) != prefers_library; });
   return absl::OkStatus();
 }
 
@@ -56,6 +64,7 @@ class StepCompiler {
     tuner_.Narrow(absl::MakeSpan(choices_));
 
     compiled_.resize(choices_.size());
+    winners_.resize(choices_.size());
     steps_.chosen.programs.resize(choices_.size());
     steps_.costs.resize(choices_.size());
     std::vector<size_t> calls;
@@ -69,13 +78,16 @@ class StepCompiler {
         (choices_[i].CallsLibrary() ? calls : kernels).push_back(i);
       }
     }
-    CompileCandidates(calls);
+    CompileEach(calls, &Choice::candidates);
     // The device times library calls while the host compiles.
     std::future<void> compiling =
-        std::async(std::launch::async, [&] { CompileCandidates(kernels); });
+        std::async(std::launch::async, [&] { CompileEach(kernels, &Choice::candidates); });
     RETURN_IF_ERROR(ChooseEach(calls, "library call"));
     compiling.get();
     RETURN_IF_ERROR(ChooseEach(kernels, "kernel"));
+    const std::vector<size_t> fresh = Joined(calls, kernels);
+    RETURN_IF_ERROR(TryRivals(fresh));
+    for (const size_t i : fresh) RETURN_IF_ERROR(Settle(i));
     return std::move(steps_);
   }
 
@@ -111,16 +123,16 @@ class StepCompiler {
                      std::move(program), candidate.search, candidate.needs_trial};
   }
 
-  void CompileCandidates(const std::vector<size_t>& numbers) {
+  void CompileEach(const std::vector<size_t>& numbers, std::vector<Candidate> Choice::* offers) {
     std::vector<std::pair<size_t, size_t>> jobs;
     for (const size_t i : numbers) {
-      compiled_[i].resize(choices_[i].candidates.size());
+      compiled_[i].resize((choices_[i].*offers).size());
       for (size_t k = 0; k < compiled_[i].size(); ++k) jobs.emplace_back(i, k);
     }
     ParallelFor(std::ssize(jobs), [&](int64_t job) {
       options_.progress(absl::StrCat("compiling kernel ", job + 1, " of ", jobs.size()));
       const auto [i, k] = jobs[job];
-      compiled_[i][k] = Compile(*choices_[i].fusion, choices_[i].candidates[k]);
+      compiled_[i][k] = Compile(*choices_[i].fusion, (choices_[i].*offers)[k]);
     });
   }
 
@@ -128,15 +140,32 @@ class StepCompiler {
     for (int done = 0; const size_t i : numbers) {
       RETURN_IF_ERROR(options_.CheckCancelled());
       options_.progress(absl::StrCat("tuning ", what, " ", ++done, " of ", numbers.size()));
-      const Choice& choice = choices_[i];
-      ASSIGN_OR_RETURN(Contender winner, At(choice.fusion->name,
-                                            Reconsider(choice, Choose(std::move(compiled_[i])))));
-      TunedStep tuned = {std::move(winner.program), winner.microseconds,
-                         std::exchange(remarks_, {})};
-      // A lone step is kept with its module.
-      if (choices_.size() > 1) tuner_.Remember(keys_[i], tuned);
-      Keep(i, std::move(tuned));
+      winners_[i] = Choose(std::exchange(compiled_[i], {}));
     }
+    return absl::OkStatus();
+  }
+
+  absl::Status TryRivals(std::vector<size_t> numbers) {
+    std::erase_if(numbers, [&](size_t i) {
+      const Choice& choice = choices_[i];
+      if (choice.rivals.empty()) return true;
+      if (!winners_[i].ok()) return choice.CallsLibrary();
+      const double gain_us = winners_[i]->microseconds.value_or(0) - kRivalMargin * choice.rivals[0].estimated_us;
+      return gain_us * choice.uses < kRivalGainUs;
+    });
+    CompileEach(numbers, &Choice::rivals);
+    for (const size_t i : numbers) compiled_[i].insert(compiled_[i].begin(), std::move(winners_[i]));
+    return ChooseEach(numbers, "product");
+  }
+
+  absl::Status Settle(size_t i) {
+    RETURN_IF_ERROR(options_.CheckCancelled());
+    const Choice& choice = choices_[i];
+    ASSIGN_OR_RETURN(Contender winner, At(choice.fusion->name, Reconsider(choice, std::move(winners_[i]))));
+    TunedStep tuned = {std::move(winner.program), winner.microseconds, std::exchange(remarks_, {})};
+    // A lone step is kept with its module.
+    if (choices_.size() > 1) tuner_.Remember(keys_[i], tuned);
+    Keep(i, std::move(tuned));
     return absl::OkStatus();
   }
 
@@ -174,7 +203,7 @@ class StepCompiler {
       return At(winner.status().message(), Choose(std::move(fallbacks)));
     }
     if (!winner.ok() || !winner->microseconds) return winner;
-    return choice.CallsLibrary() ? TryOtherForms(choice, *std::move(winner))
+    return winner->search != LibrarySearch::kNoLibrary ? TryOtherForms(choice, *std::move(winner))
                                  : TryTwoKernels(choice, *std::move(winner));
   }
 
@@ -191,7 +220,7 @@ class StepCompiler {
     if (wide.search != LibrarySearch::kTuned || winner.microseconds <= hopeless) return winner;
     wide.search = LibrarySearch::kWide;
     wide.microseconds.reset();
-    wide.program.mutable_thunks(0)->mutable_library()->set_rank(0);
+    wide.call().mutable_library()->set_rank(0);
     return Choose({std::move(winner), std::move(wide)});
   }
 
@@ -224,6 +253,7 @@ class StepCompiler {
   std::vector<std::string> remarks_;
   // By choice and candidate.
   std::vector<std::vector<absl::StatusOr<Contender>>> compiled_;
+  std::vector<absl::StatusOr<Contender>> winners_;
   CompiledSteps steps_;
 };
 

@@ -35,6 +35,9 @@ class Recording {
  public:
   virtual ~Recording() = default;
   virtual absl::Status Replay(Stream& stream) = 0;
+  // Replaces the pieces that `work` enqueues anew, for later replays. False if they differ in more
+  // than their addresses, and then the recording must be dropped.
+  virtual absl::StatusOr<bool> Patch(absl::FunctionRef<absl::Status(Stream&)> work) = 0;
 };
 
 // A queue of work that runs in order. Calls return once the work is enqueued.
@@ -54,10 +57,20 @@ class Stream {
   // Later work waits for an event of any stream of this device.
   virtual absl::Status WaitFor(const Event& event) = 0;
   virtual absl::Status Synchronize() = 0;
+  // Control flow, by a value in device memory. A stream that is being recorded leaves it to the
+  // device; on any other, the host waits for the value.
+  // Runs `body` for as long as a pred holds.
+  virtual absl::Status While(const void* pred, absl::FunctionRef<absl::Status(Stream&)> body);
+  // True takes the first branch, and an s32 out of range the last.
+  virtual absl::Status Switch(const void* index, bool is_pred, int branches,
+                              absl::FunctionRef<absl::Status(Stream&, int)> branch);
+
   // Records what `work` enqueues, without running it. The work must not wait for the device. Null
   // if the device cannot record now.
   virtual absl::StatusOr<std::unique_ptr<Recording>> Capture(
       std::function<absl::Status(Stream&)> work) = 0;
+  // Tells a recorder that its work since the last piece is the piece of this number.
+  virtual absl::Status EndPiece(int /*number*/) { return absl::OkStatus(); }
   // The stream for work beside this one's, numbered from 0. Only a recorder has its own.
   virtual absl::StatusOr<Stream*> SideStream(int /*number*/, Stream& usual) { return &usual; }
   // While this stream's work is being recorded, no recording can be replayed on it.
@@ -81,8 +94,9 @@ absl::StatusOr<double> MeanMicroseconds(Stream& stream, int repeats,
 class LoadedKernel {
  public:
   virtual ~LoadedKernel() = default;
-  // Every parameter of a kernel is a pointer.
-  virtual absl::Status Launch(Stream& stream, absl::Span<void* const> arguments) = 0;
+  // With `starts_early`, the launch overlaps the stream's earlier work, which the kernel waits for.
+  virtual absl::Status Launch(Stream& stream, absl::Span<void* const> arguments,
+                              bool starts_early) = 0;
   // Of each thread; 0 on the host.
   virtual int registers() const { return 0; }
 };

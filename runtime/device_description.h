@@ -55,6 +55,10 @@ struct DeviceDescription {
   double clustered_share = 0.91;
 
   bool is_host() const { return arch == kHostArch; }
+  // Whether it has the products of four warps, and the copy engine that feeds them.
+  bool has_warpgroups() const { return is_host() || arch == "sm_90"; }
+  // Whether a kernel can be launched before the one ahead of it ends. It came with clusters.
+  bool has_dependent_launch() const { return max_cluster_blocks > 1; }
 };
 
 // The usual device of an architecture. The host is a small GPU, so small inputs reach every plan.

@@ -1,5 +1,7 @@
 #include "runtime/executable.h"
 
+#include <cmath>
+
 #include "ir/serialization/shape_proto.h"
 #include "support/arithmetic.h"
 #include "support/status.h"
@@ -48,9 +50,11 @@ absl::StatusOr<Executable> Executable::Load(Device& device, const proto::Executa
   ASSIGN_OR_RETURN(loaded.constants, Upload(device, program.constants()));
   loaded.context.constants = loaded.constants.get();
   Libraries own(device.description());
-  ASSIGN_OR_RETURN(loaded.thunks, LoadThunks(device, program, loaded.context,
+  ASSIGN_OR_RETURN(ThunkSequence thunks, LoadThunks(device, program, loaded.context,
                                              libraries != nullptr ? *libraries : own));
 
+  loaded.whole.emplace(std::move(thunks));
+  executable.parts_ = Parts::Of(program, device.description().l2_bytes);
   executable.barrier_bytes_ = program.barrier_bytes();
   executable.scratch_bytes_ = executable.arena_bytes_ =
       RoundUp(program.arena_bytes(), kBufferAlignment);
@@ -99,21 +103,27 @@ absl::StatusOr<void*> Executable::Bind(RunState& state, void* scratch) {
   return scratch;
 }
 
+Replayer& Executable::ReplayerOf(std::optional<size_t> part) {
+  if (!part) return *loaded_->whole;
+  for (size_t next = loaded_->parts.size(); next <= *part; ++next)
+    loaded_->parts.emplace_back(thunks().Stretch(parts_.bounds[next], parts_.bounds[next + 1]));
+  return loaded_->parts[*part];
+}
+
 absl::Status Executable::Enqueue(Stream& stream, absl::Span<void* const> arguments,
-                                 absl::Span<void* const> results, void* scratch) {
+                                 absl::Span<void* const> results, void* scratch, std::optional<size_t> part) {
   RETURN_IF_ERROR(CheckArrays("argument", arguments, argument_shapes_.size()));
   RETURN_IF_ERROR(CheckArrays("result", results, result_shapes_.size()));
+  Replayer& replayer = ReplayerOf(part);
   if (const std::optional<uint64_t> capture = stream.CaptureId()) {
-    if (thunks().waits()) {
-      return InvalidArgument("this executable cannot be captured, because the host decides its ",
-                             "loops or conditionals");
-    }
+    if (std::isinf(thunks().recorded_launches()))
+      return InvalidArgument("this executable cannot be captured, because it has a callback");
     ASSIGN_OR_RETURN(const std::shared_ptr<RunState> state, StateForCapture(stream, *capture));
     ASSIGN_OR_RETURN(void* arena, Bind(*state, scratch));
-    return loaded_->thunks.Enqueue(stream, {arguments, results, arena});
+    return replayer.thunks().Enqueue(stream, {arguments, results, arena});
   }
   ASSIGN_OR_RETURN(void* arena, Bind(*state_, scratch));
-  return loaded_->replayer.Enqueue(stream, {arguments, results, arena});
+  return replayer.Enqueue(stream, {arguments, results, arena});
 }
 
 absl::StatusOr<std::unique_ptr<Recording>> Executable::Record(Stream& stream,
@@ -121,7 +131,7 @@ absl::StatusOr<std::unique_ptr<Recording>> Executable::Record(Stream& stream,
                                                               absl::Span<void* const> results,
                                                               int runs) {
   ASSIGN_OR_RETURN(void* arena, Bind(*state_, nullptr));
-  return stream.Capture([=, &thunks = loaded_->thunks](Stream& recorder) {
+  return stream.Capture([=, &thunks = loaded_->whole->thunks()](Stream& recorder) {
     for (int i = 0; i < runs; ++i)
       RETURN_IF_ERROR(thunks.Enqueue(recorder, {arguments, results, arena}));
     return absl::OkStatus();
@@ -132,7 +142,7 @@ absl::StatusOr<std::vector<double>> Executable::TimeThunks(Stream& stream,
                                                            absl::Span<void* const> arguments,
                                                            absl::Span<void* const> results) {
   ASSIGN_OR_RETURN(void* arena, Bind(*state_, nullptr));
-  return loaded_->thunks.Time(stream, {arguments, results, arena});
+  return loaded_->whole->thunks().Time(stream, {arguments, results, arena});
 }
 
 absl::StatusOr<std::vector<Literal>> Executable::Run(absl::Span<const Literal> arguments) {

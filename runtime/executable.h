@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "runtime/device_arrays.h"
+#include "runtime/thunks/parts.h"
 #include "runtime/thunks/replayer.h"
 #include "runtime/thunks/thunk_loader.h"
 
@@ -26,11 +27,11 @@ class Executable {
   const std::vector<Shape>& argument_shapes() const { return argument_shapes_; }
   const std::vector<Shape>& result_shapes() const { return result_shapes_; }
   const std::vector<proto::DonatedArgument>& donations() const { return donations_; }
-  const ThunkSequence& thunks() const { return loaded_->thunks; }
+  const ThunkSequence& thunks() const { return loaded_->whole->thunks(); }
+  const Parts& parts() const { return parts_; }
   // Kernels, copies and library calls in the last run.
   int64_t launches() const { return thunks().launches(); }
-  bool is_worth_recording() const { return loaded_->replayer.is_worth_recording(); }
-  void StopRationingRecordings() { loaded_->replayer.StopRationing(); }
+  bool is_worth_recording() const { return loaded_->whole->is_worth_recording(); }
   // The device memory that it holds, which leaves out its arguments and results.
   int64_t own_bytes() const { return own_bytes_; }
   // The arena, and then the libraries' workspaces.
@@ -40,11 +41,12 @@ class Executable {
     return barrier_bytes_ > 0 || (scratch == nullptr && scratch_bytes_ > 0);
   }
 
-  // Enqueues one run. It waits only where control flow needs a
-  // value. The arrays are in device memory, aligned to 16 bytes. No result overlaps another array,
-  // except that it may be the argument that is donated to it.
+  // Enqueues one run, or one of its parts. It waits only for a callback, or where control flow that
+  // is not recorded needs a value. The arrays are in device memory, aligned to 16 bytes. No result
+  // overlaps another array, except that it may be the argument that is donated to it.
   absl::Status Enqueue(Stream& stream, absl::Span<void* const> arguments,
-                       absl::Span<void* const> results, void* scratch = nullptr);
+                       absl::Span<void* const> results, void* scratch = nullptr,
+                       std::optional<size_t> part = std::nullopt);
   // Records several runs in its own memory. It and the arrays must outlive the recording.
   absl::StatusOr<std::unique_ptr<Recording>> Record(Stream& stream,
                                                     absl::Span<void* const> arguments,
@@ -61,8 +63,9 @@ class Executable {
   struct Loaded {
     DeviceBuffer constants;
     RunContext context;
-    ThunkSequence thunks{context};
-    Replayer replayer{thunks};
+    std::optional<Replayer> whole;
+    // Empty until one is asked for.
+    std::deque<Replayer> parts;
   };
 
   // What runs cannot share, unless one ends before the next starts.
@@ -75,6 +78,7 @@ class Executable {
   };
 
   explicit Executable(Device& device) : device_(&device) {}
+  Replayer& ReplayerOf(std::optional<size_t> part);
   absl::StatusOr<std::shared_ptr<RunState>> NewState() const;
   absl::StatusOr<std::shared_ptr<RunState>> StateForCapture(Stream& stream, uint64_t capture);
   // Points the context at the state, and returns the arena.
@@ -84,6 +88,7 @@ class Executable {
   std::vector<Shape> argument_shapes_;
   std::vector<Shape> result_shapes_;
   std::vector<proto::DonatedArgument> donations_;
+  Parts parts_;
   int64_t own_bytes_ = 0;
   int64_t arena_bytes_ = 0;
   int64_t scratch_bytes_ = 0;

@@ -25,6 +25,7 @@ cc_test(
         "linear_algebra_test.cc",
         "model_test.cc",
         "numerics_test.cc",
+        "product_test.cc",
         "random/dense_ops.cc",
         "random/dynamic_ops.cc",
         "random/graph_writer.cc",

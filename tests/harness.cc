@@ -26,9 +26,11 @@ class ForcedPlans : public Tuner {
 
   void Narrow(absl::Span<Choice> choices) override {
     for (Choice& choice : choices) {
-      if (!choose_ || !IsKernel(*choice.fusion)) continue;
-      const auto ranked = PlanKernel(FusionView::Of(*choice.fusion), device_).value();
-      choice.candidates = {OfferKernel({choose_(*choice.fusion, ranked), ranked[0].estimated_us})};
+      const FusionView view = FusionView::Of(*choice.fusion);
+      if (!choose_ || view.library_call != nullptr) continue;
+      const absl::StatusOr<std::vector<EstimatedPlan>> ranked = PlanKernel(view, device_);
+      if (!ranked.ok()) continue;
+      choice.candidates = {OfferKernel({choose_(*choice.fusion, *ranked), ranked->front().estimated_us})};
     }
     Tuner::Narrow(choices);
   }
@@ -45,6 +47,11 @@ std::string KindOfPlan(const KernelPlan& chosen, const FusionView& view) {
     return absl::StrCat("loop", plan->lanes > 1 ? " lanes" : "", vectors > 1 ? " tile" : "",
                         plan->patch.empty() ? "" : " patch", plan->repeat > 1 ? " repeat" : "",
                         plan->stages_stores ? " staged" : "");
+  }
+  if (const auto* plan = std::get_if<ProductPlan>(&chosen)) {
+    const ProductDomain domain = *ProductDomain::Of(view);
+    return absl::StrCat(plan->by_warpgroup ? "wgmma" : "mma", plan->warpgroups > 1 ? " groups" : "",
+                        plan->splits > 1 ? " split" : "", plan->StagingRounds(domain) > 1 ? " halves" : "");
   }
   if (!std::holds_alternative<ReductionPlan>(chosen)) return ToString(chosen);
   const auto& plan = std::get<ReductionPlan>(chosen);
@@ -112,8 +119,9 @@ void DeviceTest::SetUp() {
 absl::StatusOr<Leaves> DeviceTest::Run(std::string_view hlo, const Leaves& arguments,
                                        const PlanChooser& choose) {
   ASSIGN_OR_RETURN(Module module, ParseModule(hlo));
-  ForcedPlans tuner(device_->description(), choose);
-  ASSIGN_OR_RETURN(program_, Compile(module, {device_->description(), dnn_}, tuner));
+  const DeviceDescription target = planned_for_.value_or(device_->description());
+  ForcedPlans tuner(target, choose);
+  ASSIGN_OR_RETURN(program_, Compile(module, {target, dnn_}, tuner));
   ASSIGN_OR_RETURN(Executable executable, Executable::Load(*device_, program_));
   ASSIGN_OR_RETURN(Leaves results, executable.Run(arguments));
   ASSIGN_OR_RETURN(const Leaves again, executable.Run(arguments));

@@ -40,6 +40,8 @@ class DeviceTest : public testing::TestWithParam<std::string> {
   void CheckEveryKindOfPlan(std::string_view hlo);
 
   std::unique_ptr<Device> device_;
+  // What the compiler is told of it, if not the truth.
+  std::optional<DeviceDescription> planned_for_;
   DnnRoute dnn_ = DnnRoute::kAuto;
   proto::Executable program_;
   std::set<std::string> kinds_run_;

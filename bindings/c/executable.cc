@@ -26,7 +26,10 @@ struct fusor_executable {
                  static_cast<size_t>(source.scratch_bytes()),
                  static_cast<size_t>(source.own_bytes()),
                  program.operations(),
-                 program.accessed_bytes()};
+                 program.accessed_bytes(),
+ source.parts().bounds.size() - 1,
+ source.parts().last_of_argument.data(),
+ source.parts().first_of_result.data()};
   }
 
   fusor_device* device;
@@ -40,10 +43,10 @@ struct fusor_executable {
 namespace {
 
 absl::StatusOr<absl::Span<void* const>> ArraysAt(std::string_view what, void* const* first,
-                                                 const std::vector<Shape>& shapes) {
+                                                 const std::vector<Shape>& shapes, absl::FunctionRef<bool(size_t)> is_needed) {
   if (first == nullptr && !shapes.empty()) return InvalidArgument("`", what, "s` is null");
   for (size_t i = 0; i < shapes.size(); ++i) {
-    if (first[i] == nullptr && shapes[i].count() > 0)
+    if (first[i] == nullptr && shapes[i].count() > 0 && is_needed(i))
       return InvalidArgument(what, " ", i, " is null");
   }
   return absl::MakeConstSpan(first, shapes.size());
@@ -60,6 +63,31 @@ fusor_error* ShowBytes(fusor_executable* executable,
     *bytes = made.data();
     *size = made.size();
     return absl::OkStatus();
+  });
+}
+
+fusor_error* Execute(fusor_executable* executable, std::optional<size_t> part, void* stream,
+                     void* const* arguments, void* const* results, void* scratch) {
+  return GuardOn(executable != nullptr ? executable->device : nullptr, [&] {
+    const Executable& loaded = executable->shared.loaded();
+    const fusor_signature& signature = executable->signature;
+    if (part >= signature.part_count)
+      return InvalidArgument("there is no part ", *part, " among ", signature.part_count);
+    const auto is_unfinished = [&](size_t i) {
+      return !part || std::cmp_less_equal(*part, signature.last_parts[i]);
+    };
+    const auto is_started = [&](size_t i) {
+      return !part || std::cmp_greater_equal(*part, signature.first_parts[i]);
+    };
+    ASSIGN_OR_RETURN(const auto inputs,
+                     ArraysAt("argument", arguments, loaded.argument_shapes(), is_unfinished));
+    ASSIGN_OR_RETURN(const auto outputs,
+                     ArraysAt("result", results, loaded.result_shapes(), is_started));
+    // The host device is content with what malloc gives.
+    const int64_t alignment = executable->device->ordinal < 0 ? kArrayAlignment : kBufferAlignment;
+    if (reinterpret_cast<uintptr_t>(scratch) % alignment != 0)
+      return InvalidArgument("the scratch is not aligned to ", alignment, " bytes");
+    return executable->shared.Enqueue(*loaded.device().Borrow(stream), inputs, outputs, scratch, part);
   });
 }
 
@@ -131,14 +159,10 @@ void fusor_executable_free(fusor_executable* executable) {
 
 fusor_error* fusor_execute(fusor_executable* executable, void* stream, void* const* arguments,
                            void* const* results, void* scratch) {
-  return GuardOn(executable != nullptr ? executable->device : nullptr, [&] {
-    const Executable& loaded = executable->shared.loaded();
-    ASSIGN_OR_RETURN(const auto inputs, ArraysAt("argument", arguments, loaded.argument_shapes()));
-    ASSIGN_OR_RETURN(const auto outputs, ArraysAt("result", results, loaded.result_shapes()));
-    // The host device is content with what malloc gives.
-    const int64_t alignment = executable->device->ordinal < 0 ? kArrayAlignment : kBufferAlignment;
-    if (reinterpret_cast<uintptr_t>(scratch) % alignment != 0)
-      return InvalidArgument("the scratch is not aligned to ", alignment, " bytes");
-    return executable->shared.Enqueue(*loaded.device().Borrow(stream), inputs, outputs, scratch);
-  });
+  return Execute(executable, std::nullopt, stream, arguments, results, scratch);
+}
+
+fusor_error* fusor_execute_part(fusor_executable* executable, size_t part, void* stream,
+                                void* const* arguments, void* const* results, void* scratch) {
+  return Execute(executable, part, stream, arguments, results, scratch);
 }

@@ -11,13 +11,13 @@ SharedExecutable::~SharedExecutable() {
 }
 
 absl::Status SharedExecutable::Enqueue(Stream& stream, absl::Span<void* const> arguments,
-                                       absl::Span<void* const> results, void* scratch) {
+                                       absl::Span<void* const> results, void* scratch, std::optional<size_t> part) {
   constexpr size_t kMaxStreams = 64;
   const std::lock_guard lock(mutex_);
   if (std::exchange(is_running_, true))
     return InvalidArgument("a callback cannot run the executable that called it");
   const absl::Cleanup finish = [this] { is_running_ = false; };
-  if (stream.IsCapturing()) return loaded_.Enqueue(stream, arguments, results, scratch);
+  if (stream.IsCapturing()) return loaded_.Enqueue(stream, arguments, results, scratch, part);
 
   ASSIGN_OR_RETURN(const uint64_t id, stream.Id());
   auto last_run = last_runs_.extract(id);
@@ -30,7 +30,7 @@ absl::Status SharedExecutable::Enqueue(Stream& stream, absl::Span<void* const> a
     for (const auto& [other, its_end] : last_runs_) status.Update(stream.WaitFor(*its_end));
     if (status.ok()) last_runs_.clear();
   }
-  if (status.ok()) status = loaded_.Enqueue(stream, arguments, results, scratch);
+  if (status.ok()) status = loaded_.Enqueue(stream, arguments, results, scratch, part);
   status.Update(stream.RecordAgain(*end));
   last_runs_.emplace(id, std::move(end));
   return status;

@@ -21,7 +21,7 @@ class SharedExecutable {
 
   // Without `scratch` it allocates some the first time, and keeps it.
   absl::Status Enqueue(Stream& stream, absl::Span<void* const> arguments,
-                       absl::Span<void* const> results, void* scratch);
+                       absl::Span<void* const> results, void* scratch, std::optional<size_t> part = std::nullopt);
   absl::StatusOr<std::string_view> Serialize();
   absl::StatusOr<std::string_view> SerializeModule();
 

@@ -84,6 +84,7 @@ cc_library(
     ],
     deps = [
         ":backend",
+        ":library_plan",
         "//compiler/backends/cublas",
         "//compiler/backends/cudnn",
         "//compiler/backends/generated",

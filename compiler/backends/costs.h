@@ -25,6 +25,9 @@ double LibraryUs(const FusionView& view, const DeviceDescription& device);
 // A step this short has nothing to gain from tuning.
 inline double MostlyLaunchUs(const DeviceDescription& device) { return 2.5 * device.launch_us; }
 
+// Between steps this short, it pays to launch the second before the first has ended.
+inline double EarlyLaunchUs(const DeviceDescription& device) { return 5 * device.launch_us; }
+
 // The time for the whole chip to run this many thread-instructions.
 double IssueUs(double instructions, const DeviceDescription& device);
 

@@ -8,12 +8,19 @@ namespace {
 
 using enum Opcode;
 
+// The input that it is, under another shape, or null.
+const Instruction* InputBehind(const FusionView& view, const Instruction* array) {
+  array = view.BehindReshapes(array);
+  return view.IsInput(array) ? array : nullptr;
+}
+
 class Matcher {
  public:
   Matcher(const FusionView& view, const Instruction* product)
-      : view_(view), type_(product->operand(0)->type()), epilogue_{product} {}
+      : view_(view), type_(product->operand(0)->type()), epilogue_{product, {InputBehind(view, product->operand(0)), InputBehind(view, product->operand(1))}} {}
 
   absl::StatusOr<Epilogue> Match() && {
+    if (absl::c_linear_search(epilogue_.operands, nullptr)) return Unimplemented("it does not start with a product");
     const Instruction* last = epilogue_.product;
     for (const Instruction* op : view_.body) {
       const auto uses = std::ranges::count(op->operands, last);
@@ -43,8 +50,9 @@ class Matcher {
 
   bool Bind(const Instruction*& part, Instruction* values) const {
     if (part != nullptr) return false;
-    part = view_.IsInput(values) ? values : Unwidened(values);
-    return view_.IsInput(part) && part->type() == type_;
+    part = InputBehind(view_, values);
+    if (part == nullptr) part = InputBehind(view_, Unwidened(values));
+    return part != nullptr && part->type() == type_;
   }
 
   const FusionView& view_;
@@ -56,14 +64,12 @@ class Matcher {
 
 absl::StatusOr<Epilogue> Epilogue::Match(const FusionView& view) {
   const Instruction* product = view.FindProduct();
-  if (product == nullptr || !view.IsInput(product->operand(0)) ||
-      !view.IsInput(product->operand(1)))
-    return Unimplemented("it does not start with a product");
+  if (product == nullptr) return Unimplemented("it has no product");
   return Matcher(view, product).Match();
 }
 
 Instructions Epilogue::Inputs() const {
-  Instructions inputs = {product->operand(0), product->operand(1), bias, residual};
+  Instructions inputs = {operands[0], operands[1], bias, residual};
   std::erase(inputs, nullptr);
   return inputs;
 }

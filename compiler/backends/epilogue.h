@@ -20,6 +20,8 @@ struct Epilogue {
   std::string ToString() const;
 
   const Instruction* product = nullptr;
+  // The inputs that the product reads, perhaps under other shapes.
+  std::array<const Instruction*, 2> operands = {};
   const Instruction* bias = nullptr;
   const Instruction* residual = nullptr;
   bool relu = false;

@@ -40,6 +40,7 @@ struct TimeTerms {
 // ---- What each part counts for. tools/benchmark/refit.py prints these lines.
 inline constexpr TimeTerms kLoopWeights = {1.00, 1.00, 1.00, 1.00, 1.00};
 inline constexpr TimeTerms kReductionWeights = {1.00, 1.00, 1.00, 0.70, 1.00};
+inline constexpr TimeTerms kProductWeights = {1.00, 1.08, 1.00, 1.30, 0.90};
 
 // ---- Loop kernels.
 
@@ -97,7 +98,34 @@ inline constexpr double kBusyShareForPeakBandwidth = 0.6;
 // Waves stay in step, where the hardware would start each new block as soon as there is room.
 inline constexpr double kLockstepFactor = 1.05;
 
-// ---- Products. These are rough, and only say which plans are worth a trial.
+// ---- Product kernels. Their `caches` term is the time of the tensor cores, or of feeding them.
+
+// The share of the tensor cores' peak that each kind of instruction reaches.
+inline constexpr double kWarpgroupEfficiency = 0.68;
+inline constexpr double kWarpEfficiency = 0.45;
+// From L2 into one multiprocessor.
+inline constexpr double kFetchedBytesPerCycle = 40;
+// For a thread: to find a step, a tile, a chunk of a matrix or of a window, and to stage one sum.
+inline constexpr double kProductStepInstructions = 25;
+inline constexpr double kTileInstructions = 60;
+inline constexpr double kFetchInstructions = 4;
+inline constexpr double kWindowFetchInstructions = 20;
+inline constexpr double kStagingInstructions = 2;
+// For a load of one element, which keeps the cache as busy as a whole chunk would.
+inline constexpr double kNarrowLoadInstructions = 12;
+inline constexpr double kCyclesPerTileInstruction = 2;
+// For addresses and counters, for the fragments of a warp's product, and for an epilogue's arithmetic.
+inline constexpr int kProductRegisters = 32;
+inline constexpr int kFragmentRegisters = 24;
+inline constexpr int kEpilogueRegisters = 20;
+// Before the first step, and for the blocks to meet and merge their partial results.
+inline constexpr double kPipelineFillUs = 1.0;
+inline constexpr double kProductMergeUs = 4.0;
+// Machine instructions for two chunks, and for the unrolled passes of an epilogue.
+inline constexpr double kLongestChunkCode = 3000;
+inline constexpr double kLongestEpilogueCode = 1200;
+
+// ---- Libraries. These are rough, and only say which plans are worth a trial.
 
 // The share of the chip's arithmetic that a library's kernel reaches.
 inline constexpr double kLibraryEfficiency = 0.65;

@@ -42,6 +42,11 @@ const Instruction* FusionView::FindProduct() const {
   return found != body.end() ? *found : nullptr;
 }
 
+const Instruction* FusionView::BehindReshapes(const Instruction* array) const {
+  while (!IsInput(array) && array->Is(Opcode::kReshape)) array = array->operand(0);
+  return array;
+}
+
 std::vector<Shape> FusionView::Results() const {
   std::vector<Shape> results;
   for (const Instruction* output : outputs)

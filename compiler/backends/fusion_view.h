@@ -23,6 +23,8 @@ struct FusionView {
   bool HasReduction() const;
   // Its matmul or conv, or null.
   const Instruction* FindProduct() const;
+  // The first array on the way back that is an input, or no reshape.
+  const Instruction* BehindReshapes(const Instruction* array) const;
   // The outputs' arrays, with tuples flattened.
   std::vector<Shape> Results() const;
   // One read of each input and one write of each output.

@@ -1,6 +1,7 @@
 #include "compiler/backends/split_plan.h"
 
 #include "compiler/backends/backends.h"
+#include "compiler/backends/epilogue.h"
 #include "compiler/backends/programs.h"
 #include "runtime/device.h"
 #include "support/arithmetic.h"
@@ -49,11 +50,11 @@ class SplitPlan : public Plan {
 
   absl::StatusOr<proto::Executable> Compile(const FusionView& view, const std::string& name,
                                             const PlanContext& context) const override {
-    // Two kernels cannot have one name.
-    const bool is_product = view.FindProduct() != nullptr;
     ASSIGN_OR_RETURN(const proto::Executable first, first_->Compile(cut_.first, name, context));
+    // Two kernels cannot have one name.
     ASSIGN_OR_RETURN(const proto::Executable second,
-                     rest_->Compile(cut_.rest, is_product ? name : name + "_rest", context));
+                     rest_->Compile(cut_.rest, first.kernels().empty() ? name : name + "_rest", context));
+
     proto::Executable program = EmptyProgram(view, name, context.options.device.arch);
 
     InstructionMap<BufferSlice> places;
@@ -87,20 +88,43 @@ class SplitPlan : public Plan {
   std::shared_ptr<const Plan> rest_;
 };
 
-// Each plan for the first part, followed by the best for the rest.
+// For a product, only those that call a library. For anything else, only the best.
+std::vector<Candidate> OffersForPart(const FusionView& part, const CompileOptions& options) {
+  std::vector<Candidate> offers = CollectOffers(part, options).value_or(std::vector<Candidate>());
+  if (part.FindProduct() == nullptr) {
+    offers.resize(std::min<size_t>(offers.size(), 1));
+    return offers;
+  }
+  std::erase_if(offers, [](const Candidate& offer) { return offer.search == LibrarySearch::kNoLibrary; });
+  return offers.empty() ? OfferSplitPlans(part, options) : offers;
+}
+
 std::vector<Candidate> OfferCut(const Cut& cut, const CompileOptions& options) {
   if (cut.rest.outputs.empty()) return {};
-  const absl::StatusOr<std::vector<Candidate>> rest = CollectOffers(cut.rest, options);
-  if (!rest.ok()) return {};
-  std::vector<Candidate> plans =
-      CollectOffers(cut.first, options).value_or(std::vector<Candidate>());
-  std::erase_if(plans, [](const Candidate& offer) { return offer.is_fallback; });
-  if (cut.first.FindProduct() == nullptr && !plans.empty()) plans.resize(1);
-  for (Candidate& offer : plans) {
-    offer.plan = std::make_shared<SplitPlan>(cut, offer.plan, rest->front().plan);
-    offer.estimated_us += rest->front().estimated_us;
+  std::vector<Candidate> plans;
+  const std::vector<Candidate> rests = OffersForPart(cut.rest, options);
+  for (const Candidate& first : OffersForPart(cut.first, options)) {
+    for (const Candidate& rest : rests) {
+      // A trial could not tell the library's NaNs from the kernel's.
+      if (first.needs_trial || rest.needs_trial) continue;
+      plans.push_back({std::make_shared<SplitPlan>(cut, first.plan, rest.plan),
+                       first.estimated_us + rest.estimated_us, std::max(first.search, rest.search)});
+    }
   }
   return plans;
+}
+
+// The last op of the longest epilogue that a library can run with no trial, short of the whole view.
+const Instruction* EndOfLibraryPart(const FusionView& view, const CompileOptions& options) {
+  const Instruction* end = view.FindProduct();
+  if (Epilogue::Match(view).ok()) return end;
+  const auto is_sound = [](const Candidate& offer) { return offer.search != LibrarySearch::kNoLibrary && !offer.needs_trial; };
+  for (const Instruction* op : view.body) {
+    if (!IsNarrowFloat(op->type()) || op->Is(Opcode::kReshape)) continue;
+    const FusionView first = Cut::After(view, {op}).first;
+    if (Epilogue::Match(first).ok() && absl::c_any_of(OffersForPart(first, options), is_sound)) end = op;
+  }
+  return end;
 }
 
 // Merges join arrays of different sizes, or siblings of one size, so those are where to cut.
@@ -123,8 +147,12 @@ std::vector<Instructions> SeedsOfCuts(const FusionView& view) {
 
 std::vector<Candidate> OfferSplitPlans(const FusionView& view, const CompileOptions& options) {
   const Instruction* product = view.FindProduct();
-  return product != nullptr ? OfferCut(Cut::After(view, {product}), options)
-                            : std::vector<Candidate>();
+  if (product == nullptr) return {};
+  for (const Instruction* operand : product->operands) {
+    const Instruction* array = view.BehindReshapes(operand);
+    if (!view.IsInput(array)) return OfferCut(Cut::After(view, {array}), options);
+  }
+  return OfferCut(Cut::After(view, {EndOfLibraryPart(view, options)}), options);
 }
 
 std::optional<Candidate> OfferTwoKernels(const FusionView& view, const CompileOptions& options) {

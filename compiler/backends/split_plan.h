@@ -5,8 +5,8 @@
 
 namespace fusor {
 
-// For a product that has been fused with later ops: plans that run the product alone and then a
-// kernel for the rest. They are what a library's epilogue has to beat.
+// For a product that has been fused with other ops: plans that leave the product to a library, with
+// kernels before and after it. They are what a fused plan has to beat.
 std::vector<Candidate> OfferSplitPlans(const FusionView& view, const CompileOptions& options);
 
 // For a kernel: the most promising way to run it as two, if there is any.

@@ -3,6 +3,7 @@
 #include "compiler/fusion/grouping.h"
 #include "compiler/fusion/product_groups.h"
 #include "compiler/listener.h"
+#include "compiler/passes/simplify/dce.h"
 #include "ir/builder.h"
 #include "support/status.h"
 
@@ -51,7 +52,7 @@ Instruction* EmitFusion(Builder& b, const FusionView& view, const Arrays& operan
 
 // Replaces a computation's instructions by the groups, which come in an order that they can run in.
 absl::Status Rebuild(Module& module, Computation& computation, const std::vector<Group>& groups,
-                     const CompileOptions& options) {
+                     Listener* listener) {
   // The new schedule is built after the old instructions, which then go.
   const ptrdiff_t old_size = std::ssize(computation.instructions());
   Builder b(module, computation);
@@ -64,7 +65,7 @@ absl::Status Rebuild(Module& module, Computation& computation, const std::vector
     }
     Instruction* fusion = EmitFusion(b, group.view, CopiesOf(group.view.inputs, copies));
     for (const std::string& reason : group.reasons) {
-      if (options.listener != nullptr) options.listener->OnKernel(*fusion->callees[0], reason);
+      if (listener != nullptr) listener->OnKernel(*fusion->callees[0], reason);
     }
     const Instructions& outputs = group.view.outputs;
     for (int64_t i = 0; i < std::ssize(outputs); ++i)
@@ -77,32 +78,43 @@ absl::Status Rebuild(Module& module, Computation& computation, const std::vector
   return absl::OkStatus();
 }
 
-}  // namespace
+// The reasons for the first round's merges, by the product's name.
+using Reasons = absl::flat_hash_map<std::string, std::vector<std::string>>;
 
-absl::StatusOr<bool> FuseProducts(Module& module, const CompileOptions& options) {
-  bool changed = false;
-  for (Computation* computation : module.ScheduledComputations()) {
-    const std::vector<Group> products = GroupProducts(*computation, options);
-    if (products.empty()) continue;
-    changed = true;
-    InstructionMap<const Group*> group_ending_in;
-    for (const Group& group : products) group_ending_in[group.view.outputs[0]] = &group;
-    std::vector<Group> groups;
-    for (const Instruction* op : computation->instructions())
-      groups.push_back(group_ending_in.contains(op) ? *group_ending_in[op] : Group{op});
-    RETURN_IF_ERROR(Rebuild(module, *computation, groups, options));
+absl::Status FuseEpilogues(Module& module, Computation& computation, const CompileOptions& options, Reasons& reasons) {
+  const std::vector<Group> products = GroupProducts(computation, options);
+  if (products.empty()) return absl::OkStatus();
+  InstructionMap<const Group*> group_ending_in;
+  for (const Group& group : products) {
+    group_ending_in[group.view.outputs[0]] = &group;
+    reasons[group.view.FindProduct()->name] = group.reasons;
   }
-  return changed;
+  std::vector<Group> groups;
+  for (const Instruction* op : computation.instructions())
+    groups.push_back(group_ending_in.contains(op) ? *group_ending_in[op] : Group{op});
+  return Rebuild(module, computation, groups, nullptr);
 }
 
-absl::StatusOr<bool> FuseKernels(Module& module, const CompileOptions& options) {
-  for (Computation* computation : module.ScheduledComputations()) {
-    for (const Instruction* op : computation->instructions()) {
-      if (op->kind() == OpKind::kProduct) return Internal(op->name, " is in no fusion");
-    }
-    ASSIGN_OR_RETURN(const std::vector<Group> groups, GroupIntoKernels(*computation, options));
-    RETURN_IF_ERROR(Rebuild(module, *computation, groups, options));
+absl::Status FuseKernels(Module& module, Computation& computation, const CompileOptions& options, Reasons& reasons) {
+  Seeds seeds = Seeds::Of(computation, options.device);
+  RETURN_IF_ERROR(seeds.OpenProducts(module, computation));
+  ASSIGN_OR_RETURN(std::vector<Group> groups, GroupIntoKernels(computation, seeds, options));
+  for (Group& group : groups) {
+    if (const Instruction* product = group.view.FindProduct())
+      group.reasons = Joined(reasons[product->name], group.reasons);
   }
+  return Rebuild(module, computation, groups, options.listener);
+}
+
+}  // namespace
+
+absl::StatusOr<bool> Fuse(Module& module, const CompileOptions& options) {
+  absl::flat_hash_map<const Computation*, Reasons> reasons;
+  for (Computation* computation : module.ScheduledComputations())
+    RETURN_IF_ERROR(FuseEpilogues(module, *computation, options, reasons[computation]));
+  RETURN_IF_ERROR(RemoveDeadCode(module).status());
+  for (Computation* computation : module.ScheduledComputations())
+    RETURN_IF_ERROR(FuseKernels(module, *computation, options, reasons[computation]));
   return true;
 }
 

@@ -5,14 +5,12 @@
 
 namespace fusor {
 
-// Fusion has two rounds, because a product's operands have to be stored and kernels form around
-// that. Both merge ops wherever the backends' best offer for the whole is lower than for the parts.
-
-// Puts each matmul and conv in a fusion, with its epilogue. Leaves dead code.
-absl::StatusOr<bool> FuseProducts(Module& module, const CompileOptions& options);
-
+// Fusion merges ops wherever the backends' best offer for the whole is lower than for the parts. First
+// each product takes the epilogue that a library could run. Then kernels form around the products'
+// operands and results, and merge with one another and with the products.
+//
 // Afterwards each scheduled computation is in the order that it runs in, and all its arithmetic is
-// in fusions. Each new one is a kernel. Needs DecomposeForFusion, and no dead code.
-absl::StatusOr<bool> FuseKernels(Module& module, const CompileOptions& options);
+// in fusions. Needs DecomposeForFusion, and no dead code.
+absl::StatusOr<bool> Fuse(Module& module, const CompileOptions& options);
 
 }  // namespace fusor

@@ -44,20 +44,14 @@ bool NestsSegments(const FusionView& view) {
 
 class Grouper {
  public:
-  Grouper(const Computation& computation, const CompileOptions& options)
-      : options_(options),
-        result_(computation.root()),
-        roots_(ChooseKernelRoots(computation, options.device)) {
+  Grouper(const Computation& computation, const Seeds& seeds, const CompileOptions& options)
+      : options_(options), result_(computation.root()), roots_(seeds.roots) {
     for (const Instruction* op : computation.instructions()) {
-      if (op->Is(Opcode::kFusion))
-        library_operands_.insert(op->operands.begin(), op->operands.end());
-    }
-    for (const Instruction* op : computation.instructions()) {
-      if (roots_.contains(op) && !IsAlias(*op)) {
+      if (roots_.contains(op) && !seeds.aliases.contains(op)) {
         AddNode(op, {.members = {op}, .view = FusionView::Of({op}, [&](const Instruction* x) {
                                         return x != op && IsStored(x);
                                       })});
-      } else if (IsStored(op) || op->Is(Opcode::kConstant)) {
+      } else if (IsStored(op) || op->Is(Opcode::kConstant) || seeds.aliases.contains(op)) {
         AddNode(op, {.unfused = op});
       }
     }
@@ -90,15 +84,8 @@ class Grouper {
     std::vector<std::pair<const Instruction*, std::string>> refusals;
   };
 
-  bool IsStored(const Instruction* op) const { return roots_.contains(op) || !IsFusible(*op); }
-
-  // A reshape is just another name for an array that no kernel could write under the new shape, or
-  // that a kernel writes anyway before a library reads it.
-  bool IsAlias(const Instruction& op) const {
-    if (!op.Is(Opcode::kReshape)) return false;
-    const Instruction* source = op.operand(0);
-    return !IsFusible(*source) || RunsAlone(*source) ||
-           (roots_.contains(source) && library_operands_.contains(&op));
+  bool IsStored(const Instruction* op) const {
+    return roots_.contains(op) || (!IsFusible(*op) && op->kind() != OpKind::kProduct);
   }
 
   void AddNode(const Instruction* op, Node node) {
@@ -172,6 +159,8 @@ class Grouper {
     if (merged.view.body.size() > kMaxKernelInstructions ||
         merged.view.inputs.size() + outputs.size() > kMaxKernelArrays)
       return Refuse(node, other, "the kernel would have too many instructions or arrays");
+    if (!options_.fuses_epilogues && merged.view.FindProduct() != nullptr)
+      return Refuse(node, other, "a product takes other ops only with tuning");
     const double together = Cost(merged);
     if (std::isinf(together)) return Refuse(node, other, "no plan fits both");
     const double apart = Cost(nodes_[node]) + Cost(nodes_[other]);
@@ -200,8 +189,7 @@ class Grouper {
 
   const CompileOptions& options_;
   const Instruction* result_;
-  InstructionMap<std::string_view> roots_;
-  InstructionSet library_operands_;
+  const InstructionMap<std::string_view>& roots_;
   PriceList prices_;
   MergeGraph graph_;
   std::vector<Node> nodes_;
@@ -212,9 +200,9 @@ class Grouper {
 
 }  // namespace
 
-absl::StatusOr<std::vector<Group>> GroupIntoKernels(const Computation& computation,
+absl::StatusOr<std::vector<Group>> GroupIntoKernels(const Computation& computation, const Seeds& seeds,
                                                     const CompileOptions& options) {
-  return Grouper(computation, options).Run();
+  return Grouper(computation, seeds, options).Run();
 }
 
 }  // namespace fusor

@@ -4,6 +4,7 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
+#include "compiler/backends/epilogue.h"
 #include "compiler/fusion/prices.h"
 #include "compiler/passes/products/products.h"
 
@@ -57,6 +58,7 @@ class ProductGrouper {
         Absorb(operand, product->operand(0)->type(), members);
       members.insert(end);
       FusionView view = FusionView::Of({end}, is_input);
+      if (!Epilogue::Match(view).ok()) continue;
       const double together = Price(view);
       if (std::isinf(together)) continue;
       const double apart = alone + PriceOfRest(view, product);

@@ -62,7 +62,7 @@ void AppendElements(const Shape& array, const Index& index, int lanes, const Gua
     if (start) {
       elements.push_back({*start + lane, 1, inside});
     } else {
-      AppendElements(array, AtLane(index, lane), 1, guard, elements);
+      AppendElements(array, AtLane(index, lane), 1, guard.AtLane(lane), elements);
     }
   }
 }

@@ -42,6 +42,13 @@ void Guard::Require(const Guard& other) {
   for (const IndexExpr& condition : other.conditions_) RequireNonNegative(condition);
 }
 
+Guard Guard::AtLane(int lane) const {
+  Guard guard;
+  for (const IndexExpr& condition : conditions_)
+    guard.RequireNonNegative(condition.Substitute(VariablePool::kLane, lane));
+  return guard;
+}
+
 bool Guard::Uses(int variable) const {
   return std::ranges::any_of(conditions_,
                              [&](const IndexExpr& expr) { return expr.Uses(variable); });

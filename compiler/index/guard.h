@@ -24,6 +24,7 @@ class Guard {
   bool never() const { return !always() && conditions_[0].is_constant(); }
   const std::vector<IndexExpr>& conditions() const { return conditions_; }
   bool Uses(int variable) const;
+  Guard AtLane(int lane) const;
 
   bool operator==(const Guard&) const = default;
 

@@ -14,6 +14,7 @@ using enum LibrarySearch;
 
 // A whole module gets as many extra plans as this many kernels could use.
 constexpr int kFullyTunedKernels = 16;
+constexpr int kCandidatesForEachRival = 5;
 constexpr int kTimedOnRequest = 10;
 
 // Leaves those whose scratch is enough for any fast kernel, and never much beside the arrays.
@@ -26,10 +27,10 @@ void LimitScratch(const proto::Thunk& call, std::vector<LibraryKernel>& kernels)
 }
 
 // The kernels of its library that are worth timing.
-absl::StatusOr<std::vector<LibraryKernel>> KernelsOf(const Contender& contender, int candidates,
+absl::StatusOr<std::vector<LibraryKernel>> KernelsOf(Contender& contender, int candidates,
                                                      Libraries& libraries) {
   if (contender.search == kNoLibrary) return std::vector<LibraryKernel>();
-  const proto::Thunk& call = contender.program.thunks(0);
+  const proto::Thunk& call = contender.call();
   const int most = contender.search == kRequested ? kTimedOnRequest
                    : contender.search == kWide    ? candidates + candidates / 2
                    : contender.search == kTuned   ? std::max(candidates / 2, 1)
@@ -64,20 +65,23 @@ void Autotuner::Narrow(absl::Span<Choice> choices) {
     ++counts[neediest];
   }
   for (size_t i = 0; i < choices.size(); ++i) {
-    if (!choices[i].CallsLibrary())
+    if (choices[i].CallsLibrary()) {
+      choices[i].rivals = Shortlist(choices[i].rivals, candidates_ / kCandidatesForEachRival);
+    } else {
       choices[i].candidates = Shortlist(choices[i].candidates, counts[i]);
+    }
   }
 }
 
 absl::StatusOr<Contender> Autotuner::Choose(std::vector<Contender> contenders) {
   const LibrarySearch search = contenders[0].search;
+  // A product has many kernels to try, and they are often short.
+  const bool is_product = absl::c_any_of(contenders, [](const Contender& each) {
+    return each.search != kNoLibrary || (each.program.thunks_size() == 1 && each.program.thunks(0).arithmetic_us() > 0);
+  });
   const bool is_timed =
-      search == kRequested || (candidates_ >= 2 && (search == kTuned || contenders.size() > 1));
-  // A library has many kernels to try, and they are often short.
-  const bool has_library =
-      absl::c_any_of(contenders, [](const Contender& each) { return each.search != kNoLibrary; });
-  Race race(device_, libraries_, has_library ? Stopwatch::Cache::kWarm : Stopwatch::Cache::kCold,
-            log_);
+      search == kRequested || (candidates_ >= 2 && ((is_product && search != kFirst) || contenders.size() > 1));
+  Race race(device_, libraries_, is_product ? Stopwatch::Cache::kWarm : Stopwatch::Cache::kCold, log_);
   const auto enter = [&](Contender& contender) -> absl::Status {
     if (contender.microseconds) return absl::OkStatus();
     ASSIGN_OR_RETURN(const auto kernels, KernelsOf(contender, candidates_, libraries_));

@@ -25,8 +25,9 @@ absl::StatusOr<double> Race::Time(const proto::Executable& program) {
 }
 
 absl::Status Race::RunKernels(Contender& contender, absl::Span<const LibraryKernel> kernels) {
-  proto::Executable trial = contender.program;
-  proto::LibraryThunk& call = *trial.mutable_thunks(0)->mutable_library();
+  Contender copy = contender;
+  proto::Executable& trial = copy.program;
+  proto::LibraryThunk& call = *copy.call().mutable_library();
   std::multimap<double, int> ranks_by_time;
   absl::Status failure;
   for (const LibraryKernel& kernel : kernels) {

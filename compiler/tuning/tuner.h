@@ -16,15 +16,21 @@ struct Choice {
   int uses = 0;
   // The best estimate first.
   std::vector<Candidate> candidates;
+  // For a product: the kernels if the candidates call a library, and otherwise the calls. They are
+  // compiled only if a candidate measures slower than they promise to be.
+  std::vector<Candidate> rivals;
   // The first of these needs no library.
   std::vector<Candidate> fallbacks;
 };
 
 // One of several programs that compute the same thing.
 struct Contender {
+  // Its one call to a library, if `search` says that it has one.
+  proto::Thunk& call();
+
   std::string description;
   proto::Executable program;
-  // These two are as in its Candidate. With a library, the program's first thunk is the call.
+  // These two are as in its Candidate.
   LibrarySearch search = LibrarySearch::kNoLibrary;
   bool needs_trial = false;
   // Its time counts for this many times as much.

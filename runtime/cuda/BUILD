@@ -3,11 +3,17 @@ package(default_visibility = ["//:may_use_runtime"])
 cc_library(
     name = "cuda_device",
     srcs = [
+        "conditional_node.cc",
+        "conditional_node.h",
         "cuda_device.cc",
+        "cuda_kernel.cc",
+        "cuda_kernel.h",
         "cuda_stream.cc",
         "cuda_stream.h",
         "driver.cc",
         "driver.h",
+        "graph_pieces.cc",
+        "graph_pieces.h",
         "graph_resources.cc",
         "graph_resources.h",
         "recording_streams.cc",

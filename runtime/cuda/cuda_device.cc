@@ -4,65 +4,13 @@
 #include <bit>
 
 #include "absl/cleanup/cleanup.h"
-#include "absl/container/inlined_vector.h"
+#include "runtime/cuda/cuda_kernel.h"
 #include "runtime/cuda/driver.h"
 #include "runtime/cuda/graph_resources.h"
 #include "support/status.h"
 
 namespace fusor {
 namespace {
-
-class CudaKernel : public LoadedKernel {
- public:
-  absl::Status Load(const proto::Kernel& kernel) {
-    CUmodule module = nullptr;
-    RETURN_IF_ERROR(CUDA_CALL(cuModuleLoadData, &module, kernel.image().data()));
-    module_.reset(module);
-    RETURN_IF_ERROR(CUDA_CALL(cuModuleGetFunction, &function_, module, kernel.name().c_str()));
-
-    const proto::LaunchShape& launch = kernel.launch();
-    config_ = {.gridDimX = static_cast<unsigned>(launch.blocks()),
-               .gridDimY = 1,
-               .gridDimZ = 1,
-               .blockDimX = static_cast<unsigned>(launch.threads()),
-               .blockDimY = 1,
-               .blockDimZ = 1,
-               .sharedMemBytes = static_cast<unsigned>(launch.shared_bytes()),
-               .attrs = &attribute_};
-    if (launch.cooperative()) {
-      attribute_ = {.id = CU_LAUNCH_ATTRIBUTE_COOPERATIVE, .value = {.cooperative = 1}};
-      config_.numAttrs = 1;
-    } else if (launch.cluster() > 1) {
-      attribute_ = {.id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION,
-                    .value = {.clusterDim = {static_cast<unsigned>(launch.cluster()), 1, 1}}};
-      config_.numAttrs = 1;
-      RETURN_IF_ERROR(CUDA_CALL(cuFuncSetAttribute, function_,
-                                CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1));
-    }
-    return CUDA_CALL(cuFuncSetAttribute, function_, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
-                     launch.shared_bytes());
-  }
-
-  absl::Status Launch(Stream& stream, absl::Span<void* const> arguments) override {
-    absl::InlinedVector<void*, 64> parameters;
-    for (void* const& argument : arguments) parameters.push_back(const_cast<void**>(&argument));
-    CUlaunchConfig config = config_;
-    config.hStream = static_cast<CUstream>(stream.native_handle());
-    return CUDA_CALL(cuLaunchKernelEx, &config, function_, parameters.data(), nullptr);
-  }
-
-  int registers() const override {
-    int count = 0;
-    Cuda().cuFuncGetAttribute(&count, CU_FUNC_ATTRIBUTE_NUM_REGS, function_);
-    return count;
-  }
-
- private:
-  Owned<CUmodule, &CudaDriver::cuModuleUnload> module_;
-  CUfunction function_ = nullptr;
-  CUlaunchAttribute attribute_ = {};
-  CUlaunchConfig config_ = {};
-};
 
 constexpr int kPortableClusterBlocks = 8;
 
@@ -196,9 +144,7 @@ class CudaDevice : public Device {
 
   absl::StatusOr<std::unique_ptr<LoadedKernel>> Load(const proto::Kernel& kernel) override {
     RETURN_IF_ERROR(MakeCurrent());
-    auto loaded = std::make_unique<CudaKernel>();
-    RETURN_IF_ERROR(loaded->Load(kernel));
-    return loaded;
+    return LoadCudaKernel(kernel);
   }
 
   absl::Status Enter(absl::FunctionRef<absl::Status()> work) override {

@@ -1,6 +1,8 @@
 #include "runtime/cuda/cuda_stream.h"
 
+#include "runtime/cuda/conditional_node.h"
 #include "runtime/cuda/driver.h"
+#include "runtime/cuda/graph_pieces.h"
 #include "runtime/cuda/graph_resources.h"
 #include "runtime/cuda/recording_streams.h"
 #include "support/status.h"
@@ -24,17 +26,6 @@ class CudaEvent : public Event {
 
  private:
   Owned<CUevent, &CudaDriver::cuEventDestroy> event_;
-};
-
-class CudaGraph : public Recording {
- public:
-  explicit CudaGraph(CUgraphExec graph) : graph_(graph) {}
-  absl::Status Replay(Stream& stream) override {
-    return CUDA_CALL(cuGraphLaunch, graph_.get(), static_cast<CUstream>(stream.native_handle()));
-  }
-
- private:
-  Owned<CUgraphExec, &CudaDriver::cuGraphExecDestroy> graph_;
 };
 
 class CudaStream : public Stream {
@@ -69,6 +60,24 @@ class CudaStream : public Stream {
 
   absl::Status Synchronize() override { return CUDA_CALL(cuStreamSynchronize, stream_); }
 
+  absl::Status While(const void* pred, absl::FunctionRef<absl::Status(Stream&)> body) override {
+    if (!IsCapturing()) return Stream::While(pred, body);
+    ASSIGN_OR_RETURN(const ConditionalNode loop, ConditionalNode::AppendLoop(stream_, pred));
+    return loop.Fill(0, [&](CUstream inner) { return body(*BorrowCudaStream(inner)); });
+  }
+
+  absl::Status Switch(const void* index, bool is_pred, int branches,
+                      absl::FunctionRef<absl::Status(Stream&, int)> branch) override {
+    if (!IsCapturing()) return Stream::Switch(index, is_pred, branches, branch);
+    ASSIGN_OR_RETURN(const ConditionalNode choice,
+                     ConditionalNode::AppendSwitch(stream_, index, is_pred, branches));
+    for (int i = 0; i < branches; ++i) {
+      RETURN_IF_ERROR(
+          choice.Fill(i, [&](CUstream inner) { return branch(*BorrowCudaStream(inner), i); }));
+    }
+    return absl::OkStatus();
+  }
+
   absl::StatusOr<std::unique_ptr<Recording>> Capture(
       std::function<absl::Status(Stream&)> work) override;
 
@@ -80,13 +89,8 @@ class CudaStream : public Stream {
   }
 
   absl::Status HoldForCapture(const std::shared_ptr<void>& resource) override {
-    CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
-    CUgraph graph = nullptr;
-    RETURN_IF_ERROR(CUDA_CALL(cuStreamGetCaptureInfo, stream_, &status, nullptr, &graph, nullptr,
-                              nullptr, nullptr));
-    if (status != CU_STREAM_CAPTURE_STATUS_ACTIVE)
-      return InvalidArgument("the stream's capture has failed");
-    return HoldInGraph(graph, resource);
+    ASSIGN_OR_RETURN(const CapturePoint point, CapturePoint::Of(stream_));
+    return HoldInGraph(point.graph, resource);
   }
 
   void* native_handle() const override { return stream_; }
@@ -110,39 +114,82 @@ class CudaStream : public Stream {
   Owned<CUstream, &CudaDriver::cuStreamDestroy> owner_;
 };
 
+struct Captured {
+  Owned<CUgraph, &CudaDriver::cuGraphDestroy> graph;
+  GraphPieces pieces;
+};
+
 // Every stream that a recording passes through has to be a recording stream.
 class Recorder : public CudaStream {
  public:
   explicit Recorder(CUstream stream) : CudaStream(stream, /*owned=*/true) {}
 
+  CUstream handle() const { return static_cast<CUstream>(native_handle()); }
+
+  // With no graph, if another thread has spoilt the capture.
+  absl::StatusOr<Captured> CaptureGraph(absl::FunctionRef<absl::Status(Stream&)> work) {
+    Captured captured;
+    pieces_ = &captured.pieces;
+    RETURN_IF_ERROR(CUDA_CALL(cuStreamBeginCapture, handle(), CU_STREAM_CAPTURE_MODE_RELAXED));
+    absl::Status status = work(*this);
+    CUgraph graph = nullptr;
+    const CUresult ending = Cuda().cuStreamEndCapture(handle(), &graph);
+    pieces_ = nullptr;
+    sides_.clear();
+    if (ending == CUDA_ERROR_STREAM_CAPTURE_INVALIDATED) return Captured();
+    captured.graph.reset(graph);
+    status.Update(ToStatus(ending, "cuStreamEndCapture"));
+    RETURN_IF_ERROR(status);
+    return captured;
+  }
+
+  absl::Status EndPiece(int number) override { return pieces_->End(handle(), number); }
+
   absl::StatusOr<Stream*> SideStream(int number, Stream&) override {
     while (std::ssize(sides_) <= number) {
       ASSIGN_OR_RETURN(CUstream side, CreateRecordingStream());
-      sides_.push_back(std::make_unique<Recorder>(side));
+      sides_.emplace_back(std::make_unique<Recorder>(side))->pieces_ = pieces_;
     }
     return sides_[number].get();
   }
 
  private:
+  // During a capture.
+  GraphPieces* pieces_ = nullptr;
   std::vector<std::unique_ptr<Recorder>> sides_;
+};
+
+class CudaGraph : public Recording {
+ public:
+  CudaGraph(std::unique_ptr<Recorder> recorder, Captured captured, CUgraphExec runnable)
+      : recorder_(std::move(recorder)), captured_(std::move(captured)), runnable_(runnable) {}
+
+  absl::Status Replay(Stream& stream) override {
+    return CUDA_CALL(cuGraphLaunch, runnable_.get(), static_cast<CUstream>(stream.native_handle()));
+  }
+
+  absl::StatusOr<bool> Patch(absl::FunctionRef<absl::Status(Stream&)> work) override {
+    ASSIGN_OR_RETURN(CUcontext context, ContextOf(recorder_->handle()));
+    ASSIGN_OR_RETURN(const Captured changed, recorder_->CaptureGraph(work));
+    return changed.graph && captured_.pieces.Patch(runnable_.get(), changed.pieces, context);
+  }
+
+ private:
+  std::unique_ptr<Recorder> recorder_;
+  Captured captured_;
+  Owned<CUgraphExec, &CudaDriver::cuGraphExecDestroy> runnable_;
 };
 
 absl::StatusOr<std::unique_ptr<Recording>> CudaStream::Capture(
     std::function<absl::Status(Stream&)> work) {
   const absl::StatusOr<CUstream> handle = CreateRecordingStream();
   if (!handle.ok()) return nullptr;
-  Recorder recorder(*handle);
-  RETURN_IF_ERROR(CUDA_CALL(cuStreamBeginCapture, *handle, CU_STREAM_CAPTURE_MODE_RELAXED));
-  absl::Status status = work(recorder);
-  CUgraph captured = nullptr;
-  const CUresult ending = Cuda().cuStreamEndCapture(*handle, &captured);
-  if (ending == CUDA_ERROR_STREAM_CAPTURE_INVALIDATED) return nullptr;
-  status.Update(ToStatus(ending, "cuStreamEndCapture"));
-  const Owned<CUgraph, &CudaDriver::cuGraphDestroy> graph(captured);
-  RETURN_IF_ERROR(status);
+  auto recorder = std::make_unique<Recorder>(*handle);
+  ASSIGN_OR_RETURN(Captured captured, recorder->CaptureGraph(work));
+  if (!captured.graph) return nullptr;
   CUgraphExec runnable = nullptr;
-  RETURN_IF_ERROR(CUDA_CALL(cuGraphInstantiateWithFlags, &runnable, graph.get(), 0));
-  return std::make_unique<CudaGraph>(runnable);
+  RETURN_IF_ERROR(CUDA_CALL(cuGraphInstantiateWithFlags, &runnable, captured.graph.get(), 0));
+  return std::make_unique<CudaGraph>(std::move(recorder), std::move(captured), runnable);
 }
 
 }  // namespace

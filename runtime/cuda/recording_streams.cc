@@ -36,4 +36,33 @@ absl::StatusOr<CUstream> CreateRecordingStream() {
   return stream;
 }
 
+absl::StatusOr<CUcontext> ContextOf(CUstream stream) {
+  CUgreenCtx green = nullptr;
+  RETURN_IF_ERROR(CUDA_CALL(cuStreamGetGreenCtx, stream, &green));
+  CUcontext context = nullptr;
+  RETURN_IF_ERROR(green != nullptr ? CUDA_CALL(cuCtxFromGreenCtx, &context, green)
+                                   : CUDA_CALL(cuCtxGetCurrent, &context));
+  return context;
+}
+
+absl::StatusOr<CUstream> CreateStreamBeside(CUstream stream) {
+  CUgreenCtx green = nullptr;
+  RETURN_IF_ERROR(CUDA_CALL(cuStreamGetGreenCtx, stream, &green));
+  CUstream other = nullptr;
+  RETURN_IF_ERROR(green != nullptr
+                      ? CUDA_CALL(cuGreenCtxStreamCreate, &other, green, CU_STREAM_NON_BLOCKING, 0)
+                      : CUDA_CALL(cuStreamCreate, &other, CU_STREAM_NON_BLOCKING));
+  return other;
+}
+
+absl::StatusOr<CapturePoint> CapturePoint::Of(CUstream stream) {
+  CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+  CapturePoint point;
+  RETURN_IF_ERROR(CUDA_CALL(cuStreamGetCaptureInfo, stream, &status, nullptr, &point.graph,
+                            &point.nodes, &point.edges, &point.count));
+  if (status != CU_STREAM_CAPTURE_STATUS_ACTIVE)
+    return InvalidArgument("the stream's capture has failed");
+  return point;
+}
+
 }  // namespace fusor

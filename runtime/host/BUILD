@@ -8,9 +8,13 @@ cc_library(
         "host_device.cc",
         "object_loader.cc",
         "object_loader.h",
+        "tensor_emulator.cc",
+        "tensor_emulator.h",
+        "threads.h",
     ],
     hdrs = ["host_device.h"],
     deps = [
+        "//ir:shape",
         "//proto:executable",
         "//runtime:device",
         "//runtime:device_description",

@@ -5,7 +5,9 @@
 #include <boost/context/fiber.hpp>
 #include <memory>
 
-#include "runtime/device_description.h"
+#include "ir/shape.h"
+#include "runtime/host/tensor_emulator.h"
+#include "runtime/host/threads.h"
 #include "support/arithmetic.h"
 #include "support/parallel.h"
 #include "support/status.h"
@@ -14,6 +16,7 @@ namespace fusor {
 namespace {
 
 namespace context = boost::context;
+using namespace emulated;
 
 constexpr size_t kStackBytes = 256 << 10;
 
@@ -24,8 +27,8 @@ struct Barrier {
 
 struct Warp {
   Barrier barrier;
-  // Two sets, since a lane may start the next shuffle before the others have read this one.
-  std::array<std::array<int32_t, kWarpSize>, 2> lanes;
+  // Two sets, since a lane may start the next exchange before the others have read this one.
+  std::array<std::array<Words, kWarpSize>, 2> lanes;
 };
 
 struct Block {
@@ -42,6 +45,7 @@ struct Thread {
   context::fiber self;
   context::fiber scheduler;
   int64_t cluster_generation = 0;
+  std::unique_ptr<std::deque<std::vector<PendingCopy>>> copies;
 };
 
 // The blocks that run together.
@@ -54,14 +58,6 @@ struct Gang {
 
 thread_local Thread* current = nullptr;
 
-template <typename Condition>
-void YieldUntil(Condition condition) {
-  Thread& thread = *current;
-  thread.gang->progressed = true;
-  while (!condition()) thread.scheduler = std::move(thread.scheduler).resume();
-  thread.gang->progressed = true;
-}
-
 int64_t Arrive(Barrier& barrier, int64_t count) {
   if (++barrier.waiting < count) return barrier.generation;
   barrier.waiting = 0;
@@ -72,22 +68,15 @@ void Wait(const Barrier& barrier, int64_t generation) {
   YieldUntil([&] { return barrier.generation != generation; });
 }
 
-int32_t ThreadId() { return current->id; }
 int32_t BlockId() { return current->block->id; }
-char* SharedMemory() { return current->block->shared.data(); }
 
 void BlockBarrier() {
   Barrier& barrier = current->block->barrier;
   Wait(barrier, Arrive(barrier, current->gang->block_threads));
 }
 
-int32_t ShuffleXor(int32_t value, int32_t distance) {
-  Warp& warp = current->block->warps[current->id / kWarpSize];
-  const int lane = current->id % kWarpSize;
-  auto& lanes = warp.lanes[warp.barrier.generation % 2];
-  lanes[lane] = value;
-  Wait(warp.barrier, Arrive(warp.barrier, kWarpSize));
-  return lanes[lane ^ distance];
+uint32_t ShuffleXor(uint32_t value, int32_t distance) {
+  return ExchangeInWarp({value})[ThreadId() % kWarpSize ^ distance][0];
 }
 
 void ClusterArrive() {
@@ -181,7 +170,36 @@ void RunIndependentThreads(HostKernel kernel, const proto::LaunchShape& launch,
 
 }  // namespace
 
-absl::Status RunGrid(HostKernel kernel, const proto::LaunchShape& launch, void* const* arguments) {
+int32_t emulated::ThreadId() { return current->id; }
+char* emulated::SharedMemory() { return current->block->shared.data(); }
+
+void emulated::YieldUntil(absl::FunctionRef<bool()> condition) {
+  Thread& thread = *current;
+  thread.gang->progressed = true;
+  while (!condition()) thread.scheduler = std::move(thread.scheduler).resume();
+  thread.gang->progressed = true;
+}
+
+const std::array<Words, kWarpSize>& emulated::ExchangeInWarp(const Words& own) {
+  Warp& warp = current->block->warps[current->id / kWarpSize];
+  auto& lanes = warp.lanes[warp.barrier.generation % 2];
+  lanes[current->id % kWarpSize] = own;
+  Wait(warp.barrier, Arrive(warp.barrier, kWarpSize));
+  return lanes;
+}
+
+std::deque<std::vector<PendingCopy>>& emulated::PendingCopies() {
+  if (!current->copies) current->copies = std::make_unique<std::deque<std::vector<PendingCopy>>>(1);
+  return *current->copies;
+}
+
+absl::Status RunGrid(HostKernel kernel, const proto::LaunchShape& launch, absl::Span<void* const> buffers) {
+  std::vector<void*> parameters(buffers.begin(), buffers.end());
+  std::deque<EmulatedTensorMap> maps;
+  for (const proto::TensorMap& map : launch.tensor_maps())
+    parameters.push_back(&maps.emplace_back(&map, static_cast<const char*>(buffers[map.argument()])));
+  void* const* arguments = parameters.data();
+
   const int64_t gang_size = launch.cooperative() ? launch.blocks() : std::max(launch.cluster(), 1);
   const int64_t task_blocks = RoundUp(std::max<int64_t>(launch.blocks() / 64, 16), gang_size);
   std::atomic<bool> finished = true;
@@ -199,7 +217,7 @@ absl::Status RunGrid(HostKernel kernel, const proto::LaunchShape& launch, void* 
 
 std::vector<std::pair<std::string_view, void*>> EmulatedPrimitives() {
   const auto address = [](auto* function) { return reinterpret_cast<void*>(function); };
-  return {{"fusor.thread_id", address(ThreadId)},
+  return Joined(EmulatedTensorOps(), {{"fusor.thread_id", address(ThreadId)},
           {"fusor.block_id", address(BlockId)},
           {"fusor.shared_memory", address(SharedMemory)},
           {"fusor.block_barrier", address(BlockBarrier)},
@@ -207,7 +225,7 @@ std::vector<std::pair<std::string_view, void*>> EmulatedPrimitives() {
           {"fusor.cluster_arrive", address(ClusterArrive)},
           {"fusor.cluster_wait", address(ClusterWait)},
           {"fusor.cluster_shared", address(ClusterShared)},
-          {"fusor.grid_barrier", address(GridBarrier)}};
+          {"fusor.grid_barrier", address(GridBarrier)}});
 }
 
 }  // namespace fusor

@@ -25,6 +25,7 @@ class HostRecording : public Recording {
  public:
   explicit HostRecording(std::function<absl::Status(Stream&)> work) : work_(std::move(work)) {}
   absl::Status Replay(Stream& stream) override { return work_(stream); }
+  absl::StatusOr<bool> Patch(absl::FunctionRef<absl::Status(Stream&)>) override { return false; }
 
  private:
   std::function<absl::Status(Stream&)> work_;
@@ -57,8 +58,8 @@ class EmulatedKernel : public LoadedKernel {
   EmulatedKernel(LoadedObject code, proto::LaunchShape launch)
       : code_(std::move(code)), launch_(std::move(launch)) {}
 
-  absl::Status Launch(Stream&, absl::Span<void* const> arguments) override {
-    return RunGrid(code_.entry, launch_, arguments.data());
+  absl::Status Launch(Stream&, absl::Span<void* const> arguments, bool) override {
+    return RunGrid(code_.entry, launch_, arguments);
   }
 
  private:

@@ -29,11 +29,13 @@ cc_library(
     srcs = [
         "control_flow.cc",
         "control_flow.h",
+        "parts.cc",
         "replayer.cc",
         "thunk_loader.cc",
         "thunk_sequence.cc",
     ],
     hdrs = [
+        "parts.h",
         "replayer.h",
         "thunk_loader.h",
         "thunk_sequence.h",
@@ -41,6 +43,7 @@ cc_library(
     deps = [
         ":callbacks",
         ":thunk",
+        "//proto:executable",
         "//runtime/libraries",
         "//support",
         "@toolchain//:cuda_headers",
@@ -52,6 +55,7 @@ cc_test(
     srcs = ["replayer_test.cc"],
     deps = [
         ":thunks",
+        "//support",
         "//support:testing",
     ],
 )

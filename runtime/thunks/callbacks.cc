@@ -1,5 +1,6 @@
 #include "runtime/thunks/callbacks.h"
 
+#include <cmath>
 #include <map>
 #include <mutex>
 
@@ -46,7 +47,7 @@ struct CallbackThunk : Thunk {
     return status;
   }
 
-  bool waits() const override { return true; }
+  double recorded_launches() const override { return INFINITY; }
 
   std::string name;
   std::vector<Shape> argument_shapes;

@@ -1,8 +1,5 @@
 #include "runtime/thunks/control_flow.h"
 
-#include <optional>
-
-#include "absl/cleanup/cleanup.h"
 #include "support/arithmetic.h"
 #include "support/status.h"
 
@@ -11,85 +8,84 @@ namespace {
 
 using Buffers = absl::Span<void* const>;
 
-template <typename T>
-absl::StatusOr<T> Fetch(Stream& stream, const void* address) {
-  T value = 0;
-  RETURN_IF_ERROR(stream.Copy(&value, address, sizeof(value)));
-  RETURN_IF_ERROR(stream.Synchronize());
-  return value;
-}
-
+// Each array of the state stays where its output is, or alternates between there and a spare place.
 class WhileThunk : public Thunk {
  public:
-  WhileThunk(const proto::Thunk& description, ThunkSequence condition, ThunkSequence body)
-      : condition_(std::move(condition)),
-        body_(std::move(body)),
-        predicate_offset_(description.loop().predicate_offset()) {
-    if (description.loop().has_trip_count()) trip_count_ = description.loop().trip_count();
+  WhileThunk(const proto::Thunk& description, ThunkSequence body) : body_(std::move(body)) {
     for (int i = 0; i < description.outputs_size(); ++i) {
       const int64_t offset = description.loop().spare_offsets(i);
       if (offset >= 0) alternating_.push_back({i, offset, description.outputs(i).size()});
     }
   }
 
-  absl::Status Enqueue(Stream& stream, Buffers buffers) override {
-    // The outputs and then the scratch.
-    places_.assign(buffers.begin() + std::ssize(buffers) / 2, buffers.end());
-    state_.assign(places_.begin(), places_.end() - 1);
-    next_ = state_;
-    for (const Alternating& array : alternating_) state_[array.index] = buffers[array.index];
-
-    launches_ = 0;
-    for (int64_t trip = 0;; ++trip) {
-      // The first trip reads the inputs. From then on, addresses repeat every two trips.
-      if (trip == 1 && !waits()) {
-        ASSIGN_OR_RETURN(const int64_t replayed, ReplayMostTrips(stream));
-        trip += replayed;
-        launches_ += replayed * body_.launches();
-      }
-      ASSIGN_OR_RETURN(const bool goes_on, GoesOn(stream, trip));
-      if (!goes_on) break;
-      RETURN_IF_ERROR(EnqueueTrip(stream, trip));
-      launches_ += body_.launches();
-    }
-    for (const auto& [i, offset, bytes] : alternating_) {
-      if (state_[i] == places_[i]) continue;
-      RETURN_IF_ERROR(stream.Copy(places_[i], state_[i], bytes));
-      ++launches_;
-    }
-    return absl::OkStatus();
-  }
-
   int64_t launches() const override { return launches_; }
-  bool waits() const override { return !trip_count_ || body_.waits(); }
 
- private:
+ protected:
   struct Alternating {
     int index;
     int64_t spare_offset;
     int64_t bytes;
   };
 
-  char* scratch() const { return static_cast<char*>(places_.back()); }
-
-  absl::StatusOr<bool> GoesOn(Stream& stream, int64_t trip) {
-    if (trip_count_) return trip < *trip_count_;
-    void* predicate = scratch() + predicate_offset_;
-    RETURN_IF_ERROR(condition_.Enqueue(stream, {state_, {&predicate, 1}, scratch()}));
-    launches_ += condition_.launches();
-    ASSIGN_OR_RETURN(const uint8_t answer, Fetch<uint8_t>(stream, predicate));
-    return answer != 0;
+  // `buffers` has the inputs, the outputs and the scratch.
+  void Start(Buffers buffers) {
+    outputs_.assign(buffers.begin() + std::ssize(buffers) / 2, buffers.end() - 1);
+    scratch_ = static_cast<char*>(buffers.back());
+    inputs_ = spares_ = outputs_;
+    for (const auto& [i, offset, bytes] : alternating_) {
+      inputs_[i] = buffers[i];
+      spares_[i] = scratch_ + offset;
+    }
+    launches_ = 0;
   }
 
-  absl::Status EnqueueTrip(Stream& stream, int64_t trip) {
-    // The last of a known number of trips writes the outputs.
-    const bool to_spare = trip % 2 == trip_count_.value_or(1) % 2;
-    for (const auto& [i, offset, bytes] : alternating_)
-      next_[i] = to_spare ? scratch() + offset : places_[i];
-    RETURN_IF_ERROR(body_.Enqueue(stream, {state_, next_, scratch()}));
-    state_.swap(next_);
+  absl::Status Run(ThunkSequence& thunks, Stream& stream, Buffers arguments, Buffers results) {
+    RETURN_IF_ERROR(thunks.Enqueue(stream, {arguments, results, scratch_}));
+    launches_ += thunks.launches();
     return absl::OkStatus();
   }
+
+  absl::Status CopyToOutputs(Stream& stream, Buffers state) {
+    for (const auto& [i, offset, bytes] : alternating_) {
+      if (state[i] == outputs_[i]) continue;
+      RETURN_IF_ERROR(stream.Copy(outputs_[i], state[i], bytes));
+      ++launches_;
+    }
+    return absl::OkStatus();
+  }
+
+  ThunkSequence body_;
+  std::vector<Alternating> alternating_;
+  std::vector<void*> inputs_;
+  std::vector<void*> outputs_;
+  std::vector<void*> spares_;
+  char* scratch_ = nullptr;
+  int64_t launches_ = 0;
+};
+
+class CountedLoop : public WhileThunk {
+ public:
+  CountedLoop(const proto::Thunk& description, ThunkSequence body)
+      : WhileThunk(description, std::move(body)), trips_(description.loop().trip_count()) {}
+
+  absl::Status Enqueue(Stream& stream, Buffers buffers) override {
+    Start(buffers);
+    if (trips_ == 0) return CopyToOutputs(stream, inputs_);
+    RETURN_IF_ERROR(Run(body_, stream, inputs_, StateAfter(0)));
+    ASSIGN_OR_RETURN(const int64_t replayed, ReplayMostTrips(stream));
+    for (int64_t trip = 1 + replayed; trip < trips_; ++trip)
+      RETURN_IF_ERROR(Run(body_, stream, StateAfter(trip - 1), StateAfter(trip)));
+    return absl::OkStatus();
+  }
+
+  double recorded_launches() const override {
+    return trips_ == 0 ? 1 : static_cast<double>(trips_) * body_.recorded_launches();
+  }
+  bool branches() const override { return body_.branches(); }
+
+ private:
+  // The last trip writes the outputs.
+  Buffers StateAfter(int64_t trip) const { return (trips_ - trip) % 2 == 1 ? outputs_ : spares_; }
 
   // A short body takes the host longer to launch than the device to run, so a batch of trips is
   // recorded and replayed. Returns how many trips that did, which is even.
@@ -97,34 +93,70 @@ class WhileThunk : public Thunk {
     constexpr int64_t kBatchLaunches = 64;
     // Fewer would not pay for the recording.
     constexpr int64_t kMinReplays = 4;
-    const int64_t batch = 2 * CeilDiv(kBatchLaunches / 2, std::max<int64_t>(body_.launches(), 1));
-    const int64_t replays = (trip_count_.value_or(1) - 1) / batch;
-    if (replays < kMinReplays || body_.launches() > 16 * kBatchLaunches || stream.IsCapturing())
-      return 0;
-    if (recording_ == nullptr || recorded_places_ != places_) {
-      const absl::Cleanup rewind = [this, state = state_] { state_ = state; };
-      ASSIGN_OR_RETURN(recording_, stream.Capture([this, batch](Stream& recorder) {
-        for (int64_t trip = 1; trip <= batch; ++trip) RETURN_IF_ERROR(EnqueueTrip(recorder, trip));
+    const double size = std::max(body_.recorded_launches(), 1.0);
+    if (size > 16 * kBatchLaunches || is_refused_ || stream.IsCapturing()) return 0;
+    const int64_t batch = 2 * CeilDiv(kBatchLaunches / 2, static_cast<int64_t>(size));
+    const int64_t replays = (trips_ - 1) / batch;
+    if (replays < kMinReplays) return 0;
+    const int64_t before = launches_;
+    if (recording_ == nullptr || recorded_places_ != std::pair(outputs_, scratch_)) {
+      absl::StatusOr<std::unique_ptr<Recording>> recorded = stream.Capture([=, this](Stream& recorder) {
+        for (int64_t trip = 1; trip <= batch; ++trip)
+          RETURN_IF_ERROR(Run(body_, recorder, StateAfter(trip - 1), StateAfter(trip)));
         return absl::OkStatus();
-      }));
+      });
+      launches_ = before;
+      is_refused_ = !recorded.ok() && branches();
+      if (is_refused_) return 0;
+      ASSIGN_OR_RETURN(recording_, std::move(recorded));
       if (recording_ == nullptr) return 0;
-      recorded_places_ = places_;
+      recorded_places_ = {outputs_, scratch_};
     }
     for (int64_t i = 0; i < replays; ++i) RETURN_IF_ERROR(recording_->Replay(stream));
+    launches_ = before + replays * batch * body_.launches();
     return replays * batch;
   }
 
-  ThunkSequence condition_;
-  ThunkSequence body_;
-  int64_t predicate_offset_;
-  std::optional<int64_t> trip_count_;
-  std::vector<Alternating> alternating_;
-  std::vector<void*> places_;
-  std::vector<void*> state_;
-  std::vector<void*> next_;
+  int64_t trips_;
   std::unique_ptr<Recording> recording_;
-  std::vector<void*> recorded_places_;
-  int64_t launches_ = 0;
+  std::pair<std::vector<void*>, char*> recorded_places_;
+  bool is_refused_ = false;
+};
+
+// Each round starts and ends with the state in the outputs, so that a recording can repeat it.
+class OpenLoop : public WhileThunk {
+ public:
+  OpenLoop(const proto::Thunk& description, ThunkSequence condition, ThunkSequence body)
+      : WhileThunk(description, std::move(body)),
+        condition_(std::move(condition)),
+        predicate_offset_(description.loop().predicate_offset()) {}
+
+  absl::Status Enqueue(Stream& stream, Buffers buffers) override {
+    Start(buffers);
+    void* goes_on = scratch_ + predicate_offset_;
+    const auto trip = [&](Stream& on, Buffers from, Buffers to) {
+      RETURN_IF_ERROR(Run(body_, on, from, to));
+      return Run(condition_, on, to, {&goes_on, 1});
+    };
+    RETURN_IF_ERROR(CopyToOutputs(stream, inputs_));
+    RETURN_IF_ERROR(Run(condition_, stream, outputs_, {&goes_on, 1}));
+    return stream.While(goes_on, [&](Stream& round) {
+      RETURN_IF_ERROR(trip(round, outputs_, spares_));
+      if (alternating_.empty()) return absl::OkStatus();
+      return round.Switch(goes_on, /*is_pred=*/true, 2, [&](Stream& on, int branch) {
+        return branch == 0 ? trip(on, spares_, outputs_) : CopyToOutputs(on, spares_);
+      });
+    });
+  }
+
+  double recorded_launches() const override {
+    return 2 * body_.recorded_launches() + 3 * condition_.recorded_launches();
+  }
+  bool branches() const override { return true; }
+
+ private:
+  ThunkSequence condition_;
+  int64_t predicate_offset_;
 };
 
 class ConditionalThunk : public Thunk {
@@ -138,37 +170,37 @@ class ConditionalThunk : public Thunk {
   }
 
   absl::Status Enqueue(Stream& stream, Buffers buffers) override {
-    ASSIGN_OR_RETURN(taken_, Choose(stream, buffers[0]));
-    return branches_[taken_].Enqueue(
-        stream, {buffers.subspan(first_inputs_[taken_]), buffers.subspan(inputs_), buffers.back()});
+    const auto count = static_cast<int>(branches_.size());
+    return stream.Switch(buffers[0], by_pred_, count, [&](Stream& on, int branch) {
+      taken_ = branch;
+      return branches_[branch].Enqueue(
+          on, {buffers.subspan(first_inputs_[branch]), buffers.subspan(inputs_), buffers.back()});
+    });
   }
 
   int64_t launches() const override { return branches_[taken_].launches(); }
-  bool waits() const override { return true; }
+  double recorded_launches() const override {
+    double launches = 1;
+    for (const ThunkSequence& branch : branches_) launches += branch.recorded_launches();
+    return launches;
+  }
+  bool branches() const override { return true; }
 
  private:
-  // True takes the first branch, and an index out of range the last.
-  absl::StatusOr<size_t> Choose(Stream& stream, const void* index) const {
-    if (by_pred_) {
-      ASSIGN_OR_RETURN(const uint8_t pred, Fetch<uint8_t>(stream, index));
-      return pred != 0 ? 0 : 1;
-    }
-    ASSIGN_OR_RETURN(const uint32_t number, Fetch<uint32_t>(stream, index));
-    return std::min<size_t>(number, branches_.size() - 1);
-  }
-
   std::vector<ThunkSequence> branches_;
   std::vector<size_t> first_inputs_;
   size_t inputs_;
   bool by_pred_;
-  size_t taken_ = 0;
+  int taken_ = 0;
 };
 
 }  // namespace
 
 std::unique_ptr<Thunk> MakeWhileThunk(const proto::Thunk& description, ThunkSequence condition,
                                       ThunkSequence body) {
-  return std::make_unique<WhileThunk>(description, std::move(condition), std::move(body));
+  if (description.loop().has_trip_count())
+    return std::make_unique<CountedLoop>(description, std::move(body));
+  return std::make_unique<OpenLoop>(description, std::move(condition), std::move(body));
 }
 
 std::unique_ptr<Thunk> MakeConditionalThunk(const proto::Thunk& description,

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <list>
 #include <vector>
 
@@ -7,33 +8,40 @@
 
 namespace fusor {
 
-// Runs a sequence, and saves the host its launches by replaying recordings of it. A recording holds
-// its addresses, so there is one for each frame that has come twice. Recording costs the host twice
-// what launching does, and a framework's allocator can give many frames, so it is rationed.
+// Runs a sequence, and saves the host its launches by replaying a recording of it. When addresses
+// move, the thunks that use them are patched. A framework's allocator often takes turns among a few
+// sets of addresses, so a set that comes back gets a recording of its own.
 class Replayer {
  public:
-  explicit Replayer(ThunkSequence& thunks) : thunks_(thunks) {}
+  explicit Replayer(ThunkSequence thunks) : thunks_(std::move(thunks)) {}
+  Replayer(const Replayer&) = delete;
+  Replayer& operator=(const Replayer&) = delete;
 
-  // Known once the sequence has run.
+  ThunkSequence& thunks() { return thunks_; }
   bool is_worth_recording() const;
   absl::Status Enqueue(Stream& stream, const ThunkSequence::Frame& frame);
-  // For a benchmark, whose warm-up must leave nothing to record.
-  void StopRationing() { allowance_ = INT64_MAX; }
 
  private:
   struct Binding {
+    ThunkSequence::Frame frame() const { return {arguments, results, arena}; }
+
+    std::vector<void*> addresses;
     std::vector<void*> arguments;
     std::vector<void*> results;
-    void* arena;
+    void* arena = nullptr;
     std::unique_ptr<Recording> recording;
   };
 
-  ThunkSequence& thunks_;
+  // Whether they are among the last few that no recording had. From now on they are.
+  bool HaveComeBefore(const std::vector<void*>& addresses);
+  // Leaves the binding with no recording if the device cannot make one.
+  absl::Status Rebind(Binding& binding, Stream& stream, const ThunkSequence::Frame& frame);
+
+  ThunkSequence thunks_;
   // The most recently used first.
   std::list<Binding> bindings_;
-  // In launches. A recording adds to the debt, and each run pays off a part of one.
-  int64_t debt_ = 0;
-  int64_t allowance_ = 256;
+  std::deque<size_t> recent_hashes_;
+  bool is_refused_ = false;
 };
 
 }  // namespace fusor

@@ -13,8 +13,10 @@ class Thunk {
   virtual absl::Status Enqueue(Stream& stream, absl::Span<void* const> buffers) = 0;
   // How many kernels, copies and library calls the last Enqueue made.
   virtual int64_t launches() const { return 1; }
-  // Whether Enqueue may wait for the device.
-  virtual bool waits() const { return false; }
+  // How many a recording of it holds. Infinite if it needs the host, and so cannot be recorded.
+  virtual double recorded_launches() const { return 1; }
+  // Whether data decides what it runs, so that Enqueue waits for the device unless it is recorded.
+  virtual bool branches() const { return false; }
   // Of each thread, if it is a generated kernel on a GPU.
   virtual int registers() const { return 0; }
 };

@@ -9,15 +9,17 @@ namespace {
 
 class KernelThunk : public Thunk {
  public:
-  explicit KernelThunk(std::shared_ptr<LoadedKernel> kernel) : kernel_(std::move(kernel)) {}
+  KernelThunk(std::shared_ptr<LoadedKernel> kernel, bool starts_early)
+      : kernel_(std::move(kernel)), starts_early_(starts_early) {}
 
   absl::Status Enqueue(Stream& stream, absl::Span<void* const> buffers) override {
-    return kernel_->Launch(stream, buffers);
+    return kernel_->Launch(stream, buffers, starts_early_);
   }
   int registers() const override { return kernel_->registers(); }
 
  private:
   std::shared_ptr<LoadedKernel> kernel_;
+  bool starts_early_;
 };
 
 class CopyThunk : public Thunk {
@@ -76,7 +78,7 @@ class Loader {
   absl::StatusOr<std::unique_ptr<Thunk>> LoadThunk(const proto::Thunk& thunk) {
     switch (thunk.kind_case()) {
       case proto::Thunk::kKernel:
-        return std::make_unique<KernelThunk>(kernels_[thunk.kernel().kernel()]);
+        return std::make_unique<KernelThunk>(kernels_[thunk.kernel().kernel()], thunk.kernel().starts_early());
       case proto::Thunk::kCopy: return std::make_unique<CopyThunk>(thunk.outputs(0).size());
       case proto::Thunk::kLibrary: {
         ASSIGN_OR_RETURN(const auto kernels, libraries_.Find(thunk.library(), 1));

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/container/btree_set.h"
 #include "runtime/thunks/thunk.h"
 
 namespace fusor {
@@ -29,9 +30,17 @@ class ThunkSequence {
 
   explicit ThunkSequence(const RunContext& context) : context_(&context) {}
 
-  void Append(const proto::Thunk& description, std::unique_ptr<Thunk> thunk);
+  void Append(const proto::Thunk& description, std::shared_ptr<Thunk> thunk);
+  // The same thunks, from `first` up to `end`.
+  ThunkSequence Stretch(int first, int end) const;
   // Side streams start after the work that `stream` already has, and end before what it gets next.
   absl::Status Enqueue(Stream& stream, const Frame& frame);
+  // The same, with each thunk as a piece of the recording.
+  absl::Status Record(Stream& recorder, const Frame& frame);
+  // Only the pieces whose addresses differ between the two frames.
+  absl::Status RecordMoved(Stream& recorder, const Frame& before, const Frame& frame);
+  // All of a frame that matters to these thunks.
+  std::vector<void*> AddressesIn(const Frame& frame) const;
   // Runs every thunk on `stream`, waits, and returns the microseconds that each took.
   absl::StatusOr<std::vector<double>> Time(Stream& stream, const Frame& frame);
 
@@ -40,30 +49,36 @@ class ThunkSequence {
   // Of the last Enqueue.
   int64_t launches() const { return launches_; }
   int side_streams() const { return side_streams_; }
-  bool waits() const { return waits_; }
+  double recorded_launches() const { return recorded_launches_; }
+  bool branches() const { return branches_; }
 
  private:
   struct Step {
     std::string name;
-    std::unique_ptr<Thunk> thunk;
+    std::shared_ptr<Thunk> thunk;
     int stream;
     std::vector<int> waits_for;
     bool is_awaited = false;
     std::vector<proto::BufferSlice> slices;
     // Refilled on each run.
     std::vector<void*> addresses;
-    std::unique_ptr<Event> done;
+    std::shared_ptr<Event> done;
   };
 
+  void Append(Step step);
   void* BaseOf(const proto::BufferSlice& slice, const Frame& frame) const;
   absl::Status EnqueueStep(Step& step, Stream& stream, const Frame& frame);
-  absl::Status EnqueueSteps(absl::Span<Stream* const> streams, const Frame& frame);
+  absl::Status EnqueueSteps(absl::Span<Stream* const> streams, const Frame& frame, bool ends_pieces);
+  absl::Status EnqueueOnAllStreams(Stream& stream, const Frame& frame, bool ends_pieces);
 
   const RunContext* context_;
   std::vector<Step> steps_;
   int side_streams_ = 0;
   int64_t launches_ = 0;
-  bool waits_ = false;
+  double recorded_launches_ = 0;
+  bool branches_ = false;
+  absl::btree_set<int> arguments_used_;
+  absl::btree_set<int> results_used_;
 };
 
 }  // namespace fusor

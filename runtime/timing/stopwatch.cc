@@ -73,15 +73,28 @@ absl::StatusOr<double> Stopwatch::WarmMicroseconds(Executable& executable, doubl
   return time / kRuns;
 }
 
+// There may be more sets than an executable keeps recordings for.
+absl::StatusOr<std::vector<std::unique_ptr<Recording>>> Stopwatch::RecordEachSet(
+    Executable& executable) {
+  std::vector<std::unique_ptr<Recording>> recordings;
+  for (size_t set = 0; executable.is_worth_recording() && set < argument_sets_.size(); ++set) {
+    absl::StatusOr<std::unique_ptr<Recording>> recording =
+        executable.Record(*stream_, argument_sets_[set].addresses, result_sets_[set].addresses, 1);
+    if (!recording.ok() || *recording == nullptr) return std::vector<std::unique_ptr<Recording>>();
+    RETURN_IF_ERROR(recordings.emplace_back(*std::move(recording))->Replay(*stream_));
+  }
+  return recordings;
+}
+
 absl::StatusOr<double> Stopwatch::Microseconds(Executable& executable, int batches,
                                                double time_to_beat) {
-  const auto run = [&] { return EnqueueRun(executable); };
-  RETURN_IF_ERROR(run());
+  RETURN_IF_ERROR(EnqueueRun(executable));
   if (cache_ == Cache::kWarm) return WarmMicroseconds(executable, time_to_beat);
-  if (executable.is_worth_recording()) {
-    executable.StopRationingRecordings();
-    for (size_t i = 0; i < 2 * argument_sets_.size(); ++i) RETURN_IF_ERROR(run());
-  }
+  ASSIGN_OR_RETURN(const auto recordings, RecordEachSet(executable));
+  const auto run = [&] {
+    return recordings.empty() ? EnqueueRun(executable)
+                              : recordings[runs_++ % recordings.size()]->Replay(*stream_);
+  };
   std::vector<double> times(batches);
   for (double& time : times) {
     // The copy empties L2, and keeps the device busy while the host enqueues the batch.

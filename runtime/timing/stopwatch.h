@@ -37,6 +37,8 @@ class Stopwatch {
  private:
   absl::Status EnqueueLargeCopy();
   absl::Status EnqueueRun(Executable& executable);
+  // None if it is not worth recording, or cannot be recorded.
+  absl::StatusOr<std::vector<std::unique_ptr<Recording>>> RecordEachSet(Executable& executable);
   absl::StatusOr<double> WarmMicroseconds(Executable& executable, double time_to_beat);
 
   Cache cache_ = Cache::kCold;

@@ -121,6 +121,10 @@ typedef struct {
   /* The arithmetic and the memory traffic of a run, with one trip of each loop. */
   double operations;
   double accessed_bytes;
+  /* For fusor_execute_part: each argument's last part, and each result's first. */
+  size_t part_count;
+  const int64_t* last_parts;
+  const int64_t* first_parts;
 } fusor_signature;
 
 /* `bytes` holds HLO, as text or a proto, or a serialized executable. `options` is null or a JSON
@@ -150,6 +154,10 @@ void fusor_executable_free(fusor_executable* executable);
  * memory. */
 fusor_error* fusor_execute(fusor_executable* executable, void* stream, void* const* arguments,
                            void* const* results, void* scratch);
+/* The same run in several calls, for parts 0, 1 and so on, with one stream and one scratch. An
+ * argument may be freed after its last part, and a result may be null before its first. */
+fusor_error* fusor_execute_part(fusor_executable* executable, size_t part, void* stream,
+                                void* const* arguments, void* const* results, void* scratch);
 
 /* Callbacks are the host's functions that a module calls by name. See docs/embedding.md. */
 

@@ -63,6 +63,9 @@ class Executable:
             shape.read() for shape in signature.results[: signature.result_count]
         )
         self._donors: list[int] = signature.donors[: signature.result_count]
+        self._part_count: int = signature.part_count
+        self._last_parts: list[int] = signature.last_parts[: signature.argument_count]
+        self._first_parts: list[int] = signature.first_parts[: signature.result_count]
         self._shapes = self.arguments + self.results
         self._pack_arguments = struct.Struct(f"{len(self.arguments)}P").pack
         self._pack_results = struct.Struct(f"{len(self.results)}P").pack
@@ -148,12 +151,17 @@ class Executable:
     def _name(self, i: int) -> str:
         return f"argument {i}" if i < len(self.arguments) else f"result {i - len(self.arguments)}"
 
-    def _enqueue(self, addresses: Sequence[int], stream: int, scratch: int = 0) -> None:
+    def _enqueue(
+        self, addresses: Sequence[int], stream: int, scratch: int = 0, part: int | None = None
+    ) -> None:
         """Takes the arguments' addresses and then the results'."""
         count = len(self.arguments)
         arguments = self._pack_arguments(*addresses[:count])
         results = self._pack_results(*addresses[count:])
-        self._api.fusor_execute(self._handle, stream, arguments, results, scratch)
+        if part is None:
+            self._api.fusor_execute(self._handle, stream, arguments, results, scratch)
+        else:
+            self._api.fusor_execute_part(self._handle, part, stream, arguments, results, scratch)
 
     def _check_overlaps(self, places: Sequence[Located]) -> None:
         spans = [

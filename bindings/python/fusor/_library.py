@@ -34,6 +34,11 @@ class CSignature(ctypes.Structure):
         ("donors", POINTER(c_int64)),
         ("scratch_bytes", c_size_t),
         ("own_bytes", c_size_t),
+        ("operations", ctypes.c_double),
+        ("accessed_bytes", ctypes.c_double),
+        ("part_count", c_size_t),
+        ("last_parts", POINTER(c_int64)),
+        ("first_parts", POINTER(c_int64)),
     ]
 
 
@@ -47,6 +52,7 @@ _FALLIBLE = {
     "compile_cancellable": "ppnppp",
     "executable_serialize": "ppp",
     "execute": "ppppp",
+    "execute_part": "pnpppp",
     "callback_set": "ppp",
     "converter_set": "p",
     "builder_create": "pp",

@@ -11,6 +11,7 @@ cc_library(
         "//compiler/backends:backend",
         "//compiler/backends:costs",
         "//compiler/backends/generated/codegen:emitters",
+        "//compiler/backends/generated/codegen:product_emitter",
         "//compiler/backends/generated/plan",
         "//compiler/backends/generated/target",
         "//compiler/passes/products",

@@ -1,7 +1,9 @@
 #include "compiler/backends/generated/generated_backend.h"
 
 #include "absl/strings/str_format.h"
+#include "compiler/backends/costs.h"
 #include "compiler/backends/generated/codegen/loop_emitter.h"
+#include "compiler/backends/generated/codegen/product_emitter.h"
 #include "compiler/backends/generated/codegen/reduction_emitter.h"
 #include "compiler/backends/generated/codegen/scatter_emitter.h"
 #include "compiler/backends/generated/codegen/sort_emitter.h"
@@ -34,12 +36,17 @@ class OneKernel : public Plan {
     if (emitted.launch.blocks() > INT32_MAX)
       return Unimplemented("the kernel needs more than 2^31 blocks");
 
-    proto::Executable program = EmptyProgram(view, name, context.options.device.arch);
+    const DeviceDescription& device = context.options.device;
+    emitted.launch.set_waits_for_stream(device.has_dependent_launch() && !emitted.launch.cooperative() &&
+                                        estimated_us_ < EarlyLaunchUs(device));
+
+    proto::Executable program = EmptyProgram(view, name, device.arch);
     program.set_arena_bytes(emitted.scratch_bytes);
     program.set_barrier_bytes(emitted.barrier_bytes);
     proto::Thunk& thunk = AddThunk(program, view, view.inputs);
     thunk.mutable_kernel();
     thunk.set_estimated_us(static_cast<float>(estimated_us_));
+    if (view.FindProduct() != nullptr) thunk.set_arithmetic_us(static_cast<float>(ArithmeticUs(view, device)));
     if (emitted.barrier_bytes > 0) {
       *thunk.add_scratch() = SliceAt(proto::BufferSlice::ARENA, 0, emitted.scratch_bytes);
       *thunk.add_scratch() = SliceAt(proto::BufferSlice::BARRIERS, 0, emitted.barrier_bytes);
@@ -64,12 +71,12 @@ class Generated : public Backend {
                                                const CompileOptions& options) const override {
     if (view.library_call != nullptr && view.library_call->is_irreplaceable)
       return Unimplemented("it would draw other random numbers");
-    if (view.library_call != nullptr || view.FindProduct() != nullptr)
-      return OfferExpansions(view, options.device);
-    ASSIGN_OR_RETURN(std::vector<EstimatedPlan> plans, PlanKernel(view, options.device));
+    if (view.library_call != nullptr) return OfferExpansions(view, options.device);
+    absl::StatusOr<std::vector<EstimatedPlan>> plans = PlanKernel(view, options.device);
     std::vector<Candidate> candidates;
-    candidates.reserve(plans.size());
-    for (EstimatedPlan& plan : plans) candidates.push_back(OfferKernel(std::move(plan)));
+    if (view.FindProduct() != nullptr) candidates = OfferExpansions(view, options.device);
+    if (!plans.ok()) return candidates.empty() ? absl::StatusOr<std::vector<Candidate>>(plans.status()) : candidates;
+    for (EstimatedPlan& plan : *plans) candidates.push_back(OfferKernel(std::move(plan)));
     return candidates;
   }
 };

@@ -176,7 +176,7 @@ class Planner:
             self._options,
         )
         arguments = tuple(self._argument(node, segment) for node in inputs)
-        call = self._plan.call_function(run, arguments)
+        call = self._plan.call_function(run, (self._plan.call_function(list, (arguments,)),))
         for i, node in enumerate(outputs):
             self._made[node] = self._plan.call_function(operator.getitem, (call, i))
         self._layouts |= outputs

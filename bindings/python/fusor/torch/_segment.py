@@ -1,8 +1,11 @@
 """A stretch of a graph that is one executable."""
 
+import functools
 import math
-from collections.abc import Callable, Sequence
-from typing import Any
+import operator
+from collections.abc import Callable, Iterable, Sequence
+from itertools import starmap
+from typing import Any, NamedTuple
 
 import torch
 from torch._C._profiler import _RecordFunctionFast
@@ -15,10 +18,23 @@ from fusor.torch._layout import Layout
 from fusor.torch._verdicts import Verdicts
 
 _address = torch.Tensor.data_ptr
+Picker = Callable[[Sequence[Any]], Sequence[Any]]
+
+
+def _picker(positions: Sequence[int]) -> Picker:
+    """A network has hundreds of tensors, so no loop over them runs in Python."""
+    if len(positions) > 1:
+        return operator.itemgetter(*positions)
+    return operator.itemgetter(slice(positions[0], positions[0] + 1) if positions else slice(0))
+
+
+class _Part(NamedTuple):
+    pick_inputs: Picker  # Those that no later part reads.
+    outputs: list[Any]  # Those that no earlier part writes.
 
 
 class Segment:
-    """Called with its inputs, it returns new outputs and overwrites the inputs at `mutated`.
+    """It empties a list of inputs, returns new outputs, and overwrites the inputs at `mutated`.
 
     The module takes and gives each tensor in its layout's order: outputs first, then verdicts,
     then mutations.
@@ -35,7 +51,7 @@ class Segment:
         options: dict[str, Any],
     ) -> None:
         self.__name__ = "segment"  # For torch.fx.
-        self._inputs, self._verdicts, self._mutated = inputs, verdicts, mutated
+        self._inputs, self._verdicts, self._pick_mutated = inputs, verdicts, _picker(mutated)
         self._outputs = [(each.dims, each.strides, each.dtype) for each in outputs]
         self._outputs += [(each.dims, each.strides, each.dtype) for each in verdicts.layouts]
         self._index = device.index if device.type == "cuda" else -1
@@ -46,42 +62,81 @@ class Segment:
         # A network has hundreds of inputs, so one native call compares them with the last ones.
         self._last: tuple[Callable[..., bool], list[int]] = lambda *_: False, []
 
-    def __call__(self, *given: Any) -> list[Any]:
+    def __call__(self, given: list[Any]) -> list[Any]:
         if self._index >= 0 and self._index != torch._C._cuda_getDevice():
             with torch.cuda.device(self._index):
-                return self(*given)
+                return self(given)
         inputs = self._conformed(given)
         addresses = list(map(_address, inputs))
         if math.gcd(ALIGNMENT, *addresses) != ALIGNMENT:
             inputs = [x.clone() if _address(x) % ALIGNMENT else x for x in inputs]
             addresses = list(map(_address, inputs))
-        outputs = [self._allocate(*each) for each in self._outputs]
-        addresses += map(_address, outputs)
-        addresses += [addresses[i] for i in self._mutated]
-        # From PyTorch's allocator, so that graphs share it and a CUDA graph can own it.
-        scratch = self._allocate((self._executable._scratch_bytes,), (1,), torch.uint8)
-        stream = torch._C._cuda_getCurrentRawStream(self._index) if self._index >= 0 else 0
+        targets, written = self._pick_mutated(given), self._pick_mutated(inputs)
+        given.clear()
         try:
             with _RecordFunctionFast("fusor::executable"):
-                self._executable._enqueue(addresses, stream, scratch.data_ptr())
+                # Only in a backward pass does nobody else hold the inputs.
+                if self._executable._part_count > 1 and torch._C._current_graph_task_id() >= 0:
+                    outputs = self._run_in_parts(inputs, addresses)
+                else:
+                    outputs = list(starmap(self._allocate, self._outputs))
+                    self._enqueue(addresses, map(_address, outputs), self._new_scratch())
         except fusor.Error as error:
             raise as_pytorchs(error) from None
         if count := len(self._verdicts.layouts):
             self._verdicts.enforce(outputs[-count:])
-        for i in self._mutated:
-            if inputs[i] is not given[i]:
-                given[i].copy_(inputs[i])
+        if any(map(operator.is_not, targets, written)):
+            for target, tensor in zip(targets, written, strict=True):
+                if target is not tensor:
+                    target.copy_(tensor)
         return outputs
 
-    def _conformed(self, given: Sequence[Any]) -> Sequence[Any]:
+    def _new_scratch(self) -> Any:
+        """From PyTorch's allocator, so that graphs share it and a CUDA graph can own it."""
+        return self._allocate((self._executable._scratch_bytes,), (1,), torch.uint8)
+
+    def _enqueue(
+        self, inputs: list[int], outputs: Iterable[int], scratch: Any, part: int | None = None
+    ) -> None:
+        stream = torch._C._cuda_getCurrentRawStream(self._index) if self._index >= 0 else 0
+        addresses = [*inputs, *outputs, *self._pick_mutated(inputs)]
+        self._executable._enqueue(addresses, stream, scratch.data_ptr(), part)
+
+    def _run_in_parts(self, inputs: list[Any], addresses: list[int]) -> list[Any]:
+        """Lets go of each input after its last part, so that later outputs can have its memory."""
+        parts, in_order = self._parts
+        held = [part.pick_inputs(inputs) for part in parts]
+        inputs.clear()
+        scratch = self._new_scratch()
+        outputs: list[Any] = []
+        for number, part in enumerate(parts):
+            outputs += starmap(self._allocate, part.outputs)
+            places = [*map(_address, outputs), *[0] * (len(self._outputs) - len(outputs))]
+            self._enqueue(addresses, in_order(places), scratch, number)
+            held[number] = ()
+        return list(in_order(outputs))
+
+    @functools.cached_property
+    def _parts(self) -> tuple[list[_Part], Picker]:
+        """With what puts all their outputs back in the module's order."""
+        firsts, lasts = self._executable._first_parts, self._executable._last_parts
+        parts = [
+            _Part(
+                _picker([i for i, last in enumerate(lasts) if last == number]),
+                [each for each, at in zip(self._outputs, firsts, strict=False) if at == number],
+            )
+            for number in range(self._executable._part_count)
+        ]
+        made = sorted(range(len(self._outputs)), key=firsts.__getitem__)
+        return parts, _picker(sorted(range(len(made)), key=made.__getitem__))
+
+    def _conformed(self, given: Sequence[Any]) -> list[Any]:
         """The inputs, with a copy for each that the executable cannot read where it is."""
         are_as_before, misfits = self._last
         if not are_as_before(*given):
             pairs = zip(given, self._inputs, strict=True)
             misfits = [i for i, (tensor, layout) in enumerate(pairs) if not _fits(tensor, layout)]
             self._last = _comparison_with(given), misfits
-        if not misfits:
-            return given
         inputs = list(given)
         for i in misfits:
             inputs[i] = self._inputs[i].copy_of(given[i])

@@ -49,15 +49,57 @@ cc_library(
 )
 
 cc_library(
-    name = "emitters",
+    name = "product_emitter",
+    srcs = [
+        "operand_pipeline.cc",
+        "operand_pipeline.h",
+        "product_emitter.cc",
+        "product_epilogue.cc",
+        "product_epilogue.h",
+        "product_folds.cc",
+        "product_folds.h",
+        "product_kernel.cc",
+        "product_kernel.h",
+        "tensor_cores.cc",
+        "tensor_cores.h",
+    ],
+    hdrs = ["product_emitter.h"],
+    deps = [
+        ":elemental_emitter",
+        ":folds",
+        ":kernel_builder",
+        "//compiler/backends/generated/plan",
+        "//runtime:device_description",
+        "//support",
+    ],
+)
+
+cc_library(
+    name = "folds",
     srcs = [
         "accumulator.cc",
+        "exchange.cc",
+    ],
+    hdrs = [
         "accumulator.h",
         "bump_allocator.h",
+        "exchange.h",
+    ],
+    deps = [
+        ":elemental_emitter",
+        ":kernel_builder",
+        "//compiler/backends/generated/plan",
+        "//compiler/index",
+        "//runtime:device_description",
+        "//support",
+    ],
+)
+
+cc_library(
+    name = "emitters",
+    srcs = [
         "column_folds.cc",
         "column_folds.h",
-        "exchange.cc",
-        "exchange.h",
         "loop_emitter.cc",
         "reduction_emitter.cc",
         "scatter_emitter.cc",
@@ -71,6 +113,7 @@ cc_library(
     ],
     deps = [
         ":elemental_emitter",
+        ":folds",
         ":kernel_builder",
         "//compiler/backends/generated/plan",
         "//compiler/index",

@@ -53,15 +53,16 @@ class ReduceAccumulator : public Accumulator {
 class MomentsAccumulator : public Accumulator {
  public:
   MomentsAccumulator(const Fold& fold, ElementalEmitter& elements,
-                     const std::array<Index, 2>& samples)
-      : b_(elements.builder()), type_(fold[0]->type()) {
+                     const std::vector<Index>& samples)
+      : b_(elements.builder()), type_(fold[0]->type()), shift_(b_.Number(type_, 0)) {
+    if (samples.empty()) return;
     const Value first = elements.Evaluate(fold[0]->operand(0), samples[0]);
     const Value gap = b_.Sub(first, elements.Evaluate(fold[0]->operand(0), samples[1]));
     const auto magnitude = [&](Value x) { return b_.Intrinsic("llvm.fabs", type_, {x}); };
     // Infinities and NaNs never agree.
     const Value agree =
         b_.Compare(Direction::kLt, magnitude(b_.Mul(gap, b_.Number(type_, 16))), magnitude(first));
-    shift_ = b_.Select(agree, first, b_.Number(type_, 0));
+    shift_ = b_.Select(agree, first, shift_);
   }
 
   // Every lane has the same count.
@@ -112,21 +113,15 @@ class MomentsAccumulator : public Accumulator {
 }  // namespace
 
 std::unique_ptr<Accumulator> Accumulator::For(const Fold& fold, ElementalEmitter& elements,
-                                              const std::array<Index, 2>& samples) {
+                                              const std::vector<Index>& samples) {
   if (fold[0]->Is(Opcode::kReduce)) return std::make_unique<ReduceAccumulator>(fold, elements);
   return std::make_unique<MomentsAccumulator>(fold, elements, samples);
 }
 
-Accumulators::Accumulators(const std::vector<Fold>& folds, ElementalEmitter& elements,
-                           const ReductionDomain& domain, const IndexExpr& group)
-    : folds_(folds), elements_(elements), domain_(domain), group_(group) {
-  for (const Fold& fold : folds) {
-    const auto sample = [&](int64_t position) {
-      return domain.IndicesAt(*fold[0]->operand(0), group, position)[0];
-    };
-    accumulators_.push_back(
-        Accumulator::For(fold, elements, {sample(0), sample(domain.positions() * 618 / 1000)}));
-  }
+Accumulators::Accumulators(const std::vector<Fold>& folds, ElementalEmitter& elements, Places samples)
+    : folds_(folds), elements_(elements) {
+  for (const Fold& fold : folds)
+    accumulators_.push_back(Accumulator::For(fold, elements, samples(*fold[0]->operand(0))));
 }
 
 template <typename Part>
@@ -147,11 +142,11 @@ Values Accumulators::Empty(int lanes) const {
   return Join([&](size_t i, auto) { return accumulators_[i]->Empty(lanes); });
 }
 
-Values Accumulators::Add(const Values& state, const IndexExpr& position) const {
+Values Accumulators::Add(const Values& state, Places places) const {
   return Join([&](size_t i, auto own) {
     Values updated = own(state);
     const auto arrays = FoldedOperands(*folds_[i][0]);
-    for (const Index& index : domain_.IndicesAt(*arrays[0], group_, position)) {
+    for (const Index& index : places(*arrays[0])) {
       Values next;
       for (const Instruction* array : arrays) next.push_back(elements_.Evaluate(array, index));
       updated = accumulators_[i]->Add(updated, next);
@@ -162,6 +157,20 @@ Values Accumulators::Add(const Values& state, const IndexExpr& position) const {
 
 Values Accumulators::Merge(const Values& a, const Values& b) const {
   return Join([&](size_t i, auto own) { return accumulators_[i]->Merge(own(a), own(b)); });
+}
+
+Values Accumulators::MergeLanes(Values state, int lanes) const {
+  KernelBuilder& b = elements_.builder();
+  for (int half = lanes / 2; half > 0; half /= 2) {
+    Values upper = state;
+    for (size_t i = 0; i < state.size(); ++i) {
+      if (state[i].lanes == 1) continue;
+      upper[i] = b.Lanes(state[i], half, half);
+      state[i] = b.Lanes(state[i], 0, half);
+    }
+    state = Merge(state, upper);
+  }
+  return state;
 }
 
 bool Accumulators::commute() const {

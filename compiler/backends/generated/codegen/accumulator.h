@@ -11,9 +11,9 @@ namespace fusor {
 // The running state of one fold. Its values have the types that StateTypes gives.
 class Accumulator {
  public:
-  // `samples` index the fold's operand at two positions of the thread's group.
+  // `samples` index the fold's operand at two positions of the thread's group, if any are at hand.
   static std::unique_ptr<Accumulator> For(const Fold& fold, ElementalEmitter& elements,
-                                          const std::array<Index, 2>& samples);
+                                          const std::vector<Index>& samples);
   virtual ~Accumulator() = default;
 
   // The state before any element.
@@ -29,13 +29,17 @@ class Accumulator {
 // Several folds that run side by side, with their states joined into one list.
 class Accumulators {
  public:
+  // Some elements of an array that is folded.
+  using Places = absl::FunctionRef<std::vector<Index>(const Instruction& array)>;
+
   Accumulators(const std::vector<Fold>& folds, ElementalEmitter& elements,
-               const ReductionDomain& domain, const IndexExpr& group);
+               Places samples = [](const Instruction&) { return std::vector<Index>(); });
 
   Values Empty(int lanes) const;
-  // Adds the elements at `position`.
-  Values Add(const Values& state, const IndexExpr& position) const;
+  Values Add(const Values& state, Places places) const;
   Values Merge(const Values& a, const Values& b) const;
+  // The total of a state's lanes.
+  Values MergeLanes(Values state, int lanes) const;
   bool commute() const;
   // Hands the results to the elemental emitter.
   void Finish(const Values& state) const;
@@ -47,8 +51,6 @@ class Accumulators {
 
   const std::vector<Fold>& folds_;
   ElementalEmitter& elements_;
-  const ReductionDomain& domain_;
-  IndexExpr group_;
   std::vector<std::unique_ptr<Accumulator>> accumulators_;
 };
 

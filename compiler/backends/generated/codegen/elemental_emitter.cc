@@ -17,8 +17,8 @@ ElementalEmitter::ElementalEmitter(IndexEmitter& indices, const FusionView& view
 }
 
 Value ElementalEmitter::Evaluate(const Instruction* op, const Index& index) {
-  if (op->kind() == OpKind::kReduction && !view_.IsInput(op)) {
-    const Value result = results_.at(op);
+  if (const auto known = results_.find(op); known != results_.end()) {
+    const Value result = known->second;
     return lone_lane_ ? b_.Lanes(result, *lone_lane_ % result.lanes, 1) : result;
   }
   return indices_.Cached(values_, {op, index}, index, [&] { return Compute(*op, index); });

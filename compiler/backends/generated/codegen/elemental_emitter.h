@@ -32,8 +32,9 @@ class ElementalEmitter {
   void Provide(const Instruction* op, const Index& index, Value value) {
     values_[{op, index}] = value;
   }
-  // Supplies a reduction's result for the thread's own group, the only one that it may read.
-  void ProvideResult(const Instruction* reduction, Value value) { results_[reduction] = value; }
+  // Supplies the thread's own part of a reduction or a product, the only one that it may read.
+  void ProvideResult(const Instruction* op, Value value) { results_[op] = value; }
+  Pointer BufferOf(const Instruction* array) const { return buffers_.at(array); }
   // For the inputs with more than `count` elements, from now on.
   void SetLoadPolicy(CachePolicy policy, int64_t count) { load_policy_ = {policy, count}; }
 

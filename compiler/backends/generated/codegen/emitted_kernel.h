@@ -13,6 +13,8 @@ struct EmittedKernel {
   proto::LaunchShape launch;
   // The registers must leave room for this many blocks on a multiprocessor; 0 leaves it open.
   int resident_blocks = 0;
+  // Such a kernel runs on sm_90 alone, and its shared memory must start where the swizzle does.
+  bool uses_warpgroups = false;
   // A cooperative kernel takes these two buffers after its outputs.
   int64_t scratch_bytes = 0;
   int64_t barrier_bytes = 0;

@@ -50,7 +50,7 @@ Exchange::Exchange(IndexEmitter& indices, const ReductionDomain& domain, const R
 }
 
 Values Exchange::MergeAll(const Accumulators& folds, Values state, const IndexExpr& tile) {
-  if (domain_.minor_is_reduced()) state = MergeLanes(folds, state);
+  if (domain_.minor_is_reduced()) state = folds.MergeLanes(state, plan_.lanes);
   state = MergeShuffled(folds, state, plan_.groups_adjacent ? plan_.group_threads : 1,
                         plan_.WarpSharers());
   if (plan_.BlockParts() == 1 && plan_.splits == 1) return state;
@@ -66,19 +66,6 @@ Values Exchange::MergeAll(const Accumulators& folds, Values state, const IndexEx
     const Type type = state[i].type;
     state[i] =
         b_.LoadShared(indices_.Address(totals[i], type, place_.group_thread * lanes), type, lanes);
-  }
-  return state;
-}
-
-Values Exchange::MergeLanes(const Accumulators& folds, Values state) {
-  for (int half = plan_.lanes / 2; half > 0; half /= 2) {
-    Values upper = state;
-    for (size_t i = 0; i < state.size(); ++i) {
-      if (state[i].lanes == 1) continue;
-      upper[i] = b_.Lanes(state[i], half, half);
-      state[i] = b_.Lanes(state[i], 0, half);
-    }
-    state = folds.Merge(state, upper);
   }
   return state;
 }

@@ -40,7 +40,6 @@ class Exchange {
   // Gives one value of one part's state, for this thread's column.
   using LoadPart = absl::FunctionRef<Value(size_t value, const IndexExpr& part)>;
 
-  Values MergeLanes(const Accumulators& folds, Values state);
   Values MergeShuffled(const Accumulators& folds, Values state, int nearest, int count);
   Values MergeParts(const Accumulators& folds, int parts, LoadPart load);
   Values MergeWarps(const Accumulators& folds, const Values& state);

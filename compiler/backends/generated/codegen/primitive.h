@@ -64,11 +64,44 @@ struct MathFunction {
   Type type;
 };
 
+// Tensor cores, and the copies that feed them. An s32 argument that is marked * is a constant.
+struct TensorOp {
+  enum class Kind : uint8_t {
+    // (shared target, global source, bytes to read, bytes*). The rest of the target becomes zero.
+    kCopyAsync,
+    // () ends a group of the thread's copies, and (groups*) waits until only so many are left.
+    kCommitCopies,
+    kWaitForCopies,
+    // () lets the copy engine and a warpgroup's products see the thread's writes to shared memory.
+    kPublishShared,
+    // (barrier) for one arrival, (barrier, bytes) that arrival, and (barrier, phase's parity).
+    kInitBarrier,
+    kExpectBytes,
+    kWaitForBarrier,
+    // (shared target, tensor map, column, row, batch, barrier)
+    kCopyBox,
+    // (this lane's row, transposed*) gives a word of each of four 8 x 8 matrices.
+    kLoadMatrices,
+    // (4 left words, 2 right words, Type*, sums) gives the new sums of 16 x 8 elements.
+    kWarpProduct,
+    // (left tile, right tile, Type*, left transposed*, right transposed*, sums) starts on 64 rows.
+    kWarpgroupProduct,
+    // (sums) before the products that use them, () after, and (groups*, sums) waits as for copies.
+    kBeginProducts,
+    kCommitProducts,
+    kWaitForProducts,
+  };
+
+  Kind kind;
+  // They are scalars, since LLVM would pack a vector's lanes and so move registers that are in use.
+  int results = 0;
+};
+
 // Gives its argument, hidden from the optimizer.
 struct OptimizationBarrier {};
 
 using Primitive = std::variant<ThreadOp, Approximation, GlobalAccess, PairComparison, MathFunction,
-                               OptimizationBarrier>;
+                               TensorOp, OptimizationBarrier>;
 
 // Those that a kernel calls, by their names in the IR.
 using Primitives = std::map<std::string, Primitive, std::less<>>;

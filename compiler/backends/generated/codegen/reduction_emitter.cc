@@ -86,7 +86,10 @@ class ReductionEmitter {
              VariablePool::Lane(lanes);
     const auto& passes = domain_.passes();
     for (size_t i = 0; i < passes.size(); ++i) {
-      const Accumulators folds(passes[i].folds, elements_, domain_, group_);
+      const Accumulators folds(passes[i].folds, elements_, [&](const Instruction& array) {
+        return std::vector{domain_.IndicesAt(array, group_, 0)[0],
+                           domain_.IndicesAt(array, group_, domain_.positions() * 618 / 1000)[0]};
+      });
       const Values state = EmitPass(passes[i], folds);
       if (passes[i].folds.empty()) break;
       folds.Finish(exchange_.MergeAll(folds, state, tile));
@@ -155,7 +158,8 @@ class ReductionEmitter {
       for (const Index& index : domain_.IndicesAt(*output, group_, position))
         elements_.Output(output, index, stored);
     }
-    const Values added = folds.Add(state, position);
+    const Values added = folds.Add(
+        state, [&](const Instruction& array) { return domain_.IndicesAt(array, group_, position); });
     return SelectAll(b_, indices_.Emit(exists), added, state);
   }
 

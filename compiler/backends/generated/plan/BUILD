@@ -11,6 +11,7 @@ cc_library(
         "//compiler/backends:costs",
         "//compiler/backends:fusion_view",
         "//compiler/index",
+        "//compiler/passes/products",
         "//runtime:device_description",
         "//support",
     ],

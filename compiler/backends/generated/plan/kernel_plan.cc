@@ -4,6 +4,7 @@
 
 #include "compiler/backends/costs.h"
 #include "compiler/backends/generated/plan/loop_planner.h"
+#include "compiler/backends/generated/plan/product_planner.h"
 #include "compiler/backends/generated/plan/reduction_planner.h"
 #include "support/status.h"
 
@@ -24,6 +25,10 @@ Dims Traits(const ReductionPlan& plan) {
           plan.group_threads,
           plan.threads(),
           int64_t{plan.threads()} * plan.blocks_per_multiprocessor};
+}
+
+Dims Traits(const ProductPlan& plan) {
+  return {plan.rows(), plan.columns, plan.warpgroups, plan.splits, plan.blocks_per_multiprocessor};
 }
 
 // The other plans have nothing to choose.
@@ -65,6 +70,9 @@ absl::StatusOr<std::vector<EstimatedPlan>> PlanKernel(const FusionView& view,
     candidates = {{ScatterPlan::For(first), device.launch_us}};
   } else if (first.Is(Opcode::kSortPass)) {
     candidates = {{SortPlan::For(first), device.launch_us}};
+  } else if (view.FindProduct() != nullptr) {
+    ASSIGN_OR_RETURN(const ProductDomain domain, ProductDomain::Of(view));
+    candidates = PlanProduct(view, domain, device);
   } else if (view.HasReduction()) {
     ASSIGN_OR_RETURN(const ReductionDomain domain, ReductionDomain::Of(view));
     candidates = PlanReduction(view, domain, device);

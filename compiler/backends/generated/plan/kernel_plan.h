@@ -10,17 +10,18 @@
 #include "compiler/backends/generated/plan/bundle_plan.h"
 #include "compiler/backends/generated/plan/in_place_plans.h"
 #include "compiler/backends/generated/plan/loop_plan.h"
+#include "compiler/backends/generated/plan/product_plan.h"
 #include "compiler/backends/generated/plan/reduction_plan.h"
 #include "runtime/device_description.h"
 
 namespace fusor {
 
-using KernelPlan = std::variant<LoopPlan, ReductionPlan, ScatterPlan, SortPlan, BundlePlan>;
+using KernelPlan = std::variant<LoopPlan, ReductionPlan, ScatterPlan, SortPlan, BundlePlan, ProductPlan>;
 
 struct EstimatedPlan {
   KernelPlan plan;
   double estimated_us;
-  // What the estimate was made from, for a loop or a reduction.
+  // What the estimate was made from, for a loop, a reduction or a product.
   fitted::TimeTerms terms;
 };
 

@@ -25,12 +25,6 @@ bool ReducesMinor(const Instruction* op) {
   return minor < 0 || absl::c_linear_search(op->dimensions(), minor);
 }
 
-// The place in a reduction's result of one element of its operand.
-IndexExpr ResultOffset(const Instruction& op, const Index& element) {
-  return Linearize(Pick(element, OtherDimensions(op.operand(0)->shape.rank(), op.dimensions())),
-                   op.dims());
-}
-
 bool ShareState(const Instruction& a, const Instruction& b) {
   return a.opcode == b.opcode && a.operands == b.operands && a.callees == b.callees &&
          a.attributes == b.attributes;
@@ -49,6 +43,17 @@ bool TilesGroups(const Instruction& pool, const Dims& dims, const Dims& kept_dim
 }
 
 }  // namespace
+
+IndexExpr ResultOffset(const Instruction& op, const Index& element) {
+  return Linearize(Pick(element, OtherDimensions(op.operand(0)->shape.rank(), op.dimensions())),
+                   op.dims());
+}
+
+void AddToFolds(const Instruction* op, std::vector<Fold>& folds) {
+  const auto fold =
+      absl::c_find_if(folds, [&](const Fold& other) { return ShareState(*op, *other[0]); });
+  (fold == folds.end() ? folds.emplace_back() : *fold).push_back(op);
+}
 
 Instructions RootsOf(const ReductionPass& pass) {
   Instructions roots = pass.outputs;
@@ -174,9 +179,7 @@ absl::Status ReductionDomain::FindPasses(const FusionView& view) {
       return InvalidArgument(op->name, " reduces other groups");
     }
     std::vector<Fold>& folds = pass_at(level).folds;
-    auto fold =
-        absl::c_find_if(folds, [&](const Fold& other) { return ShareState(*op, *other[0]); });
-    (fold == folds.end() ? folds.emplace_back() : *fold).push_back(op);
+    AddToFolds(op, folds);
     if (folds.size() > kMaxFoldsInPass) return InvalidArgument("too many reductions at once");
   }
   for (const Instruction* output : view.outputs) {

@@ -20,6 +20,11 @@ namespace fusor {
 // One running state, and the instructions that are components of its result.
 using Fold = Instructions;
 
+// Puts a reduction with those that it shares a state with.
+void AddToFolds(const Instruction* op, std::vector<Fold>& folds);
+// The place in a reduction's result of one element of its operand.
+IndexExpr ResultOffset(const Instruction& op, const Index& element);
+
 struct ReductionPass {
   std::vector<Fold> folds;
   // Outputs with a value for each element, or for each position if they are pooled.

@@ -10,7 +10,7 @@
 namespace fusor {
 
 // A dry run of the elemental emitter: it follows the same indices and shares the same elements,
-// but only counts. It stops at inputs and at reductions.
+// but only counts. It stops at inputs, and at reductions, of which a product is one.
 class Trace {
  public:
   struct Read {

@@ -15,6 +15,8 @@ cc_library(
         "bfloat_emulation.h",
         "early_loads.cc",
         "early_loads.h",
+        "inline_ptx.cc",
+        "inline_ptx.h",
         "llvm_backend.cc",
         "llvm_backend.h",
         "mlir_lowering.cc",
@@ -25,6 +27,8 @@ cc_library(
         "ptx_assembler.h",
         "ptx_primitives.cc",
         "ptx_primitives.h",
+        "ptx_tensor_ops.cc",
+        "ptx_tensor_ops.h",
         "target.cc",
     ],
     hdrs = [

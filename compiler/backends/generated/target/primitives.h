@@ -22,7 +22,7 @@ struct PrimitiveCall {
 void ExpandPrimitives(llvm::Module& module, const Primitives& primitives,
                       absl::FunctionRef<llvm::Value*(const PrimitiveCall&)> expand);
 
-// Plain LLVM for the primitives that have a meaning on one thread; null for the others.
+// Plain LLVM, or a call to the host device. Null for a ThreadOp, which is such a call already.
 // `math_prefix` goes in front of libm's names.
 llvm::Value* ExpandPortably(const PrimitiveCall& call, std::string_view math_prefix);
 

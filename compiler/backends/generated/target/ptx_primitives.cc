@@ -2,8 +2,8 @@
 
 #include "absl/functional/overload.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
-#include "llvm/IR/InlineAsm.h"
+#include "compiler/backends/generated/target/inline_ptx.h"
+#include "compiler/backends/generated/target/ptx_tensor_ops.h"
 #include "llvm/IR/Module.h"
 
 namespace fusor {
@@ -11,81 +11,11 @@ namespace {
 
 using absl::StrCat;
 
-enum class Effect : uint8_t {
-  // A function of its arguments, which LLVM may share or drop.
-  kNone,
-  // Stays where it is among the other effects.
-  kOrdered,
-  // Also orders memory accesses, and involves other threads.
-  kSynchronizes,
-};
-
-struct Ptx {
-  std::string text;
-  Effect effect = Effect::kNone;
-};
-
-char Constraint(llvm::Type* type) {
-  if (type->isPointerTy()) return 'l';
-  if (type->isFloatTy()) return 'f';
-  return type->isIntegerTy(1) ? 'b' : type->isIntegerTy(32) ? 'r' : 'h';
-}
-
-// The registers that hold `type`: a vector takes one a lane, and a byte takes 16 bits.
-llvm::SmallVector<llvm::Type*> RegistersFor(llvm::Type* type) {
-  if (type->isVoidTy()) return {};
-  if (type->isIntegerTy(8)) return {llvm::Type::getInt16Ty(type->getContext())};
-  const auto* vector = llvm::dyn_cast<llvm::FixedVectorType>(type);
-  return llvm::SmallVector<llvm::Type*>(vector != nullptr ? vector->getNumElements() : 1,
-                                        type->getScalarType());
-}
-
-// In the text, $0... are the result's registers and then the arguments'.
-llvm::Value* EmitPtx(const PrimitiveCall& call, const Ptx& ptx) {
-  llvm::IRBuilder<>& b = call.builder;
-  const llvm::SmallVector<llvm::Type*> results = RegistersFor(call.result);
-  std::vector<std::string> constraints;
-  for (llvm::Type* type : results) constraints.push_back({'=', Constraint(type)});
-  llvm::SmallVector<llvm::Value*> operands;
-  llvm::SmallVector<llvm::Type*> operand_types;
-  for (llvm::Value* argument : call.arguments) {
-    for (const auto [lane, type] : llvm::enumerate(RegistersFor(argument->getType()))) {
-      operands.push_back(argument->getType()->isVectorTy() ? b.CreateExtractElement(argument, lane)
-                                                           : b.CreateZExt(argument, type));
-      operand_types.push_back(type);
-      constraints.emplace_back(1, Constraint(type));
-    }
-  }
-  if (ptx.effect == Effect::kSynchronizes) constraints.emplace_back("~{memory}");
-
-  llvm::Type* result = results.empty()       ? call.result
-                       : results.size() == 1 ? results[0]
-                                             : llvm::StructType::get(b.getContext(), results);
-  llvm::CallInst* emitted = b.CreateCall(
-      llvm::InlineAsm::get(llvm::FunctionType::get(result, operand_types, false), ptx.text,
-                           absl::StrJoin(constraints, ","), ptx.effect != Effect::kNone),
-      operands);
-  emitted->setDoesNotThrow();
-  if (ptx.effect == Effect::kSynchronizes) emitted->setConvergent();
-  if (ptx.effect == Effect::kNone) {
-    emitted->setDoesNotAccessMemory();
-    emitted->addFnAttr(llvm::Attribute::WillReturn);
-  }
-  if (results.size() <= 1) return b.CreateTrunc(emitted, call.result);
-  llvm::Value* vector = llvm::PoisonValue::get(call.result);
-  for (unsigned lane = 0; lane < results.size(); ++lane) {
-    vector = b.CreateInsertElement(vector, b.CreateExtractValue(emitted, lane), lane);
-  }
-  return vector;
-}
-
-Ptx AccessPtx(const PrimitiveCall& call, const GlobalAccess& access) {
+Ptx AccessPtx(const PrimitiveCall& call, const GlobalAccess& access, const PtxTarget& target) {
   const auto [is_load, policy, bytes, is_guarded] = access;
   llvm::Type* type = is_load ? call.result : call.arguments[1]->getType();
   const size_t words = RegistersFor(type).size();
-  std::vector<std::string> registers;
-  for (size_t i = 0; i < words; ++i) registers.push_back(StrCat("$", is_load ? i : i + 1));
-  const std::string data = StrCat("{", absl::StrJoin(registers, ", "), "}");
+  const std::string data = RegisterList(is_load ? 0 : 1, words);
   const std::string width =
       StrCat(words > 1 ? StrCat(".v", words) : "", ".u", type->getScalarSizeInBits());
   const std::string guard = is_guarded ? StrCat("@$", words + 1, " ") : "";
@@ -95,34 +25,34 @@ Ptx AccessPtx(const PrimitiveCall& call, const GlobalAccess& access) {
 
   std::string text;
   for (size_t i = 0; is_guarded && i < words; ++i) {
-    absl::StrAppend(&text, "mov.b", std::max(type->getScalarSizeInBits(), 16U), " ", registers[i],
+    absl::StrAppend(&text, "mov.b", std::max(type->getScalarSizeInBits(), 16U), " $", i,
                     ", 0; ");
   }
-  // No kernel writes its inputs, so they may go through the read-only path.
+  // No kernel writes its inputs, so they may go through the read-only path. But the assembler would
+  // move such a load above a wait for the stream.
   const bool coherent = policy == CachePolicy::kCoherent;
   absl::StrAppend(&text, guard,
-                  coherent ? "ld.relaxed.gpu.global" : StrCat("ld.global", streaming, ".nc"), width,
+                  coherent ? "ld.relaxed.gpu.global" : StrCat("ld.global", streaming, target.waits_for_stream ? "" : ".nc"), width,
                   " ", data, ", [$", words, "];");
   return {text, coherent ? Effect::kOrdered : Effect::kNone};
 }
 
-llvm::Value* SharedMemory(const PrimitiveCall& call) {
-  constexpr unsigned kSharedSpace = 3;
+llvm::Value* SharedMemory(const PrimitiveCall& call, const PtxTarget& target) {
   llvm::IRBuilder<>& b = call.builder;
   llvm::Module& module = *b.GetInsertBlock()->getModule();
   auto* memory = new llvm::GlobalVariable(
       module, llvm::ArrayType::get(b.getInt8Ty(), 0), false, llvm::GlobalValue::ExternalLinkage,
       nullptr, "shared_memory", nullptr, llvm::GlobalValue::NotThreadLocal, kSharedSpace);
-  memory->setAlignment(llvm::Align(16));
+  memory->setAlignment(llvm::Align(target.uses_warpgroups ? 1024 : 16));
   return b.CreateAddrSpaceCast(memory, call.result);
 }
 
-llvm::Value* ExpandThreadOp(const PrimitiveCall& call, ThreadOp op) {
+llvm::Value* ExpandThreadOp(const PrimitiveCall& call, ThreadOp op, const PtxTarget& target) {
   const auto meet = [&](const char* text) { return EmitPtx(call, {text, Effect::kSynchronizes}); };
   switch (op) {
     case ThreadOp::kThreadId: return EmitPtx(call, {"mov.u32 $0, %tid.x;"});
     case ThreadOp::kBlockId: return EmitPtx(call, {"mov.u32 $0, %ctaid.x;"});
-    case ThreadOp::kSharedMemory: return SharedMemory(call);
+    case ThreadOp::kSharedMemory: return SharedMemory(call, target);
     case ThreadOp::kClusterShared: return EmitPtx(call, {"mapa.u64 $0, $1, $2;"});
     case ThreadOp::kBlockBarrier: return meet("bar.sync 0;");
     case ThreadOp::kShuffleXor: return meet("shfl.sync.bfly.b32 $0, $1, $2, 31, -1;");
@@ -159,22 +89,23 @@ Ptx ComparisonPtx(PairComparison pairs) {
 
 }  // namespace
 
-llvm::Value* ExpandToPtx(const PrimitiveCall& call, int capability) {
+llvm::Value* ExpandToPtx(const PrimitiveCall& call, const PtxTarget& target) {
   const auto portably = [&] { return ExpandPortably(call, "__nv_"); };
   const absl::Overload expand{
-      [&](ThreadOp op) { return ExpandThreadOp(call, op); },
+      [&](ThreadOp op) { return ExpandThreadOp(call, op, target); },
       [&](Approximation op) {
         // LLVM folds the portable form of a constant's inverse.
         const bool folds =
             op == Approximation::kNormalInverse && llvm::isa<llvm::Constant>(call.arguments[0]);
         return folds ? portably() : EmitPtx(call, ApproximationPtx(op));
       },
-      [&](const GlobalAccess& access) { return EmitPtx(call, AccessPtx(call, access)); },
+      [&](const GlobalAccess& access) { return EmitPtx(call, AccessPtx(call, access, target)); },
       [&](PairComparison pairs) {
-        return pairs.type == Type::kF16 || capability >= 90 ? EmitPtx(call, ComparisonPtx(pairs))
+        return pairs.type == Type::kF16 || target.capability >= 90 ? EmitPtx(call, ComparisonPtx(pairs))
                                                             : portably();
       },
       [&](const MathFunction&) { return portably(); },
+      [&](TensorOp op) { return ExpandTensorOp(call, op.kind); },
       // The assembler would see through a move, but cannot know that grids have one dimension.
       [&](OptimizationBarrier) {
         return EmitPtx(call, {"{ .reg .b32 zero; mov.u32 zero, %ctaid.z; xor.b32 $0, $1, zero; }",
@@ -182,6 +113,19 @@ llvm::Value* ExpandToPtx(const PrimitiveCall& call, int capability) {
       },
   };
   return std::visit(expand, call.primitive);
+}
+
+void WaitForStream(llvm::Function& kernel) {
+  llvm::IRBuilder<> b(&*kernel.getEntryBlock().begin());
+  const Primitive none = OptimizationBarrier{};
+  EmitPtx({none, {}, b.getVoidTy(), b},
+          {"griddepcontrol.wait; griddepcontrol.launch_dependents;", Effect::kSynchronizes});
+  // To LLVM a load is a function of its address, so the address has to come after the wait.
+  for (llvm::Argument& argument : kernel.args()) {
+    if (argument.hasByValAttr()) continue;
+    llvm::Value* later = EmitPtx({none, {&argument}, argument.getType(), b}, {"mov.b64 $0, $1;", Effect::kOrdered});
+    argument.replaceUsesWithIf(later, [&](const llvm::Use& use) { return use.getUser() != later; });
+  }
 }
 
 }  // namespace fusor

@@ -41,6 +41,23 @@ absl::Status LinkLibdevice(llvm::Module& module, const llvm::Function& kernel) {
   return absl::OkStatus();
 }
 
+// The copy engine reads a tensor map where it lies, among the kernel's parameters.
+void PassMapsByValue(llvm::Function& function, int maps) {
+  constexpr int kMapBytes = 128;
+  if (maps == 0) return;
+  llvm::LLVMContext& context = function.getContext();
+  llvm::IRBuilder<> b(context);
+  llvm::SmallVector<llvm::Metadata*> numbers;
+  for (llvm::Argument& map : llvm::drop_begin(function.args(), function.arg_size() - maps)) {
+    map.addAttr(llvm::Attribute::getWithByValType(context, llvm::ArrayType::get(b.getInt8Ty(), kMapBytes)));
+    map.addAttr(llvm::Attribute::getWithAlignment(context, llvm::Align(64)));
+    numbers.push_back(llvm::ConstantAsMetadata::get(b.getInt32(map.getArgNo() + 1)));
+  }
+  function.getParent()->getOrInsertNamedMetadata("nvvm.annotations")->addOperand(llvm::MDNode::get(
+      context, {llvm::ValueAsMetadata::get(&function), llvm::MDString::get(context, "grid_constant"),
+                llvm::MDNode::get(context, numbers)}));
+}
+
 absl::StatusOr<Machine> PrepareForGpu(llvm::Module& module, llvm::Function& function,
                                       const EmittedKernel& kernel, const std::string& arch) {
   int capability = 0;
@@ -48,13 +65,16 @@ absl::StatusOr<Machine> PrepareForGpu(llvm::Module& module, llvm::Function& func
     return InvalidArgument("unknown architecture ", arch);
   // Newer GPUs assemble sm_90's PTX. Version 8.1 raised the limit on a kernel's parameters.
   ASSIGN_OR_RETURN(Machine machine, Retarget(module, "nvptx64-nvidia-cuda",
-                                             capability >= 90 ? "sm_90" : "sm_80", "+ptx81"));
+                                             kernel.uses_warpgroups ? "sm_90a" : capability >= 90 ? "sm_90" : "sm_80", "+ptx81"));
   function.setCallingConv(llvm::CallingConv::PTX_Kernel);
   function.addFnAttr("nvvm.maxntid", absl::StrCat(kernel.launch.threads()));
   if (kernel.resident_blocks > 0)
     function.addFnAttr("nvvm.minctasm", absl::StrCat(kernel.resident_blocks));
+  PassMapsByValue(function, kernel.launch.tensor_maps_size());
+  const PtxTarget target = {capability, kernel.uses_warpgroups, kernel.launch.waits_for_stream()};
+  if (target.waits_for_stream) WaitForStream(function);
   ExpandPrimitives(module, kernel.builder->primitives(),
-                   [&](const PrimitiveCall& call) { return ExpandToPtx(call, capability); });
+                   [&](const PrimitiveCall& call) { return ExpandToPtx(call, target); });
   RETURN_IF_ERROR(LinkLibdevice(module, function));
   return machine;
 }
@@ -107,7 +127,7 @@ absl::StatusOr<std::string> Lower(EmittedKernel& kernel, const std::string& name
   ASSIGN_OR_RETURN(std::string assembly,
                    GenerateCode(*module, *machine, llvm::CodeGenFileType::AssemblyFile));
   if (stage == Stage::kAssembly) return assembly;
-  return AssemblePtx(assembly, arch);
+  return AssemblePtx(assembly, kernel.uses_warpgroups ? arch + "a" : arch);
 }
 
 }  // namespace fusor

@@ -68,6 +68,8 @@ class PaddedPlan:
         # A view that the caller sees is made afterwards, to have its offset and share its memory.
         owners = (x if SAVED in x.meta else base_of(x) for x in results if _is_tensor(x))
         self._made = [node for node in dict.fromkeys(owners) if base_of(node).op != "placeholder"]
+        bases = {base_of(x) for x in results if _is_tensor(x)}
+        self._shared = [x for x in self._positions if x in bases or not _is_tensor(x)]
         if any(map(self._padder.varies, mutated_inputs(graph))):
             raise Unpaddable("it writes to an argument whose size varies")
         self._is_padded = {x: self._padder.varies(x) for x in (*self._inputs, *self._made)}
@@ -140,6 +142,9 @@ class PaddedPlan:
 
         return number
 
+    def _padded(self, node: Node, tensor: Any) -> Any:
+        return _enlarged(tensor, self._inputs[node]) if self._is_padded[node] else tensor
+
     def _real_part(self, node: Node, padded: Any, number: Callable[[Any], Any]) -> Any:
         dims = [*map(number, node.meta["val"].shape)]
         return _corner(padded, dims) if self._is_padded[node] else padded
@@ -153,18 +158,18 @@ class PaddedPlan:
         values = tuple(symbols[symbol] for symbol in self._symbols)
         given, number = arguments.copy(), self._numbers(values)
         arguments.clear()
-        tensors = [
-            _enlarged(x, layout) if self._is_padded[node] else x
-            for node, layout in self._inputs.items()
-            for x in [given[self._positions[node]]]
-        ]
-        made = dict(zip(self._made, self._run(tensors + self._scalars(values)), strict=True))
+        tensors = [self._padded(node, given[self._positions[node]]) for node in self._inputs]
+        # The run frees the others as it goes.
+        shared = {node: given[self._positions[node]] for node in self._shared}
+        given.clear()
+        tensors += self._scalars(values)
+        made = dict(zip(self._made, self._run(tensors), strict=True))
 
         @functools.cache
         def shown(node: Node) -> Any:
             traced = node.meta["val"]
             if node in self._positions:
-                return given[self._positions[node]]
+                return shared[node]
             if isinstance(traced, SYMBOLIC | int | float):
                 return number(traced)
             if node in made and base_of(node) is node:
@@ -180,5 +185,5 @@ class PaddedPlan:
             return map_arg(self._results, result)
         finally:
             shown.cache_clear()
-            given.clear()
+            shared.clear()
             made.clear()
