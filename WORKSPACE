@@ -1,10 +1,12 @@
 workspace(name = "fusor")
 
-load("//third_party:toolchain.bzl", "cudnn_frontend", "frameworks", "parts", "toolchain_packages")
+load("//third_party:toolchain.bzl", "cudnn_frontend", "frameworks", "math_headers", "parts", "toolchain_packages")
 
 toolchain_packages(name = "toolchain")
 
 cudnn_frontend(name = "cudnn_frontend")
+
+math_headers(name = "math_headers")
 
 parts(name = "parts")
 

@@ -25,8 +25,10 @@ int64_t DeviceBytes(const Computation& entry, const proto::Executable& program) 
 absl::StatusOr<proto::Executable> Link(const Module& module, CompiledSteps steps,
                                        const DeviceDescription& device, Tuner& tuner) {
   const auto emit = [&] {
-    proto::Executable program = EmitThunks(module.entry(), module.donations(), steps.chosen, device.arch);
-    AllowEarlyLaunches(program, EarlyLaunchUs(device));
+    proto::Executable program =
+        EmitThunks(module.entry(), module.donations(), steps.chosen, device.arch);
+    if (!getenv("X_NO_PDL"))  // XXX
+      AllowEarlyLaunches(program, EarlyLaunchUs(device));
     program.set_name(module.name());
     program.mutable_notes()->Assign(module.notes().begin(), module.notes().end());
     program.mutable_notes()->Add(steps.notes.begin(), steps.notes.end());

@@ -81,8 +81,7 @@ class Optimizer {
     RETURN_IF_ERROR(RunAndCleanUp({{"logarithm-bases", RestoreLogarithmBases},
                                    {"flatten-branches", FlattenScalarBranches},
                                    dce_}));
-    if (options_.device.has_libraries && options_.dnn != DnnRoute::kGenerated)
-      RETURN_IF_ERROR(FindAttentions());
+    if (options_.allows_claims()) RETURN_IF_ERROR(FindAttentions());
     RETURN_IF_ERROR(ClaimOrExpandOpcodes());
     RETURN_IF_ERROR(ArrangeProducts());
     RETURN_IF_ERROR(RunAndCleanUp({{"one-pass-variance", MakeVarianceOnePass},
@@ -131,7 +130,8 @@ class Optimizer {
 
   // Leaves only the types that kernels compute in.
   absl::Status LowerTypes() {
-    RETURN_IF_ERROR(pipeline_.Run({{"unpack", UnpackNarrowTypes}, dce_}));
+    RETURN_IF_ERROR(pipeline_.Run(
+        {Claims(&Backend::ClaimBeforeLowering), dce_, {"unpack", UnpackNarrowTypes}, dce_}));
     if (!HasComplexNumbers(module_)) return absl::OkStatus();
     RETURN_IF_ERROR(pipeline_.RunToFixedPoint({{"expand-maps", ExpandMaps},
                                                {"expand-ffts", ExpandFourierTransforms},

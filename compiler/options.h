@@ -10,7 +10,7 @@
 
 namespace fusor {
 
-// Who computes the ops that cuDNN has. kAuto takes the faster route.
+// Who computes the ops that cuDNN, cuFFT and cuSOLVER have. kAuto takes the faster route.
 enum class DnnRoute : uint8_t { kAuto, kCudnn, kGenerated };
 
 inline const std::map<std::string, DnnRoute>& DnnRoutes() {
@@ -36,6 +36,9 @@ struct CompileOptions {
   Listener* listener = nullptr;
   // Asked often, from any of the compiler's threads. Once it is true, it must stay so.
   std::function<bool()> is_cancelled = [] { return false; };
+
+  // Whether libraries may claim whole ops.
+  bool allows_claims() const { return device.has_libraries && dnn != DnnRoute::kGenerated; }
 
   absl::Status CheckCancelled() const {
     return is_cancelled() ? absl::CancelledError("the compile was cancelled") : absl::OkStatus();

@@ -1,6 +1,7 @@
 #include "ir/module.h"
 
 #include <cmath>
+#include <ranges>
 #include <utility>
 
 #include "absl/algorithm/container.h"
@@ -82,9 +83,24 @@ Computation& Module::AddCallee(std::string_view name, const Computation& caller)
                                 std::make_unique<Computation>(names_.Claim(name)));
 }
 
+std::vector<Computation*> Module::UnclaimedComputations() const {
+  absl::flat_hash_set<const Computation*> reached = {&entry()};
+  std::vector<Computation*> found = computations();
+  for (const Computation* computation : found | std::views::reverse) {
+    if (!reached.contains(computation)) continue;
+    for (const Instruction* op : computation->instructions()) {
+      if (!std::holds_alternative<LibraryCall>(op->attributes))
+        reached.insert(op->callees.begin(), op->callees.end());
+    }
+  }
+  std::erase_if(found,
+                [&](const Computation* computation) { return !reached.contains(computation); });
+  return found;
+}
+
 std::vector<Computation*> Module::ScheduledComputations() const {
   absl::flat_hash_set<const Computation*> scheduled = {&entry()};
-  for (const auto& computation : computations_) {
+  for (const Computation* computation : UnclaimedComputations()) {
     for (const Instruction* op : computation->instructions()) {
       if (op->kind() == OpKind::kControlFlow)
         scheduled.insert(op->callees.begin(), op->callees.end());

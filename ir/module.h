@@ -104,6 +104,9 @@ class Module {
   const std::string& name() const { return name_; }
   std::vector<Computation*> computations() const;
   Computation& entry() const { return *computations_.back(); }
+  // Those that the entry reaches outside the bodies of library calls. Such a body stays as it is:
+  // if it is ever compiled, that is as a module of its own.
+  std::vector<Computation*> UnclaimedComputations() const;
   // Those that run as a series of kernels: the entry, and the parts of loops and conditionals.
   std::vector<Computation*> ScheduledComputations() const;
 

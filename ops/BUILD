@@ -21,16 +21,16 @@ cc_library(
         "householder.cc",
         "householder.h",
         "matrices.cc",
-        "matrices.h",
         "named_ops.cc",
         "op_call.cc",
-        "op_call.h",
         "random.h",
     ] + glob(["named/*.cc"]),
     hdrs = [
         "attention.h",
         "lrn.h",
+        "matrices.h",
         "named_ops.h",
+        "op_call.h",
     ],
     deps = [
         ":batch_norm",

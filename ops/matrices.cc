@@ -60,6 +60,16 @@ Term Scaled(Term x, Opcode opcode, Term factor) {
   return x.Real()(opcode, factor)(Opcode::kComplex, x.Imag()(opcode, factor));
 }
 
+Term NanUnlessFinite(Term result, Term scale) {
+  return Where(Spread(scale(Opcode::kIsFinite), result, {kBatch}), result, NAN);
+}
+
+Term FromLowerTriangle(Term matrices) {
+  const Term depth = Positions(matrices, kRow) - Positions(matrices, kColumn);
+  return Where(depth > 0, matrices,
+               Where(depth < 0, Adjoint(matrices), matrices.Real().To(matrices.type())));
+}
+
 Term Adjoint(Term matrices) {
   return matrices.With(matrices.b->Transpose(matrices.array, {kBatch, kColumn, kRow})).Conjugate();
 }

@@ -45,7 +45,11 @@ Term SquaredSize(Term x);
 Term ScaleOf(Term x, const Dims& dimensions);
 // By a real array of the same dimensions, which costs less than a complex product.
 Term Scaled(Term x, Opcode opcode, Term factor);
+// An infinity or a NaN anywhere in a matrix, and so in its scale, spoils the whole result.
+Term NanUnlessFinite(Term result, Term scale);
 Term Adjoint(Term matrices);
+// The Hermitian matrices that have these lower triangles.
+Term FromLowerTriangle(Term matrices);
 // Like `like`, with ones on the diagonal.
 Term Identity(Term like, int64_t rows, int64_t columns);
 

@@ -107,6 +107,9 @@ class Device {
 
   virtual const DeviceDescription& description() const = 0;
   virtual absl::StatusOr<DeviceBuffer> Allocate(int64_t bytes) = 0;
+  // Host memory that kernels can use too.
+  virtual absl::StatusOr<void*> AllocatePinned(int64_t bytes) = 0;
+  virtual absl::Status FreePinned(void* memory) = 0;
   virtual absl::StatusOr<std::unique_ptr<Stream>> CreateStream() = 0;
   virtual absl::StatusOr<std::unique_ptr<LoadedKernel>> Load(const proto::Kernel& kernel) = 0;
 

@@ -51,7 +51,7 @@ absl::StatusOr<Executable> Executable::Load(Device& device, const proto::Executa
   loaded.context.constants = loaded.constants.get();
   Libraries own(device.description());
   ASSIGN_OR_RETURN(ThunkSequence thunks, LoadThunks(device, program, loaded.context,
-                                             libraries != nullptr ? *libraries : own));
+                                                    libraries != nullptr ? *libraries : own));
 
   loaded.whole.emplace(std::move(thunks));
   executable.parts_ = Parts::Of(program, device.description().l2_bytes);
@@ -111,13 +111,16 @@ Replayer& Executable::ReplayerOf(std::optional<size_t> part) {
 }
 
 absl::Status Executable::Enqueue(Stream& stream, absl::Span<void* const> arguments,
-                                 absl::Span<void* const> results, void* scratch, std::optional<size_t> part) {
+                                 absl::Span<void* const> results, void* scratch,
+                                 std::optional<size_t> part) {
   RETURN_IF_ERROR(CheckArrays("argument", arguments, argument_shapes_.size()));
   RETURN_IF_ERROR(CheckArrays("result", results, result_shapes_.size()));
   Replayer& replayer = ReplayerOf(part);
   if (const std::optional<uint64_t> capture = stream.CaptureId()) {
     if (std::isinf(thunks().recorded_launches()))
-      return InvalidArgument("this executable cannot be captured, because it has a callback");
+      return InvalidArgument(
+          "this executable cannot be captured, because a callback or a factorization in it needs "
+          "the host");
     ASSIGN_OR_RETURN(const std::shared_ptr<RunState> state, StateForCapture(stream, *capture));
     ASSIGN_OR_RETURN(void* arena, Bind(*state, scratch));
     return replayer.thunks().Enqueue(stream, {arguments, results, arena});
@@ -130,6 +133,7 @@ absl::StatusOr<std::unique_ptr<Recording>> Executable::Record(Stream& stream,
                                                               absl::Span<void* const> arguments,
                                                               absl::Span<void* const> results,
                                                               int runs) {
+  if (std::isinf(thunks().recorded_launches())) return nullptr;
   ASSIGN_OR_RETURN(void* arena, Bind(*state_, nullptr));
   return stream.Capture([=, &thunks = loaded_->whole->thunks()](Stream& recorder) {
     for (int i = 0; i < runs; ++i)
@@ -140,8 +144,11 @@ absl::StatusOr<std::unique_ptr<Recording>> Executable::Record(Stream& stream,
 
 absl::StatusOr<std::vector<double>> Executable::TimeThunks(Stream& stream,
                                                            absl::Span<void* const> arguments,
-                                                           absl::Span<void* const> results) {
-  ASSIGN_OR_RETURN(void* arena, Bind(*state_, nullptr));
+                                                           absl::Span<void* const> results,
+                                                           void* scratch) {
+  RETURN_IF_ERROR(CheckArrays("argument", arguments, argument_shapes_.size()));
+  RETURN_IF_ERROR(CheckArrays("result", results, result_shapes_.size()));
+  ASSIGN_OR_RETURN(void* arena, Bind(*state_, scratch));
   return loaded_->whole->thunks().Time(stream, {arguments, results, arena});
 }
 

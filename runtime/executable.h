@@ -53,7 +53,8 @@ class Executable {
                                                     absl::Span<void* const> results, int runs);
   // Runs once with no two thunks at a time, and returns the microseconds that each took.
   absl::StatusOr<std::vector<double>> TimeThunks(Stream& stream, absl::Span<void* const> arguments,
-                                                 absl::Span<void* const> results);
+                                                 absl::Span<void* const> results,
+                                                 void* scratch = nullptr);
 
   // Copies the arguments in, runs, waits, and copies the results out.
   absl::StatusOr<std::vector<Literal>> Run(absl::Span<const Literal> arguments);

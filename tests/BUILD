@@ -15,6 +15,7 @@ cc_test(
     size = "large",
     srcs = [
         "attention_test.cc",
+        "claimed_calls_test.cc",
         "control_flow_test.cc",
         "elementwise_test.cc",
         "harness.cc",

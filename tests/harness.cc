@@ -30,7 +30,8 @@ class ForcedPlans : public Tuner {
       if (!choose_ || view.library_call != nullptr) continue;
       const absl::StatusOr<std::vector<EstimatedPlan>> ranked = PlanKernel(view, device_);
       if (!ranked.ok()) continue;
-      choice.candidates = {OfferKernel({choose_(*choice.fusion, *ranked), ranked->front().estimated_us})};
+      choice.candidates = {
+          OfferKernel({choose_(*choice.fusion, *ranked), ranked->front().estimated_us})};
     }
     Tuner::Narrow(choices);
   }
@@ -51,7 +52,8 @@ std::string KindOfPlan(const KernelPlan& chosen, const FusionView& view) {
   if (const auto* plan = std::get_if<ProductPlan>(&chosen)) {
     const ProductDomain domain = *ProductDomain::Of(view);
     return absl::StrCat(plan->by_warpgroup ? "wgmma" : "mma", plan->warpgroups > 1 ? " groups" : "",
-                        plan->splits > 1 ? " split" : "", plan->StagingRounds(domain) > 1 ? " halves" : "");
+                        plan->splits > 1 ? " split" : "",
+                        plan->StagingRounds(domain) > 1 ? " halves" : "");
   }
   if (!std::holds_alternative<ReductionPlan>(chosen)) return ToString(chosen);
   const auto& plan = std::get<ReductionPlan>(chosen);

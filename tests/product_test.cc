@@ -38,10 +38,12 @@ class ProductWriter {
     if (folds == 0 || Chance(2)) results_.push_back(result);
     if (folds > 0) Fold(result, folds);
     const auto list = [&](auto spell) {
-      return absl::StrJoin(results_, ", ", [&](std::string* out, const Value& x) { out->append(spell(x)); });
+      return absl::StrJoin(results_, ", ",
+                           [&](std::string* out, const Value& x) { out->append(spell(x)); });
     };
-    return ModuleWith(StrCat(text_, "ROOT all = (", list([](auto& x) { return Array(x.type, x.dims); }),
-                             ") tuple(", list([](auto& x) { return x.name; }), ")"));
+    return ModuleWith(StrCat(text_, "ROOT all = (",
+                             list([](auto& x) { return Array(x.type, x.dims); }), ") tuple(",
+                             list([](auto& x) { return x.name; }), ")"));
   }
 
  private:
@@ -54,7 +56,9 @@ class ProductWriter {
   int Below(int limit) { return static_cast<int>(random_() % limit); }
   bool Chance(int one_in) { return Below(one_in) == 0; }
   template <typename T>
-  T OneOf(const std::vector<T>& options) { return options[Below(static_cast<int>(options.size()))]; }
+  T OneOf(const std::vector<T>& options) {
+    return options[Below(static_cast<int>(options.size()))];
+  }
 
   Value Add(const std::string& type, const Dims& dims, const std::string& op) {
     Value value = {StrCat("v", values_++), type, dims};
@@ -64,10 +68,13 @@ class ProductWriter {
   Value Parameter(const std::string& type, const Dims& dims) {
     return Add(type, dims, StrCat("parameter(", parameters_++, ")"));
   }
-  Value Convert(const Value& x, const std::string& type) { return Add(type, x.dims, StrCat("convert(", x.name, ")")); }
+  Value Convert(const Value& x, const std::string& type) {
+    return Add(type, x.dims, StrCat("convert(", x.name, ")"));
+  }
   Value Along(const Value& like, size_t dimension) {
     const Value vector = Parameter(like.type, {like.dims[dimension]});
-    return Add(like.type, like.dims, Substitute("broadcast($0), dimensions={$1}", vector.name, dimension));
+    return Add(like.type, like.dims,
+               Substitute("broadcast($0), dimensions={$1}", vector.name, dimension));
   }
 
   Value Step(const Value& x) {
@@ -78,8 +85,13 @@ class ProductWriter {
       case 0: return with("add", Along(x, x.dims.size() - 1));
       case 1: return with("maximum", Along(x, Below(static_cast<int>(x.dims.size()))));
       case 2: return with("subtract", Parameter(x.type, x.dims));
-      case 3: return with("multiply", Convert(Parameter(OneOf<std::string>({"pred", "s32"}), x.dims), x.type));
-      case 4: return with("minimum", Add(x.type, x.dims, StrCat("reverse(", Parameter(x.type, x.dims).name, "), dimensions={0}")));
+      case 3:
+        return with("multiply",
+                    Convert(Parameter(OneOf<std::string>({"pred", "s32"}), x.dims), x.type));
+      case 4:
+        return with("minimum",
+                    Add(x.type, x.dims,
+                        StrCat("reverse(", Parameter(x.type, x.dims).name, "), dimensions={0}")));
       default: return Convert(x, x.type == "f32" ? type_ : "f32");
     }
   }
@@ -100,12 +112,14 @@ class ProductWriter {
     const std::array sides = {Side(), Side()};
     int64_t depth = Side();
     // With less work a product is a plain reduction.
-    while (sides[0] * sides[1] * depth < (type_ == "f32" ? 1 << 21 : 1 << 18)) depth = 2 * depth + 8;
+    while (sides[0] * sides[1] * depth < (type_ == "f32" ? 1 << 21 : 1 << 18))
+      depth = 2 * depth + 8;
     std::array<Value, 2> operands;
     std::array<size_t, 2> contracted = {};
     for (const int side : {0, 1}) {
       const bool is_minor = Chance(2);
-      operands[side] = Operand(Joined(batch, is_minor ? Dims{sides[side], depth} : Dims{depth, sides[side]}));
+      operands[side] =
+          Operand(Joined(batch, is_minor ? Dims{sides[side], depth} : Dims{depth, sides[side]}));
       contracted[side] = batch.size() + (is_minor ? 1 : 0);
     }
     return Add(Chance(3) ? "f32" : type_, Joined(batch, {sides[0], sides[1]}),
@@ -127,14 +141,22 @@ class ProductWriter {
     const auto call = [&](const Dims& result, const Dims& left, const Dims& right, int64_t size,
                           std::string_view spacing, std::string_view rest) {
       const Value first = Operand(left);
-      return Add(type_, result,
-                 Substitute("convolution($0, $1), window={size=$2x$2 pad=$3_$3x$3_$3 $4=$5x$5}, $6=$7",
-                            first.name, Operand(right).name, size, taps / 2, spacing, stride, rest, groups));
+      return Add(
+          type_, result,
+          Substitute("convolution($0, $1), window={size=$2x$2 pad=$3_$3x$3_$3 $4=$5x$5}, $6=$7",
+                     first.name, Operand(right).name, size, taps / 2, spacing, stride, rest,
+                     groups));
     };
     switch (Below(3)) {
-      case 0: return call(y, x, {groups * out, taps, taps, in}, taps, "stride", "dim_labels=b01f_o01i->b01f, feature_group_count");
-      case 1: return call(x, y, {out, taps, taps, groups * in}, taps, "lhs_dilate", "dim_labels=b01f_i01o->b01f, feature_group_count");
-      default: return call({groups * out, taps, taps, in}, x, y, 7, "rhs_dilate", "dim_labels=f01b_i01o->f01b, batch_group_count");
+      case 0:
+        return call(y, x, {groups * out, taps, taps, in}, taps, "stride",
+                    "dim_labels=b01f_o01i->b01f, feature_group_count");
+      case 1:
+        return call(x, y, {out, taps, taps, groups * in}, taps, "lhs_dilate",
+                    "dim_labels=b01f_i01o->b01f, feature_group_count");
+      default:
+        return call({groups * out, taps, taps, in}, x, y, 7, "rhs_dilate",
+                    "dim_labels=f01b_i01o->f01b, batch_group_count");
     }
   }
 
@@ -144,17 +166,21 @@ class ProductWriter {
     if (kind == 1) {
       const std::string channels = Array("f32", {x.dims.back()});
       const Value scale = Parameter("f32", {x.dims.back()});
-      absl::StrAppend(&text_, Substitute("norm = ($0, $1, $1) batch-norm-training($2, $3, $3), epsilon=1, feature_index=$4\n",
-                                         Array("f32", x.dims), channels, x.name, scale.name, rank - 1));
-      for (const int i : {1, 2}) results_.push_back(Add("f32", scale.dims, StrCat("get-tuple-element(norm), index=", i)));
+      absl::StrAppend(
+          &text_,
+          Substitute(
+              "norm = ($0, $1, $1) batch-norm-training($2, $3, $3), epsilon=1, feature_index=$4\n",
+              Array("f32", x.dims), channels, x.name, scale.name, rank - 1));
+      for (const int i : {1, 2})
+        results_.push_back(Add("f32", scale.dims, StrCat("get-tuple-element(norm), index=", i)));
       return;
     }
     const Dims reduced = kind == 2 ? OtherDimensions(rank, {rank - 1}) : Dims{rank - 1};
     const Value start = Add("f32", {}, "constant(3)");
     for (const std::string_view function : {"add", "maximum"}) {
       results_.push_back(Add("f32", Pick(x.dims, OtherDimensions(rank, reduced)),
-                             Substitute("reduce($0, $1), dimensions={$2}, to_apply=$3", x.name, start.name,
-                                        absl::StrJoin(reduced, ","), function)));
+                             Substitute("reduce($0, $1), dimensions={$2}, to_apply=$3", x.name,
+                                        start.name, absl::StrJoin(reduced, ","), function)));
     }
     results_.push_back(Step(results_.back()));
   }
@@ -176,7 +202,8 @@ class ProductTest : public DeviceTest {
       libraries_.emplace();
       device_ = OpenHostDevice({.multiprocessors = 3});
     }
-    // Few blocks, so that each has several tiles, and dear launches, so that all that can fuse does.
+    // Few blocks, so that each has several tiles, and dear launches, so that all that can fuse
+    // does.
     planned_for_ = device_->description();
     planned_for_->multiprocessors = 3;
     planned_for_->launch_us = 1e5;
@@ -185,7 +212,8 @@ class ProductTest : public DeviceTest {
   static Leaves SmallIntegers(std::string_view hlo) {
     std::mt19937 random(1);
     Leaves arrays;
-    for (const Module module = ParseModule(hlo).value(); const Instruction* parameter : module.entry().Parameters()) {
+    for (const Module module = ParseModule(hlo).value();
+         const Instruction* parameter : module.entry().Parameters()) {
       std::vector<double> numbers(parameter->shape.count());
       for (double& number : numbers) number = static_cast<int>(random() % 3) - 1;
       arrays.push_back(Literal::OfNumbers(parameter->shape, numbers));
@@ -206,11 +234,12 @@ TEST_P(ProductTest, RandomProductsWithRandomPlans) {
   int generated = 0;
   for (int seed = first; seed < first + count; ++seed) {
     const std::string hlo = ProductWriter(seed).Write();
-    const absl::Status status = Check(hlo, SmallIntegers(hlo), [&](const Instruction&, const auto& ranked) {
-      const bool is_product = std::holds_alternative<ProductPlan>(ranked[0].plan);
-      generated += is_product ? 1 : 0;
-      return ranked[is_product ? std::mt19937(seed)() % ranked.size() : 0].plan;
-    });
+    const absl::Status status =
+        Check(hlo, SmallIntegers(hlo), [&](const Instruction&, const auto& ranked) {
+          const bool is_product = std::holds_alternative<ProductPlan>(ranked[0].plan);
+          generated += is_product ? 1 : 0;
+          return ranked[is_product ? std::mt19937(seed)() % ranked.size() : 0].plan;
+        });
     EXPECT_OK(status) << "seed " << seed << "\n" << DescribeThunks(program_) << hlo;
   }
   EXPECT_GT(generated, count * 9 / 10);
@@ -232,7 +261,8 @@ constexpr std::string_view kNormalizeMultiplyAndSum = R"(
 TEST_P(ProductTest, NormalizeMultiplyAndSumIsOneKernelUnderEveryKindOfPlan) {
   CheckEveryKindOfPlan(ModuleWith(kNormalizeMultiplyAndSum));
   EXPECT_EQ(program_.thunks_size(), 1);
-  EXPECT_THAT(kinds_run_, testing::IsSupersetOf({"mma", "mma groups", "wgmma", "wgmma groups halves"}));
+  EXPECT_THAT(kinds_run_,
+              testing::IsSupersetOf({"mma", "mma groups", "wgmma", "wgmma groups halves"}));
 }
 
 TEST_P(ProductTest, ADeepProductIsSplitAndKeepsItsEpilogue) {
@@ -253,7 +283,8 @@ TEST_P(ProductTest, WhatLiesPastTheDepthStaysZero) {
       w = bf16[72,80] parameter(1)
       ratios = bf16[96,72] divide(x, x)
       ROOT y = bf16[96,80] dot(ratios, w), lhs_contracting_dims={1}, rhs_contracting_dims={0})");
-  const Literal ones = Literal::OfNumbers({Type::kBF16, {96, 72}}, std::vector<double>(size_t{96} * 72, 1));
+  const Literal ones =
+      Literal::OfNumbers({Type::kBF16, {96, 72}}, std::vector<double>(size_t{96} * 72, 1));
   EXPECT_OK(Check(hlo, {ones, SmallIntegers(hlo)[1]}));
   EXPECT_THAT(DescribeThunks(program_), HasSubstr("product"));
 }

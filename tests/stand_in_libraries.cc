@@ -38,6 +38,7 @@ Call WithEpilogue(Instruction product, std::vector<Shape> shapes, const Config& 
 absl::StatusOr<Call> ReadMatmul(std::string_view bytes) {
   proto::CublasMatmul config;
   if (!config.ParseFromString(bytes)) return Internal("the config is damaged");
+  if (config.has_right_type()) return Unimplemented("the stand-in has no 8-bit floats");
   const auto matrices = [&](int64_t rows, int64_t columns, bool transposed) {
     if (transposed) std::swap(rows, columns);
     return Shape(*FromProto(config.operand_type()), {config.batch(), rows, columns});
@@ -123,13 +124,20 @@ class StandIn : public Library {
   }
 };
 
+template <typename Result, typename... Arguments>
+absl::StatusOr<Result> Missing(Arguments...) {
+  return Unimplemented("it has no stand-in");
+}
+
 }  // namespace
 
 StandInLibraries::StandInLibraries() : real_(LibraryRegistration::All()) {
   current = this;
   LibraryRegistration::All() = {
       {"cublas", {StandIn<ReadMatmul>::Open, StandIn<ReadMatmul>::Version}},
-      {"cudnn", {StandIn<ReadConvolution>::Open, StandIn<ReadConvolution>::Version}}};
+      {"cudnn", {StandIn<ReadConvolution>::Open, StandIn<ReadConvolution>::Version}},
+      {"cufft", {Missing<std::unique_ptr<Library>>, Missing<std::string>}},
+      {"cusolver", {Missing<std::unique_ptr<Library>>, Missing<std::string>}}};
 }
 
 StandInLibraries::~StandInLibraries() {

@@ -8,7 +8,7 @@ namespace fusor {
 
 // While one of these lives, cuBLASLt's products and cuDNN's convolutions are computed on the host,
 // from the same configs. Each has two kernels, and a third for a wide search. Attention has one,
-// and cuDNN's other ops have none.
+// and all other calls have none.
 struct StandInLibraries {
   StandInLibraries();
   ~StandInLibraries();

@@ -12,6 +12,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 TOOLCHAIN = Path(os.environ["FUSOR_TOOLCHAIN"])
 CUDNN_FRONTEND = Path(os.environ["FUSOR_CUDNN_FRONTEND"])
+MATH_HEADERS = Path(os.environ["FUSOR_MATH_HEADERS"])
 COMPILE_FLAGS = [
     "-std=c++20",
     "-DNDEBUG",
@@ -21,6 +22,7 @@ COMPILE_FLAGS = [
     f"-isystem{TOOLCHAIN}/targets/x86_64-linux/include",
     f"-isystem{CUDNN_FRONTEND}/include",
     f"-isystem{CUDNN_FRONTEND}/nvidia/cu13/include",
+    f"-isystem{MATH_HEADERS}/cuda/targets/x86_64-linux/include",
     f"--sysroot={TOOLCHAIN}/x86_64-conda-linux-gnu/sysroot",
     f"--gcc-toolchain={TOOLCHAIN}",
     "--target=x86_64-conda-linux-gnu",

@@ -93,6 +93,23 @@ fusor_error* fusor_free(fusor_device* device, void* stream, void* memory) {
       device, [&] { return device->device->FreeInOrder(*device->device->Borrow(stream), memory); });
 }
 
+fusor_error* fusor_allocate_pinned(fusor_device* device, size_t bytes, void** memory) {
+  return GuardOn(device, [&] {
+    REQUIRE_NOT_NULL(memory);
+    ASSIGN_OR_RETURN(const int64_t count, ByteCount(bytes));
+    ASSIGN_OR_RETURN(*memory, device->device->AllocatePinned(count));
+    return absl::OkStatus();
+  });
+}
+
+fusor_error* fusor_free_pinned(fusor_device* device, void* stream, void* memory) {
+  if (memory == nullptr) return nullptr;
+  return GuardOn(device, [&] {
+    RETURN_IF_ERROR(device->device->Borrow(stream)->Synchronize());
+    return device->device->FreePinned(memory);
+  });
+}
+
 fusor_error* fusor_copy(fusor_device* device, void* stream, void* target, const void* source,
                         size_t bytes) {
   return GuardOn(device, [&] {

@@ -27,9 +27,9 @@ struct fusor_executable {
                  static_cast<size_t>(source.own_bytes()),
                  program.operations(),
                  program.accessed_bytes(),
- source.parts().bounds.size() - 1,
- source.parts().last_of_argument.data(),
- source.parts().first_of_result.data()};
+                 source.parts().bounds.size() - 1,
+                 source.parts().last_of_argument.data(),
+                 source.parts().first_of_result.data()};
   }
 
   fusor_device* device;
@@ -43,7 +43,8 @@ struct fusor_executable {
 namespace {
 
 absl::StatusOr<absl::Span<void* const>> ArraysAt(std::string_view what, void* const* first,
-                                                 const std::vector<Shape>& shapes, absl::FunctionRef<bool(size_t)> is_needed) {
+                                                 const std::vector<Shape>& shapes,
+                                                 absl::FunctionRef<bool(size_t)> is_needed) {
   if (first == nullptr && !shapes.empty()) return InvalidArgument("`", what, "s` is null");
   for (size_t i = 0; i < shapes.size(); ++i) {
     if (first[i] == nullptr && shapes[i].count() > 0 && is_needed(i))
@@ -66,8 +67,13 @@ fusor_error* ShowBytes(fusor_executable* executable,
   });
 }
 
-fusor_error* Execute(fusor_executable* executable, std::optional<size_t> part, void* stream,
-                     void* const* arguments, void* const* results, void* scratch) {
+using Buffers = absl::Span<void* const>;
+
+// Checks the arrays that the part needs, and hands them to `run`.
+fusor_error* WithArrays(
+    fusor_executable* executable, std::optional<size_t> part, void* stream, void* const* arguments,
+    void* const* results, void* scratch,
+    absl::FunctionRef<absl::Status(Executable&, Stream&, Buffers, Buffers)> run) {
   return GuardOn(executable != nullptr ? executable->device : nullptr, [&] {
     const Executable& loaded = executable->shared.loaded();
     const fusor_signature& signature = executable->signature;
@@ -87,8 +93,18 @@ fusor_error* Execute(fusor_executable* executable, std::optional<size_t> part, v
     const int64_t alignment = executable->device->ordinal < 0 ? kArrayAlignment : kBufferAlignment;
     if (reinterpret_cast<uintptr_t>(scratch) % alignment != 0)
       return InvalidArgument("the scratch is not aligned to ", alignment, " bytes");
-    return executable->shared.Enqueue(*loaded.device().Borrow(stream), inputs, outputs, scratch, part);
+    const std::unique_ptr<Stream> borrowed = loaded.device().Borrow(stream);
+    return executable->shared.Run(
+        *borrowed, scratch, [&](Executable& own) { return run(own, *borrowed, inputs, outputs); });
   });
+}
+
+fusor_error* Execute(fusor_executable* executable, std::optional<size_t> part, void* stream,
+                     void* const* arguments, void* const* results, void* scratch) {
+  return WithArrays(executable, part, stream, arguments, results, scratch,
+                    [&](Executable& loaded, Stream& on, Buffers inputs, Buffers outputs) {
+                      return loaded.Enqueue(on, inputs, outputs, scratch, part);
+                    });
 }
 
 }  // namespace
@@ -165,4 +181,19 @@ fusor_error* fusor_execute(fusor_executable* executable, void* stream, void* con
 fusor_error* fusor_execute_part(fusor_executable* executable, size_t part, void* stream,
                                 void* const* arguments, void* const* results, void* scratch) {
   return Execute(executable, part, stream, arguments, results, scratch);
+}
+
+fusor_error* fusor_execute_timed(fusor_executable* executable, void* stream, void* const* arguments,
+                                 void* const* results, void* scratch, fusor_step_report report,
+                                 void* user) {
+  return WithArrays(executable, std::nullopt, stream, arguments, results, scratch,
+                    [&](Executable& loaded, Stream& on, Buffers inputs, Buffers outputs) {
+                      REQUIRE_NOT_NULL(report);
+                      ASSIGN_OR_RETURN(const std::vector<double> times,
+                                       loaded.TimeThunks(on, inputs, outputs, scratch));
+                      for (size_t i = 0; i < times.size(); ++i)
+                        report(user, loaded.thunks().name(i).c_str(),
+                               loaded.thunks().sources(i).c_str(), times[i]);
+                      return absl::OkStatus();
+                    });
 }

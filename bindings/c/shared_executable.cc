@@ -10,14 +10,14 @@ SharedExecutable::~SharedExecutable() {
   for (const auto& [stream, end] : last_runs_) end->Synchronize().IgnoreError();
 }
 
-absl::Status SharedExecutable::Enqueue(Stream& stream, absl::Span<void* const> arguments,
-                                       absl::Span<void* const> results, void* scratch, std::optional<size_t> part) {
+absl::Status SharedExecutable::Run(Stream& stream, const void* scratch,
+                                   absl::FunctionRef<absl::Status(Executable&)> work) {
   constexpr size_t kMaxStreams = 64;
   const std::lock_guard lock(mutex_);
   if (std::exchange(is_running_, true))
     return InvalidArgument("a callback cannot run the executable that called it");
   const absl::Cleanup finish = [this] { is_running_ = false; };
-  if (stream.IsCapturing()) return loaded_.Enqueue(stream, arguments, results, scratch, part);
+  if (stream.IsCapturing()) return work(loaded_);
 
   ASSIGN_OR_RETURN(const uint64_t id, stream.Id());
   auto last_run = last_runs_.extract(id);
@@ -30,7 +30,7 @@ absl::Status SharedExecutable::Enqueue(Stream& stream, absl::Span<void* const> a
     for (const auto& [other, its_end] : last_runs_) status.Update(stream.WaitFor(*its_end));
     if (status.ok()) last_runs_.clear();
   }
-  if (status.ok()) status = loaded_.Enqueue(stream, arguments, results, scratch, part);
+  if (status.ok()) status = work(loaded_);
   status.Update(stream.RecordAgain(*end));
   last_runs_.emplace(id, std::move(end));
   return status;

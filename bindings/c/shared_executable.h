@@ -19,9 +19,10 @@ class SharedExecutable {
 
   const Executable& loaded() const { return loaded_; }
 
-  // Without `scratch` it allocates some the first time, and keeps it.
-  absl::Status Enqueue(Stream& stream, absl::Span<void* const> arguments,
-                       absl::Span<void* const> results, void* scratch, std::optional<size_t> part = std::nullopt);
+  // `work` enqueues a run with that scratch. Without any, the executable allocates some the first
+  // time and keeps it.
+  absl::Status Run(Stream& stream, const void* scratch,
+                   absl::FunctionRef<absl::Status(Executable&)> work);
   absl::StatusOr<std::string_view> Serialize();
   absl::StatusOr<std::string_view> SerializeModule();
 

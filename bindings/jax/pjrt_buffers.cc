@@ -93,7 +93,8 @@ PJRT_Error* FromHost(PJRT_Client_BufferFromHostBuffer_Args& args) {
     return new PJRT_Error{PJRT_Error_Code_UNIMPLEMENTED,
                           "fusor: an array has at most 32 dimensions"};
   const size_t bytes = buffer->bytes();
-  if (PJRT_Error* error = Allocate(client, bytes, buffer->memory)) return error;
+  if (args.memory != nullptr) buffer->space = args.memory;
+  if (PJRT_Error* error = Allocate(*buffer->space, bytes, buffer->memory)) return error;
 
   const Strides dense = StridesOf(*buffer);
   const Strides given = args.num_byte_strides > 0
@@ -138,12 +139,13 @@ PJRT_Error* ToHost(PJRT_Buffer_ToHostBuffer_Args& args) {
   return kOk;
 }
 
-PJRT_Error* Duplicate(const PJRT_Buffer& source, PJRT_Buffer*& result) {
+PJRT_Error* Duplicate(const PJRT_Buffer& source, PJRT_Memory& space, PJRT_Buffer*& result) {
   const Memory memory = source.Hold();
   if (memory == nullptr) return Deleted();
   PJRT_Client& client = *source.client;
   auto copy = std::make_unique<PJRT_Buffer>(&client, source.type, source.dims);
-  if (PJRT_Error* error = Allocate(client, source.bytes(), copy->memory)) return error;
+  copy->space = &space;
+  if (PJRT_Error* error = Allocate(space, source.bytes(), copy->memory)) return error;
   PJRT_TRY(fusor_copy(client.fusor, nullptr, copy->memory.get(), memory.get(), source.bytes()));
   copy->written = client.watcher.Mark();
   result = copy.release();
@@ -167,8 +169,16 @@ void DescribeLayout(PJRT_Buffer_GetMemoryLayout_Args& args) {
 
 PJRT_Buffer_Type ToPjrt(fusor_type type) { return kTypes[type]; }
 
-PJRT_Error* Allocate(PJRT_Client& client, size_t bytes, Memory& memory) {
+PJRT_Error* Allocate(const PJRT_Memory& space, size_t bytes, Memory& memory) {
+  const PJRT_Client& client = *space.client;
   void* address = nullptr;
+  if (space.is_pinned) {
+    PJRT_TRY(fusor_allocate_pinned(client.fusor, bytes, &address));
+    memory.reset(address, [device = client.fusor](void* freed) {
+      fusor_error_free(fusor_free_pinned(device, nullptr, freed));
+    });
+    return kOk;
+  }
   PJRT_TRY(fusor_allocate(client.fusor, nullptr, bytes, &address));
   const auto size = static_cast<int64_t>(bytes);
   const int64_t in_use = client.usage->bytes += size;
@@ -185,8 +195,10 @@ PJRT_Error* Allocate(PJRT_Client& client, size_t bytes, Memory& memory) {
 void DefineBuffers(PJRT_Api& api) {
   Define(api.PJRT_Client_BufferFromHostBuffer, [](auto& a) { return FromHost(a); });
   Define(api.PJRT_Buffer_ToHostBuffer, [](auto& a) { return ToHost(a); });
-  Define(api.PJRT_Buffer_CopyToDevice, [](auto& a) { return Duplicate(*a.buffer, a.dst_buffer); });
-  Define(api.PJRT_Buffer_CopyToMemory, [](auto& a) { return Duplicate(*a.buffer, a.dst_buffer); });
+  Define(api.PJRT_Buffer_CopyToDevice,
+         [](auto& a) { return Duplicate(*a.buffer, a.dst_device->client->memory, a.dst_buffer); });
+  Define(api.PJRT_Buffer_CopyToMemory,
+         [](auto& a) { return Duplicate(*a.buffer, *a.dst_memory, a.dst_buffer); });
   Define(api.PJRT_Buffer_Destroy, [](auto& a) { delete a.buffer; });
   Define(api.PJRT_Buffer_Delete, [](auto& a) { a.buffer->Take(); });
   Define(api.PJRT_Buffer_IsDeleted, [](auto& a) { a.is_deleted = a.buffer->Hold() == nullptr; });
@@ -200,7 +212,7 @@ void DefineBuffers(PJRT_Api& api) {
   Define(api.PJRT_Buffer_GetMemoryLayout, [](auto& a) { DescribeLayout(a); });
   Define(api.PJRT_Buffer_IsOnCpu, [](auto& a) { a.is_on_cpu = false; });
   Define(api.PJRT_Buffer_Device, [](auto& a) { a.device = &a.buffer->client->device; });
-  Define(api.PJRT_Buffer_Memory, [](auto& a) { a.memory = &a.buffer->client->memory; });
+  Define(api.PJRT_Buffer_Memory, [](auto& a) { a.memory = a.buffer->space; });
   Define(api.PJRT_Buffer_ReadyEvent, [](auto& a) { a.event = new PJRT_Event{a.buffer->written}; });
   Define(api.PJRT_Buffer_UnsafePointer,
          [](auto& a) { a.buffer_pointer = reinterpret_cast<uintptr_t>(a.buffer->Hold().get()); });

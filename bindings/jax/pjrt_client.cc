@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "bindings/jax/pjrt_objects.h"
+#include "bindings/jax/pjrt_profiler.h"
 
 namespace fusor::pjrt {
 namespace {
@@ -65,9 +66,9 @@ void DefineDevice(PJRT_Api& api) {
          [](auto& a) { Show(a.device->client->memories, a.memories, a.num_memories); });
   Define(api.PJRT_Device_DefaultMemory, [](auto& a) { a.memory = &a.device->client->memory; });
 
-  Define(api.PJRT_Memory_Id, [](auto& a) { a.id = 0; });
-  Define(api.PJRT_Memory_Kind, [](auto& a) { Show("device"sv, a.kind, a.kind_size); });
-  Define(api.PJRT_Memory_Kind_Id, [](auto& a) { a.kind_id = 0; });
+  Define(api.PJRT_Memory_Id, [](auto& a) { a.id = a.memory->is_pinned ? 1 : 0; });
+  Define(api.PJRT_Memory_Kind, [](auto& a) { Show(a.memory->kind(), a.kind, a.kind_size); });
+  Define(api.PJRT_Memory_Kind_Id, [](auto& a) { a.kind_id = a.memory->is_pinned ? 1 : 0; });
   Define(api.PJRT_Memory_DebugString,
          [](auto& a) { Show(kName, a.debug_string, a.debug_string_size); });
   Define(api.PJRT_Memory_ToString, [](auto& a) { Show(kName, a.to_string, a.to_string_size); });
@@ -102,7 +103,7 @@ void NameRefusals(PJRT_Api& api) {
 
 PJRT_Api MakeApi() {
   PJRT_Api api = {PJRT_Api_STRUCT_SIZE,
-                  nullptr,
+                  ProfilerExtension(),
                   {PJRT_Api_Version_STRUCT_SIZE, nullptr, PJRT_API_MAJOR, PJRT_API_MINOR}};
   // JAX calls an entry without looking, so none may be null. It aborts if a plain getter is
   // refused, so every object that the plugin makes has all of those.

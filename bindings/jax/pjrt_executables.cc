@@ -3,6 +3,7 @@
 
 #include "bindings/jax/messages.pb.h"
 #include "bindings/jax/pjrt_objects.h"
+#include "bindings/jax/pjrt_profiler.h"
 #include "google/protobuf/json/json.h"
 #include "google/protobuf/struct.pb.h"
 
@@ -96,19 +97,19 @@ PJRT_Error* Execute(PJRT_LoadedExecutable_Execute_Args& args) {
   for (size_t i = 0; i < results.size(); ++i) {
     const int64_t donor = donors[i];
     // Any holder beyond the buffer and `arguments` is still going to read it.
-    if (donor >= 0 && arguments[donor].use_count() == 2) {
+    if (donor >= 0 && arguments[donor].use_count() == 2 && !buffers[donor]->space->is_pinned) {
       results[i] = arguments[donor];
     } else if (PJRT_Error* error =
-                   Allocate(client, fusor_shape_bytes(&signature.results[i]), results[i])) {
+                   Allocate(client.memory, fusor_shape_bytes(&signature.results[i]), results[i])) {
       return error;
     }
   }
   Memory scratch;
   if (signature.scratch_bytes > 0) {
-    if (PJRT_Error* error = Allocate(client, signature.scratch_bytes, scratch)) return error;
+    if (PJRT_Error* error = Allocate(client.memory, signature.scratch_bytes, scratch)) return error;
   }
-  PJRT_TRY(fusor_execute(executable.fusor.get(), nullptr, Addresses(arguments).data(),
-                         Addresses(results).data(), scratch.get()));
+  PJRT_TRY(ExecuteUnderProfiler(executable.fusor.get(), Addresses(arguments).data(),
+                                Addresses(results).data(), scratch.get()));
 
   for (const int64_t donor : donors) {
     if (donor >= 0) buffers[donor]->Take();

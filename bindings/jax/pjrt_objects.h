@@ -13,7 +13,7 @@
 #include <vector>
 
 #include "fusor/fusor.h"
-#include "pjrt_c_api.h"
+#include "xla/pjrt/c/pjrt_c_api.h"
 
 struct PJRT_Error {
   PJRT_Error_Code code;
@@ -98,7 +98,7 @@ class Watcher {
 
 // Freed in the stream's order, so it may be dropped while work still uses it.
 using Memory = std::shared_ptr<void>;
-PJRT_Error* Allocate(PJRT_Client& client, size_t bytes, Memory& memory);
+PJRT_Error* Allocate(const PJRT_Memory& space, size_t bytes, Memory& memory);
 
 // Of arrays and scratch.
 struct MemoryUsage {
@@ -125,7 +125,10 @@ struct PJRT_DeviceDescription {
 };
 
 struct PJRT_Memory {
+  std::string_view kind() const { return is_pinned ? "pinned_host" : "device"; }
+
   PJRT_Client* client;
+  bool is_pinned = false;
 };
 
 struct PJRT_Device {
@@ -140,8 +143,9 @@ struct PJRT_Client {
   fusor_device* fusor;
   PJRT_Device device;
   PJRT_Memory memory{this};
+  PJRT_Memory pinned_memory{this, true};
   std::vector<PJRT_Device*> devices{&device};
-  std::vector<PJRT_Memory*> memories{&memory};
+  std::vector<PJRT_Memory*> memories{&memory, &pinned_memory};
   fusor::pjrt::Watcher watcher;
   // Memory may be freed after the client is gone.
   std::shared_ptr<fusor::pjrt::MemoryUsage> usage = std::make_shared<fusor::pjrt::MemoryUsage>();
@@ -188,4 +192,5 @@ struct PJRT_Buffer {
   std::vector<int64_t> dims;
   fusor::pjrt::Memory memory;
   std::shared_ptr<fusor::pjrt::Completion> written;
+  PJRT_Memory* space = &client->memory;
 };

@@ -87,6 +87,8 @@ cc_library(
         ":library_plan",
         "//compiler/backends/cublas",
         "//compiler/backends/cudnn",
+        "//compiler/backends/cufft",
+        "//compiler/backends/cusolver",
         "//compiler/backends/generated",
         "//runtime:device",
         "//support",

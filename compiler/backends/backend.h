@@ -74,8 +74,12 @@ class Backend {
     return false;
   }
   // Passes that wrap the ops that it wants in fusions with a LibraryCall. The first sees the named
-  // ops, and the second the simplified opcodes that they became.
+  // ops, the second the opcodes while they still have complex and packed types, and the third the
+  // simplified opcodes.
   virtual absl::StatusOr<bool> ClaimNamedOps(Module&, const CompileOptions&) const { return false; }
+  virtual absl::StatusOr<bool> ClaimBeforeLowering(Module&, const CompileOptions&) const {
+    return false;
+  }
   virtual absl::StatusOr<bool> ClaimOpcodes(Module&, const CompileOptions&) const { return false; }
 };
 

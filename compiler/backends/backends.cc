@@ -4,12 +4,15 @@
 
 #include "compiler/backends/cublas/cublas_backend.h"
 #include "compiler/backends/cudnn/cudnn_backend.h"
+#include "compiler/backends/cufft/cufft_backend.h"
+#include "compiler/backends/cusolver/cusolver_backend.h"
 #include "compiler/backends/generated/generated_backend.h"
 
 namespace fusor {
 
 absl::Span<const Backend* const> Backends() {
-  static const std::array kBackends = {&GeneratedBackend(), &CublasBackend(), &CudnnBackend()};
+  static const std::array kBackends = {&GeneratedBackend(), &CublasBackend(), &CudnnBackend(),
+                                       &CufftBackend(), &CusolverBackend()};
   return kBackends;
 }
 

@@ -17,10 +17,15 @@ const Instruction* InputBehind(const FusionView& view, const Instruction* array)
 class Matcher {
  public:
   Matcher(const FusionView& view, const Instruction* product)
-      : view_(view), type_(product->operand(0)->type()), epilogue_{product, {InputBehind(view, product->operand(0)), InputBehind(view, product->operand(1))}} {}
+      : view_(view),
+        type_(product->operand(0)->type()),
+        epilogue_{
+            product,
+            {InputBehind(view, product->operand(0)), InputBehind(view, product->operand(1))}} {}
 
   absl::StatusOr<Epilogue> Match() && {
-    if (absl::c_linear_search(epilogue_.operands, nullptr)) return Unimplemented("it does not start with a product");
+    if (absl::c_linear_search(epilogue_.operands, nullptr))
+      return Unimplemented("it does not start with a product");
     const Instruction* last = epilogue_.product;
     for (const Instruction* op : view_.body) {
       const auto uses = std::ranges::count(op->operands, last);

@@ -114,7 +114,8 @@ inline constexpr double kStagingInstructions = 2;
 // For a load of one element, which keeps the cache as busy as a whole chunk would.
 inline constexpr double kNarrowLoadInstructions = 12;
 inline constexpr double kCyclesPerTileInstruction = 2;
-// For addresses and counters, for the fragments of a warp's product, and for an epilogue's arithmetic.
+// For addresses and counters, for the fragments of a warp's product, and for an epilogue's
+// arithmetic.
 inline constexpr int kProductRegisters = 32;
 inline constexpr int kFragmentRegisters = 24;
 inline constexpr int kEpilogueRegisters = 20;

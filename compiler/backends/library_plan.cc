@@ -3,6 +3,7 @@
 #include "compiler/backends/costs.h"
 #include "compiler/backends/programs.h"
 #include "compiler/passes/products/products.h"
+#include "support/status.h"
 
 namespace fusor {
 namespace {
@@ -41,6 +42,30 @@ Candidate OfferCall(const FusionView& view, const DeviceDescription& device,
   thunk.set_wants_timing(search == LibrarySearch::kRequested);
   return {std::make_shared<LibraryPlan>(std::move(thunk), std::move(inputs)),
           LibraryUs(view, device), search};
+}
+
+absl::StatusOr<std::vector<Candidate>> OfferClaimedCall(std::string_view library,
+                                                        const FusionView& view,
+                                                        const DeviceDescription& device) {
+  if (view.library_call == nullptr || view.library_call->library != library)
+    return Unimplemented(library, " has not claimed it");
+  return std::vector{
+      OfferCall(view, device, *view.library_call, view.inputs, LibrarySearch::kFirst)};
+}
+
+Instruction* Interleave(Builder& b, Instruction* x) {
+  if (!IsComplex(x->type())) return x;
+  const Dims column = {x->shape.count(), 1};
+  return b.Concatenate({b.Reshape(b.Real(x), column), b.Reshape(b.Imag(x), column)}, 1);
+}
+
+Instruction* Deinterleave(Builder& b, Instruction* x, const Shape& shape) {
+  if (!IsComplex(shape.type())) return x;
+  const auto part = [&](int64_t i) {
+    return b.Reshape(b.SliceAlong(x, 1, {i, i + 1}), shape.dims());
+  };
+  Instruction* real = part(0);
+  return b.Complex(real, part(1));
 }
 
 Instruction* EmitLibraryCall(Builder& b, LibraryCall call, const std::string& name,

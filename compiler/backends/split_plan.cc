@@ -52,8 +52,9 @@ class SplitPlan : public Plan {
                                             const PlanContext& context) const override {
     ASSIGN_OR_RETURN(const proto::Executable first, first_->Compile(cut_.first, name, context));
     // Two kernels cannot have one name.
-    ASSIGN_OR_RETURN(const proto::Executable second,
-                     rest_->Compile(cut_.rest, first.kernels().empty() ? name : name + "_rest", context));
+    ASSIGN_OR_RETURN(
+        const proto::Executable second,
+        rest_->Compile(cut_.rest, first.kernels().empty() ? name : name + "_rest", context));
 
     proto::Executable program = EmptyProgram(view, name, context.options.device.arch);
 
@@ -95,7 +96,8 @@ std::vector<Candidate> OffersForPart(const FusionView& part, const CompileOption
     offers.resize(std::min<size_t>(offers.size(), 1));
     return offers;
   }
-  std::erase_if(offers, [](const Candidate& offer) { return offer.search == LibrarySearch::kNoLibrary; });
+  std::erase_if(offers,
+                [](const Candidate& offer) { return offer.search == LibrarySearch::kNoLibrary; });
   return offers.empty() ? OfferSplitPlans(part, options) : offers;
 }
 
@@ -108,21 +110,26 @@ std::vector<Candidate> OfferCut(const Cut& cut, const CompileOptions& options) {
       // A trial could not tell the library's NaNs from the kernel's.
       if (first.needs_trial || rest.needs_trial) continue;
       plans.push_back({std::make_shared<SplitPlan>(cut, first.plan, rest.plan),
-                       first.estimated_us + rest.estimated_us, std::max(first.search, rest.search)});
+                       first.estimated_us + rest.estimated_us,
+                       std::max(first.search, rest.search)});
     }
   }
   return plans;
 }
 
-// The last op of the longest epilogue that a library can run with no trial, short of the whole view.
+// The last op of the longest epilogue that a library can run with no trial, short of the whole
+// view.
 const Instruction* EndOfLibraryPart(const FusionView& view, const CompileOptions& options) {
   const Instruction* end = view.FindProduct();
   if (Epilogue::Match(view).ok()) return end;
-  const auto is_sound = [](const Candidate& offer) { return offer.search != LibrarySearch::kNoLibrary && !offer.needs_trial; };
+  const auto is_sound = [](const Candidate& offer) {
+    return offer.search != LibrarySearch::kNoLibrary && !offer.needs_trial;
+  };
   for (const Instruction* op : view.body) {
     if (!IsNarrowFloat(op->type()) || op->Is(Opcode::kReshape)) continue;
     const FusionView first = Cut::After(view, {op}).first;
-    if (Epilogue::Match(first).ok() && absl::c_any_of(OffersForPart(first, options), is_sound)) end = op;
+    if (Epilogue::Match(first).ok() && absl::c_any_of(OffersForPart(first, options), is_sound))
+      end = op;
   }
   return end;
 }

@@ -73,8 +73,9 @@ absl::StatusOr<proto::Executable> Restore(const proto::StoredExecutable& stored,
   if (stored.device() != Capacities(options.device)) return stale("made for ", stored.device());
   if (RouteOf(stored) != options.dnn) return stale("made with another --dnn");
   const std::vector<proto::LibraryThunk> calls = LibraryCallsOf(program);
+  const auto uses_tf32 = [](const auto& work) { return work.uses_tf32(); };
   if (!options.allow_tf32 &&
-      absl::c_any_of(calls, [](const auto& call) { return call.uses_tf32(); }))
+      (absl::c_any_of(calls, uses_tf32) || absl::c_any_of(program.kernels(), uses_tf32)))
     return stale("made to use TF32");
   if (absl::c_any_of(calls,
                      [](const auto& call) { return call.wants_timing() && !call.has_rank(); }))

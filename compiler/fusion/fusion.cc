@@ -81,7 +81,8 @@ absl::Status Rebuild(Module& module, Computation& computation, const std::vector
 // The reasons for the first round's merges, by the product's name.
 using Reasons = absl::flat_hash_map<std::string, std::vector<std::string>>;
 
-absl::Status FuseEpilogues(Module& module, Computation& computation, const CompileOptions& options, Reasons& reasons) {
+absl::Status FuseEpilogues(Module& module, Computation& computation, const CompileOptions& options,
+                           Reasons& reasons) {
   const std::vector<Group> products = GroupProducts(computation, options);
   if (products.empty()) return absl::OkStatus();
   InstructionMap<const Group*> group_ending_in;
@@ -95,7 +96,8 @@ absl::Status FuseEpilogues(Module& module, Computation& computation, const Compi
   return Rebuild(module, computation, groups, nullptr);
 }
 
-absl::Status FuseKernels(Module& module, Computation& computation, const CompileOptions& options, Reasons& reasons) {
+absl::Status FuseKernels(Module& module, Computation& computation, const CompileOptions& options,
+                         Reasons& reasons) {
   Seeds seeds = Seeds::Of(computation, options.device);
   RETURN_IF_ERROR(seeds.OpenProducts(module, computation));
   ASSIGN_OR_RETURN(std::vector<Group> groups, GroupIntoKernels(computation, seeds, options));

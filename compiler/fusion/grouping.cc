@@ -200,7 +200,8 @@ class Grouper {
 
 }  // namespace
 
-absl::StatusOr<std::vector<Group>> GroupIntoKernels(const Computation& computation, const Seeds& seeds,
+absl::StatusOr<std::vector<Group>> GroupIntoKernels(const Computation& computation,
+                                                    const Seeds& seeds,
                                                     const CompileOptions& options) {
   return Grouper(computation, seeds, options).Run();
 }

@@ -18,7 +18,8 @@ struct Group {
 
 // Starts from one kernel for each root, and merges producers with consumers, and siblings with one
 // another, wherever the best offer for the merged kernel is lower. Returns an order to run in.
-absl::StatusOr<std::vector<Group>> GroupIntoKernels(const Computation& computation, const Seeds& seeds,
+absl::StatusOr<std::vector<Group>> GroupIntoKernels(const Computation& computation,
+                                                    const Seeds& seeds,
                                                     const CompileOptions& options);
 
 }  // namespace fusor

@@ -9,7 +9,8 @@ namespace fusor {
 namespace {
 
 bool IsProductFusion(const Instruction* op) {
-  return op->Is(Opcode::kFusion) && !IsKernel(*op) && !std::holds_alternative<LibraryCall>(op->attributes);
+  return op->Is(Opcode::kFusion) && !IsKernel(*op) &&
+         !std::holds_alternative<LibraryCall>(op->attributes);
 }
 
 // A copy of its body, under the same names.
@@ -40,7 +41,8 @@ Seeds Seeds::Of(const Computation& computation, const DeviceDescription& device)
   for (const Instruction* op : computation.instructions()) {
     if (!op->Is(Opcode::kReshape) || !seeds.roots.contains(op)) continue;
     const Instruction* source = op->operand(0);
-    if (!IsFusible(*source) || RunsAlone(*source) || (seeds.roots.contains(source) && library_operands.contains(op)))
+    if (!IsFusible(*source) || RunsAlone(*source) ||
+        (seeds.roots.contains(source) && library_operands.contains(op)))
       seeds.aliases.insert(op);
   }
   return seeds;
@@ -51,11 +53,14 @@ absl::Status Seeds::OpenProducts(Module& module, Computation& computation) {
   const auto users = UsersOf(computation);
   for (const Instruction* op : computation.instructions()) {
     const Arrays& readers = users.at(op);
-    if (!aliases.contains(op) || absl::c_any_of(readers, [](auto* reader) { return RunsAlone(*reader); }) ||
+    if (!aliases.contains(op) ||
+        absl::c_any_of(readers, [](auto* reader) { return RunsAlone(*reader); }) ||
         !(IsProductFusion(op->operand(0)) || absl::c_any_of(readers, IsProductFusion)))
       continue;
     roots.erase(op);
-    const auto looks_through = [](auto* reader) { return IsFusible(*reader) || IsProductFusion(reader); };
+    const auto looks_through = [](auto* reader) {
+      return IsFusible(*reader) || IsProductFusion(reader);
+    };
     if (op != computation.root() && absl::c_all_of(readers, looks_through)) aliases.erase(op);
   }
 

@@ -10,8 +10,8 @@ namespace fusor {
 struct Seeds {
   static Seeds Of(const Computation& computation, const DeviceDescription& device);
 
-  // Puts each product's fusion back into the computation, as a root like any other. The roots around
-  // it stay, so a library can still run it unless a merge promises better.
+  // Puts each product's fusion back into the computation, as a root like any other. The roots
+  // around it stay, so a library can still run it unless a merge promises better.
   absl::Status OpenProducts(Module& module, Computation& computation);
 
   // Each gets a step and a buffer, for the reason given.

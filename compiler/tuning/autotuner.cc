@@ -77,11 +77,14 @@ absl::StatusOr<Contender> Autotuner::Choose(std::vector<Contender> contenders) {
   const LibrarySearch search = contenders[0].search;
   // A product has many kernels to try, and they are often short.
   const bool is_product = absl::c_any_of(contenders, [](const Contender& each) {
-    return each.search != kNoLibrary || (each.program.thunks_size() == 1 && each.program.thunks(0).arithmetic_us() > 0);
+    return each.search != kNoLibrary ||
+           (each.program.thunks_size() == 1 && each.program.thunks(0).arithmetic_us() > 0);
   });
   const bool is_timed =
-      search == kRequested || (candidates_ >= 2 && ((is_product && search != kFirst) || contenders.size() > 1));
-  Race race(device_, libraries_, is_product ? Stopwatch::Cache::kWarm : Stopwatch::Cache::kCold, log_);
+      search == kRequested ||
+      (candidates_ >= 2 && ((is_product && search != kFirst) || contenders.size() > 1));
+  Race race(device_, libraries_, is_product ? Stopwatch::Cache::kWarm : Stopwatch::Cache::kCold,
+            log_);
   const auto enter = [&](Contender& contender) -> absl::Status {
     if (contender.microseconds) return absl::OkStatus();
     ASSIGN_OR_RETURN(const auto kernels, KernelsOf(contender, candidates_, libraries_));

@@ -171,11 +171,6 @@ struct Sorted {
   Term order = {};
 };
 
-// An infinity or a NaN anywhere spoils the whole result.
-Term NanUnlessFinite(Term result, Term scale) {
-  return Where(Spread(scale(kIsFinite), result, {kBatch}), result, NAN);
-}
-
 Term NoValues(Term a) {
   const int64_t count = std::min(SizeOf(a, kRow), SizeOf(a, kColumn));
   return a.With(a.b->Splat({PartType(a.type()), {SizeOf(a, kBatch), count}}, 0));
@@ -188,9 +183,7 @@ absl::StatusOr<Arrays> Eigh(OpCall& call) {
   Term a = operand.widened();
   if (call.Flag("upper")) a = Adjoint(a);
   if (a.array->shape.count() == 0) return Arrays{operand.Restore(NoValues(a)), operand.Restore(a)};
-  const Term depth = Positions(a, kRow) - Positions(a, kColumn);
-  a = Where(depth > 0, a, Where(depth < 0, Adjoint(a), a.Real().To(a.type())));
-  const auto [scale, diagonalized, vectors] = Jacobi(a, RotateBothSides, true);
+  const auto [scale, diagonalized, vectors] = Jacobi(FromLowerTriangle(a), RotateBothSides, true);
   const Sorted sorted(DiagonalOf(diagonalized), Direction::kLt);
   return Arrays{operand.Restore(
                     NanUnlessFinite(sorted.values * Spread(scale, sorted.values, {kBatch}), scale)),

@@ -10,8 +10,6 @@ cc_library(
         "cuda_kernel.h",
         "cuda_stream.cc",
         "cuda_stream.h",
-        "driver.cc",
-        "driver.h",
         "graph_pieces.cc",
         "graph_pieces.h",
         "graph_resources.cc",
@@ -21,7 +19,19 @@ cc_library(
     ],
     hdrs = ["cuda_device.h"],
     deps = [
+        ":driver",
         "//runtime:device",
+        "//support",
+        "@toolchain//:cuda_headers",
+    ],
+)
+
+cc_library(
+    name = "driver",
+    srcs = ["driver.cc"],
+    hdrs = ["driver.h"],
+    visibility = ["//tests/two_gpus:__pkg__"],
+    deps = [
         "//support",
         "@toolchain//:cuda_headers",
     ],

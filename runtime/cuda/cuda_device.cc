@@ -137,6 +137,15 @@ class CudaDevice : public Device {
     return buffer;
   }
 
+  absl::StatusOr<void*> AllocatePinned(int64_t bytes) override {
+    void* memory = nullptr;
+    RETURN_IF_ERROR(
+        CUDA_CALL(cuMemHostAlloc, &memory, std::max<int64_t>(bytes, 1), CU_MEMHOSTALLOC_PORTABLE));
+    return memory;
+  }
+
+  absl::Status FreePinned(void* memory) override { return CUDA_CALL(cuMemFreeHost, memory); }
+
   absl::StatusOr<std::unique_ptr<Stream>> CreateStream() override {
     RETURN_IF_ERROR(MakeCurrent());
     return CreateCudaStream();

@@ -193,11 +193,13 @@ std::deque<std::vector<PendingCopy>>& emulated::PendingCopies() {
   return *current->copies;
 }
 
-absl::Status RunGrid(HostKernel kernel, const proto::LaunchShape& launch, absl::Span<void* const> buffers) {
+absl::Status RunGrid(HostKernel kernel, const proto::LaunchShape& launch,
+                     absl::Span<void* const> buffers) {
   std::vector<void*> parameters(buffers.begin(), buffers.end());
   std::deque<EmulatedTensorMap> maps;
   for (const proto::TensorMap& map : launch.tensor_maps())
-    parameters.push_back(&maps.emplace_back(&map, static_cast<const char*>(buffers[map.argument()])));
+    parameters.push_back(
+        &maps.emplace_back(&map, static_cast<const char*>(buffers[map.argument()])));
   void* const* arguments = parameters.data();
 
   const int64_t gang_size = launch.cooperative() ? launch.blocks() : std::max(launch.cluster(), 1);
@@ -218,14 +220,14 @@ absl::Status RunGrid(HostKernel kernel, const proto::LaunchShape& launch, absl::
 std::vector<std::pair<std::string_view, void*>> EmulatedPrimitives() {
   const auto address = [](auto* function) { return reinterpret_cast<void*>(function); };
   return Joined(EmulatedTensorOps(), {{"fusor.thread_id", address(ThreadId)},
-          {"fusor.block_id", address(BlockId)},
-          {"fusor.shared_memory", address(SharedMemory)},
-          {"fusor.block_barrier", address(BlockBarrier)},
-          {"fusor.shuffle_xor", address(ShuffleXor)},
-          {"fusor.cluster_arrive", address(ClusterArrive)},
-          {"fusor.cluster_wait", address(ClusterWait)},
-          {"fusor.cluster_shared", address(ClusterShared)},
-          {"fusor.grid_barrier", address(GridBarrier)}});
+                                      {"fusor.block_id", address(BlockId)},
+                                      {"fusor.shared_memory", address(SharedMemory)},
+                                      {"fusor.block_barrier", address(BlockBarrier)},
+                                      {"fusor.shuffle_xor", address(ShuffleXor)},
+                                      {"fusor.cluster_arrive", address(ClusterArrive)},
+                                      {"fusor.cluster_wait", address(ClusterWait)},
+                                      {"fusor.cluster_shared", address(ClusterShared)},
+                                      {"fusor.grid_barrier", address(GridBarrier)}});
 }
 
 }  // namespace fusor

@@ -19,7 +19,8 @@ namespace fusor {
 using HostKernel = void (*)(void* const* arguments);
 
 // Fails, where a GPU would hang, if threads wait for one another for ever.
-absl::Status RunGrid(HostKernel kernel, const proto::LaunchShape& launch, absl::Span<void* const> buffers);
+absl::Status RunGrid(HostKernel kernel, const proto::LaunchShape& launch,
+                     absl::Span<void* const> buffers);
 
 // The device primitives that kernels call while they run, by symbol.
 std::vector<std::pair<std::string_view, void*>> EmulatedPrimitives();

@@ -94,15 +94,18 @@ class HostDevice : public Device {
   absl::Status Enter(absl::FunctionRef<absl::Status()> work) override { return work(); }
   std::unique_ptr<Stream> Borrow(void*) override { return std::make_unique<HostStream>(); }
 
-  absl::StatusOr<void*> AllocateInOrder(Stream&, int64_t bytes) override {
+  absl::StatusOr<void*> AllocatePinned(int64_t bytes) override {
     ASSIGN_OR_RETURN(DeviceBuffer buffer, Allocate(bytes));
     return buffer.release();
   }
-
-  absl::Status FreeInOrder(Stream&, void* memory) override {
+  absl::Status FreePinned(void* memory) override {
     FreeHostMemory()(static_cast<char*>(memory));
     return absl::OkStatus();
   }
+  absl::StatusOr<void*> AllocateInOrder(Stream&, int64_t bytes) override {
+    return AllocatePinned(bytes);
+  }
+  absl::Status FreeInOrder(Stream&, void* memory) override { return FreePinned(memory); }
 
  private:
   DeviceDescription description_;

@@ -93,25 +93,27 @@ float ProductOfWords(uint32_t left, uint32_t right, Type type) {
 }
 
 // Four adjacent lanes have a row of the left fragment, or a column of the right one.
-void WarpProduct(float* sums, int32_t count, uint32_t left0, uint32_t left1, uint32_t left2, uint32_t left3,
-                 uint32_t right0, uint32_t right1, int32_t type) {
+void WarpProduct(float* sums, int32_t count, uint32_t left0, uint32_t left1, uint32_t left2,
+                 uint32_t left3, uint32_t right0, uint32_t right1, int32_t type) {
   const auto& lanes = ExchangeInWarp({left0, left1, left2, left3, right0, right1});
   const int lane = ThreadId() % kWarpSize;
   for (int i = 0; i < count; ++i) {
     const int column = lane % 4 * 2 + i % 2;
     for (int word = 0; word < 8; ++word) {
-      sums[i] += ProductOfWords(lanes[lane / 4 * 4 + word % 4][word / 4 * 2 + i / 2],
-                                  lanes[column * 4 + word % 4][4 + word / 4], static_cast<Type>(type));
+      sums[i] +=
+          ProductOfWords(lanes[lane / 4 * 4 + word % 4][word / 4 * 2 + i / 2],
+                         lanes[column * 4 + word % 4][4 + word / 4], static_cast<Type>(type));
     }
   }
 }
 
-void WarpgroupProduct(float* sums, int32_t count, const char* left, const char* right,
-                      int32_t type, int32_t left_is_transposed, int32_t right_is_transposed) {
+void WarpgroupProduct(float* sums, int32_t count, const char* left, const char* right, int32_t type,
+                      int32_t left_is_transposed, int32_t right_is_transposed) {
   const char* shared = SharedMemory();
   const auto element = [&](const char* tile, int32_t is_transposed, int64_t along, int64_t depth) {
     const int64_t offset = is_transposed != 0
-                               ? (along / kLineElements * kLineElements + depth) * kLineBytes + along % kLineElements * 2
+                               ? (along / kLineElements * kLineElements + depth) * kLineBytes +
+                                     along % kLineElements * 2
                                : along * kLineBytes + depth * 2;
     return Widen(ElementAt(shared + Swizzled(tile + offset - shared)), static_cast<Type>(type));
   };
@@ -121,7 +123,8 @@ void WarpgroupProduct(float* sums, int32_t count, const char* left, const char* 
     const int row = 16 * warp + lane / 4 + i / 2 % 2 * 8;
     const int column = i / 4 * 8 + lane % 4 * 2 + i % 2;
     for (int depth = 0; depth < 16; ++depth) {
-      sums[i] += element(left, left_is_transposed, row, depth) * element(right, right_is_transposed, column, depth);
+      sums[i] += element(left, left_is_transposed, row, depth) *
+                 element(right, right_is_transposed, column, depth);
     }
   }
 }

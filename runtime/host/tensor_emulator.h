@@ -1,5 +1,5 @@
-// Tensor cores and asynchronous copies on the CPU, with the GPU's layouts in registers and in shared
-// memory.
+// Tensor cores and asynchronous copies on the CPU, with the GPU's layouts in registers and in
+// shared memory.
 
 #pragma once
 

@@ -16,7 +16,8 @@ char* SharedMemory();
 // Lets the other threads run, until the condition holds.
 void YieldUntil(absl::FunctionRef<bool()> condition);
 
-// Waits for the warp, and gives each lane the words of all. They last until the exchange after next.
+// Waits for the warp, and gives each lane the words of all. They last until the exchange after
+// next.
 using Words = std::array<uint32_t, 6>;
 const std::array<Words, kWarpSize>& ExchangeInWarp(const Words& own);
 

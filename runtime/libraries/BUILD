@@ -19,6 +19,8 @@ cc_library(
         "//runtime/cuda:cuda_device",
         "//runtime/libraries/cublas",
         "//runtime/libraries/cudnn",
+        "//runtime/libraries/cufft",
+        "//runtime/libraries/cusolver",
         "//support",
     ],
 )

@@ -20,6 +20,8 @@ struct LibraryKernel {
   int64_t scratch_bytes = 0;
   // `buffers` holds the call's inputs and then its outputs.
   std::function<absl::Status(Stream&, absl::Span<void* const> buffers, void* scratch)> enqueue;
+  // Whether `enqueue` waits for the device or copies from the host, and so cannot be recorded.
+  bool needs_host = false;
 };
 
 // Up to `most` kernels, from `first_rank` on. Without one, a library may pass over the kernels that
@@ -44,6 +46,12 @@ struct LibraryLoader {
   // Its name and version, for people to read.
   absl::StatusOr<std::string> (*version)();
 };
+
+// For a library that a program can do without: if it fails, its calls are generated instead.
+template <typename T>
+absl::StatusOr<T> Optional(absl::StatusOr<T> loaded) {
+  return loaded.ok() ? std::move(loaded) : absl::UnimplementedError(loaded.status().message());
+}
 
 // One of these at namespace scope is all that makes a library known.
 struct LibraryRegistration {

@@ -100,11 +100,12 @@ class CountedLoop : public WhileThunk {
     if (replays < kMinReplays) return 0;
     const int64_t before = launches_;
     if (recording_ == nullptr || recorded_places_ != std::pair(outputs_, scratch_)) {
-      absl::StatusOr<std::unique_ptr<Recording>> recorded = stream.Capture([=, this](Stream& recorder) {
-        for (int64_t trip = 1; trip <= batch; ++trip)
-          RETURN_IF_ERROR(Run(body_, recorder, StateAfter(trip - 1), StateAfter(trip)));
-        return absl::OkStatus();
-      });
+      absl::StatusOr<std::unique_ptr<Recording>> recorded =
+          stream.Capture([=, this](Stream& recorder) {
+            for (int64_t trip = 1; trip <= batch; ++trip)
+              RETURN_IF_ERROR(Run(body_, recorder, StateAfter(trip - 1), StateAfter(trip)));
+            return absl::OkStatus();
+          });
       launches_ = before;
       is_refused_ = !recorded.ok() && branches();
       if (is_refused_) return 0;

@@ -30,7 +30,8 @@ struct CountingStream : Stream {
     CountingStream& maker_;
   };
 
-  absl::StatusOr<std::unique_ptr<Recording>> Capture(std::function<absl::Status(Stream&)>) override {
+  absl::StatusOr<std::unique_ptr<Recording>> Capture(
+      std::function<absl::Status(Stream&)>) override {
     ++recordings;
     return is_spoiled ? nullptr : std::make_unique<Counted>(*this);
   }

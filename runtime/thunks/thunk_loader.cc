@@ -1,5 +1,7 @@
 #include "runtime/thunks/thunk_loader.h"
 
+#include <cmath>
+
 #include "runtime/thunks/callbacks.h"
 #include "runtime/thunks/control_flow.h"
 #include "support/status.h"
@@ -45,6 +47,7 @@ class LibraryThunk : public Thunk {
   absl::Status Enqueue(Stream& stream, absl::Span<void* const> buffers) override {
     return kernel_.enqueue(stream, buffers, workspace_.memory);
   }
+  double recorded_launches() const override { return kernel_.needs_host ? INFINITY : 1; }
 
  private:
   LibraryKernel kernel_;
@@ -78,7 +81,8 @@ class Loader {
   absl::StatusOr<std::unique_ptr<Thunk>> LoadThunk(const proto::Thunk& thunk) {
     switch (thunk.kind_case()) {
       case proto::Thunk::kKernel:
-        return std::make_unique<KernelThunk>(kernels_[thunk.kernel().kernel()], thunk.kernel().starts_early());
+        return std::make_unique<KernelThunk>(kernels_[thunk.kernel().kernel()],
+                                             thunk.kernel().starts_early());
       case proto::Thunk::kCopy: return std::make_unique<CopyThunk>(thunk.outputs(0).size());
       case proto::Thunk::kLibrary: {
         ASSIGN_OR_RETURN(const auto kernels, libraries_.Find(thunk.library(), 1));

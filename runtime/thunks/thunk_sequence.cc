@@ -3,6 +3,7 @@
 #include <nvtx3/nvToolsExt.h>
 
 #include "absl/container/inlined_vector.h"
+#include "absl/strings/str_join.h"
 #include "support/status.h"
 
 namespace fusor {
@@ -16,7 +17,8 @@ absl::Status Follow(Stream& follower, Stream& leader) {
 }  // namespace
 
 void ThunkSequence::Append(const proto::Thunk& description, std::shared_ptr<Thunk> thunk) {
-  Step step{description.name(), std::move(thunk), description.stream()};
+  Step step{description.name(), absl::StrJoin(description.sources(), ", "), std::move(thunk),
+            description.stream()};
   step.waits_for.assign(description.waits_for().begin(), description.waits_for().end());
   for (const auto* slices :
        {&description.inputs(), &description.outputs(), &description.scratch()}) {
@@ -89,7 +91,8 @@ absl::Status ThunkSequence::EnqueueSteps(absl::Span<Stream* const> streams, cons
   return absl::OkStatus();
 }
 
-absl::Status ThunkSequence::EnqueueOnAllStreams(Stream& stream, const Frame& frame, bool ends_pieces) {
+absl::Status ThunkSequence::EnqueueOnAllStreams(Stream& stream, const Frame& frame,
+                                                bool ends_pieces) {
   absl::InlinedVector<Stream*, 4> streams = {&stream};
   for (int i = 0; i < side_streams_; ++i) {
     ASSIGN_OR_RETURN(streams.emplace_back(), stream.SideStream(i, *context_->side_streams[i]));

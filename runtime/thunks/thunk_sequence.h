@@ -46,6 +46,9 @@ class ThunkSequence {
 
   size_t size() const { return steps_.size(); }
   const Thunk& operator[](size_t i) const { return *steps_[i].thunk; }
+  const std::string& name(size_t i) const { return steps_[i].name; }
+  // The user's ops that a thunk computes, for people to read.
+  const std::string& sources(size_t i) const { return steps_[i].sources; }
   // Of the last Enqueue.
   int64_t launches() const { return launches_; }
   int side_streams() const { return side_streams_; }
@@ -55,6 +58,7 @@ class ThunkSequence {
  private:
   struct Step {
     std::string name;
+    std::string sources;
     std::shared_ptr<Thunk> thunk;
     int stream;
     std::vector<int> waits_for;
@@ -68,7 +72,8 @@ class ThunkSequence {
   void Append(Step step);
   void* BaseOf(const proto::BufferSlice& slice, const Frame& frame) const;
   absl::Status EnqueueStep(Step& step, Stream& stream, const Frame& frame);
-  absl::Status EnqueueSteps(absl::Span<Stream* const> streams, const Frame& frame, bool ends_pieces);
+  absl::Status EnqueueSteps(absl::Span<Stream* const> streams, const Frame& frame,
+                            bool ends_pieces);
   absl::Status EnqueueOnAllStreams(Stream& stream, const Frame& frame, bool ends_pieces);
 
   const RunContext* context_;

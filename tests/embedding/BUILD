@@ -61,5 +61,9 @@
         "torch_test": [],
         "torch_tools_test": [],
         "torch_varying_test": [],
+        "two_gpus_test": [
+            "//tests/two_gpus:libcuda.so.1",
+            "@toolchain//:libnvJitLink.so.13",
+        ],
     }.items()
 ]

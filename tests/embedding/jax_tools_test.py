@@ -63,3 +63,49 @@ def test_a_page_names_the_users_line(on_plugin, tmp_path):
     steps = [node["step"] for node in json.loads(data[1])["after"][0]["nodes"] if "step" in node]
     assert steps[0]["sources"] == [f"jit(wave)/sin at {program}:3"]
     assert on_plugin("-m", "fusor", "run", tmp_path / "pages" / module).startswith("out0: f32[]")
+
+
+def test_arrays_leave_by_dlpack_and_outlive_their_source(on_plugin):
+    script = """
+        import jax.numpy as jnp, torch
+        for name in ("float32", "bfloat16", "bool", "complex64", "int8", "float8_e4m3fn"):
+            x = jnp.arange(6).reshape(2, 3).astype(name)
+            y = torch.from_dlpack(x)
+            x.delete()
+            want = torch.arange(6).reshape(2, 3).to(getattr(torch, name))
+            assert y.dtype == want.dtype and y.tolist() == want.tolist(), y
+        print(torch.from_dlpack(jnp.float32(3)).item(), *torch.from_dlpack(jnp.ones((0, 2))).shape)
+    """
+    assert on_plugin("-c", textwrap.dedent(script)).split() == ["3.0", "0", "2"]
+
+
+def test_arrays_move_to_pinned_host_memory_and_back(on_plugin):
+    script = """
+        import jax, jax.numpy as jnp
+        x = jnp.arange(1000.0)
+        device, host = x.sharding, x.sharding.with_memory_kind("pinned_host")
+        before = jax.devices()[0].memory_stats()["bytes_in_use"]
+        away = jax.device_put(x, host)
+        print(away.sharding.memory_kind, jax.devices()[0].memory_stats()["bytes_in_use"] - before)
+        back = jax.device_put(away, device)
+        print(back.sharding.memory_kind, back.sum(), away.tolist() == x.tolist())
+        print(jax.jit(lambda x: jax.device_put(x, device).sum())(away))
+    """
+    printed = on_plugin("-c", textwrap.dedent(script))
+    assert printed.splitlines() == ["pinned_host 0", "device 499500.0 True", "499500.0"]
+
+
+def test_the_profiler_shows_each_step_with_its_source(on_plugin, tmp_path):
+    script = f"""
+        import jax, jax.numpy as jnp, pathlib
+        f, x = jax.jit(lambda x: jnp.tanh(x)), jnp.ones(8)
+        f(x)
+        with jax.profiler.trace("{tmp_path}"):
+            assert f(x)[0] == f(x)[1] != 1
+        path = next(pathlib.Path("{tmp_path}").rglob("*.xplane.pb"))
+        plane = jax.profiler.ProfileData.from_file(str(path)).find_plane_with_name("/device:GPU:0")
+        events = [event for line in plane.lines for event in line.events]
+        assert all(0 < event.start_ns < 1e11 and event.duration_ns > 0 for event in events)
+        print(sum("tanh" in dict(event.stats)["tf_op"] for event in events))
+    """
+    assert on_plugin("-c", textwrap.dedent(script)).split() == ["2"]

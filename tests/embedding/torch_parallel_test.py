@@ -8,7 +8,7 @@ import torch
 import torch.distributed as dist
 import torch.distributed._functional_collectives as collectives
 import torch.nn.functional as F
-from fusor.torch import FallbackWarning
+from fusor.torch import FallbackWarning, convert_sync_batchnorm
 from torch import nn
 from torch.distributed.device_mesh import init_device_mesh
 from torch.distributed.fsdp import fully_shard
@@ -92,6 +92,24 @@ def overlap():
     assert names_in(profile, start, run, wait) == [run, start, run, wait, run]
 
 
+def synchronize_statistics(device):
+    """The ranks have unequal shares of the batch, and one device between them."""
+    torch.manual_seed(0)
+    torch.backends.cudnn.allow_tf32 = False
+    norms = nn.BatchNorm2d(4), nn.BatchNorm2d(4, momentum=None, affine=False)
+    whole = nn.Sequential(nn.Conv2d(3, 4, 1, bias=False), norms[0], nn.Tanh(), norms[1]).to(device)
+    model = convert_sync_batchnorm(copy.deepcopy(whole))
+    x, weights = (torch.randn(5, depth, 6, 6, device=device) + 3 for depth in (3, 4))
+    own = slice(3) if dist.get_rank() == 0 else slice(3, None)
+    got, want = torch.compile(model, backend="fusor", fullgraph=True)(x[own]), whole(x)
+    got.backward(weights[own])
+    want.backward(weights)
+    assert_close((got, model.state_dict()), (want[own], whole.state_dict()))
+    for ours, theirs in zip(model.parameters(), whole.parameters(), strict=True):
+        dist.all_reduce(ours.grad)
+        assert_close(ours.grad, theirs.grad, atol=1e-4, rtol=1e-4)
+
+
 def worker(rank, store, work, *arguments):
     warnings.simplefilter("error", FallbackWarning)
     dist.init_process_group("gloo", f"file://{store}", world_size=2, rank=rank)
@@ -113,3 +131,7 @@ def test_a_transformer_has_the_losses_of_one_device(on_two_ranks, engine):
 
 def test_independent_work_runs_between_a_collective_and_its_wait(on_two_ranks):
     on_two_ranks(overlap)
+
+
+def test_sync_batch_norm_has_the_statistics_of_the_whole_batch(on_two_ranks, device):
+    on_two_ranks(synchronize_statistics, device)

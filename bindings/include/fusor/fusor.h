@@ -98,6 +98,9 @@ int fusor_device_ordinal(const fusor_device* device);
 /* For programs with no CUDA code of their own. Each takes effect in the stream's order. */
 fusor_error* fusor_allocate(fusor_device* device, void* stream, size_t bytes, void** memory);
 fusor_error* fusor_free(fusor_device* device, void* stream, void* memory);
+/* Host memory that an executable can use too. Freeing it first waits for the stream. */
+fusor_error* fusor_allocate_pinned(fusor_device* device, size_t bytes, void** memory);
+fusor_error* fusor_free_pinned(fusor_device* device, void* stream, void* memory);
 /* Either side may be host memory. */
 fusor_error* fusor_copy(fusor_device* device, void* stream, void* target, const void* source,
                         size_t bytes);
@@ -158,6 +161,12 @@ fusor_error* fusor_execute(fusor_executable* executable, void* stream, void* con
  * argument may be freed after its last part, and a result may be null before its first. */
 fusor_error* fusor_execute_part(fusor_executable* executable, size_t part, void* stream,
                                 void* const* arguments, void* const* results, void* scratch);
+/* Runs one step at a time and waits. It then reports each step, with the user's ops in it. */
+typedef void (*fusor_step_report)(void* user, const char* name, const char* sources,
+                                  double microseconds);
+fusor_error* fusor_execute_timed(fusor_executable* executable, void* stream, void* const* arguments,
+                                 void* const* results, void* scratch, fusor_step_report report,
+                                 void* user);
 
 /* Callbacks are the host's functions that a module calls by name. See docs/embedding.md. */
 

@@ -1,10 +1,13 @@
-"""Reads where a DLPack tensor lies."""
+"""Reads where a DLPack tensor lies, and makes one."""
 
 import ctypes
 from ctypes import POINTER, c_int32, c_int64, c_uint8, c_uint16, c_uint64, c_void_p
+from types import SimpleNamespace
 from typing import Any, NamedTuple
 
-from fusor._shape import TYPES, Shape
+import numpy
+
+from fusor._shape import DTYPES, TYPES, Shape
 
 HOST = -1
 _LEGACY_DEFAULT_STREAM = 1
@@ -86,3 +89,28 @@ def view(array: Any, stream: int) -> View:
         is_row_major &= dims[d] == 1 or tensor.strides[d] == expected
         expected *= dims[d]
     return View(capsule, (tensor.data or 0) + tensor.offset, Shape(name, dims), is_row_major)
+
+
+def device_at(ordinal: int) -> tuple[int, int]:
+    return (_CPU, 0) if ordinal == HOST else (_CUDA, ordinal)
+
+
+def export(owner: object, address: int, shape: Shape, ordinal: int) -> object:
+    """A capsule that keeps `owner` alive. NumPy makes it, for an array that it never reads."""
+    width = DTYPES[shape.type].itemsize
+    codes = {name: code for code, name in _NAMED_TYPES.items()}
+    codes |= {f"{prefix}{8 * width}": code for code, prefix in _TYPE_PREFIXES.items()}
+    if shape.type not in codes:
+        raise BufferError(f"DLPack has no {shape.type}")
+    interface = {
+        "version": 3,
+        "data": (address, False),
+        "typestr": "<c16" if width == 16 else f"<u{width}",
+        "shape": shape.dims,
+    }
+    array = numpy.asarray(SimpleNamespace(__array_interface__=interface, owner=owner))
+    capsule = array.__dlpack__()
+    tensor = _Tensor.from_address(_pointer_in(capsule, b"dltensor"))
+    tensor.device_type, tensor.device_id = device_at(ordinal)
+    tensor.type_code = codes[shape.type]
+    return capsule

@@ -1,5 +1,6 @@
 #include "compiler/backends/cublas/cublas_backend.h"
 
+#include "compiler/backends/cublas/scaled_products.h"
 #include "compiler/backends/epilogue.h"
 #include "compiler/backends/library_plan.h"
 #include "compiler/listener.h"
@@ -64,6 +65,12 @@ class CublasOffers : public Backend {
  public:
   absl::StatusOr<std::vector<Candidate>> Offer(const FusionView& view,
                                                const CompileOptions& options) const override {
+    if (view.library_call != nullptr) {
+      ASSIGN_OR_RETURN(std::vector<Candidate> offers,
+                       OfferClaimedCall("cublas", view, options.device));
+      offers[0].search = LibrarySearch::kTuned;
+      return offers;
+    }
     ASSIGN_OR_RETURN(const Epilogue epilogue, Epilogue::Match(view));
     const Instruction& product = *epilogue.product;
     Instructions inputs = epilogue.Inputs();
@@ -89,6 +96,11 @@ class CublasOffers : public Backend {
                  refusal.empty() ? "cuBLASLt: float matrices, with 2^18 multiplications or more"
                                  : absl::StrCat("generated: ", refusal));
     return refusal.empty();
+  }
+
+  absl::StatusOr<bool> ClaimBeforeLowering(Module& module,
+                                           const CompileOptions& options) const override {
+    return options.allows_claims() ? ClaimScaledProducts(module) : false;
   }
 };
 

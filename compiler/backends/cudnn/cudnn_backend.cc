@@ -33,10 +33,7 @@ class CudnnOffers : public Backend {
  public:
   absl::StatusOr<std::vector<Candidate>> Offer(const FusionView& view,
                                                const CompileOptions& options) const override {
-    if (view.library_call != nullptr && view.library_call->library == "cudnn") {
-      return std::vector{
-          OfferCall(view, options.device, *view.library_call, view.inputs, LibrarySearch::kFirst)};
-    }
+    if (view.library_call != nullptr) return OfferClaimedCall("cudnn", view, options.device);
     ASSIGN_OR_RETURN(Candidate offer, OfferConvolution(view, options.device));
     return std::vector{std::move(offer)};
   }

@@ -10,6 +10,7 @@
 #include "compiler/backends/generated/expansion_plan.h"
 #include "compiler/backends/generated/target/target.h"
 #include "compiler/backends/programs.h"
+#include "compiler/passes/products/products.h"
 #include "support/status.h"
 
 namespace fusor {
@@ -37,7 +38,8 @@ class OneKernel : public Plan {
       return Unimplemented("the kernel needs more than 2^31 blocks");
 
     const DeviceDescription& device = context.options.device;
-    emitted.launch.set_waits_for_stream(device.has_dependent_launch() && !emitted.launch.cooperative() &&
+    emitted.launch.set_waits_for_stream(device.has_dependent_launch() &&
+                                        !emitted.launch.cooperative() &&
                                         estimated_us_ < EarlyLaunchUs(device));
 
     proto::Executable program = EmptyProgram(view, name, device.arch);
@@ -46,7 +48,8 @@ class OneKernel : public Plan {
     proto::Thunk& thunk = AddThunk(program, view, view.inputs);
     thunk.mutable_kernel();
     thunk.set_estimated_us(static_cast<float>(estimated_us_));
-    if (view.FindProduct() != nullptr) thunk.set_arithmetic_us(static_cast<float>(ArithmeticUs(view, device)));
+    if (view.FindProduct() != nullptr)
+      thunk.set_arithmetic_us(static_cast<float>(ArithmeticUs(view, device)));
     if (emitted.barrier_bytes > 0) {
       *thunk.add_scratch() = SliceAt(proto::BufferSlice::ARENA, 0, emitted.scratch_bytes);
       *thunk.add_scratch() = SliceAt(proto::BufferSlice::BARRIERS, 0, emitted.barrier_bytes);
@@ -54,6 +57,7 @@ class OneKernel : public Plan {
     proto::Kernel& kernel = *program.add_kernels();
     kernel.set_name(name);
     kernel.set_plan(ToString());
+    kernel.set_uses_tf32(view.FindProduct() != nullptr && UsesTf32(*view.FindProduct()));
     *kernel.mutable_launch() = emitted.launch;
     ASSIGN_OR_RETURN(*kernel.mutable_image(), Lower(emitted, name, program.arch(), context.stage));
     return program;
@@ -75,7 +79,9 @@ class Generated : public Backend {
     absl::StatusOr<std::vector<EstimatedPlan>> plans = PlanKernel(view, options.device);
     std::vector<Candidate> candidates;
     if (view.FindProduct() != nullptr) candidates = OfferExpansions(view, options.device);
-    if (!plans.ok()) return candidates.empty() ? absl::StatusOr<std::vector<Candidate>>(plans.status()) : candidates;
+    if (!plans.ok())
+      return candidates.empty() ? absl::StatusOr<std::vector<Candidate>>(plans.status())
+                                : candidates;
     for (EstimatedPlan& plan : *plans) candidates.push_back(OfferKernel(std::move(plan)));
     return candidates;
   }

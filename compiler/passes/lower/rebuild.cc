@@ -7,14 +7,16 @@ namespace fusor {
 
 absl::Status Rebuild(Module& module, Translation translate) {
   absl::flat_hash_map<const Computation*, Computation*> rebuilt;
-  for (const Computation* original : module.computations()) {
+  for (const Computation* original : module.UnclaimedComputations()) {
     Computation& computation = module.AppendComputation(original->name());
     Builder b(module, computation);
     InstructionMap<Instruction*> values;
     for (const Instruction* op : original->instructions()) {
       Instruction copy = *op;
       for (Instruction*& operand : copy.operands) operand = values.at(operand);
-      for (Computation*& callee : copy.callees) callee = rebuilt.at(callee);
+      for (Computation*& callee : copy.callees) {
+        if (!std::holds_alternative<LibraryCall>(op->attributes)) callee = rebuilt.at(callee);
+      }
       const size_t first = computation.instructions().size();
       const absl::StatusOr<Instruction*> value = translate(*op, std::move(copy), b);
       RETURN_IF_ERROR(At("instruction " + op->name, value.ok() ? b.status() : value.status()));
@@ -45,7 +47,7 @@ bool Touches(const Instruction& op, bool (*is_wanted)(Type)) {
 }
 
 bool HasInstruction(const Module& module, absl::FunctionRef<bool(const Instruction&)> is_wanted) {
-  return absl::c_any_of(module.computations(), [&](const Computation* computation) {
+  return absl::c_any_of(module.UnclaimedComputations(), [&](const Computation* computation) {
     return absl::c_any_of(computation->instructions(), [&](auto* op) { return is_wanted(*op); });
   });
 }

@@ -183,10 +183,26 @@ Instruction* SplitWideConcatenate(Instruction& op, Builder& b) {
   return b.Clone(op, parts);
 }
 
-constexpr std::array kRules = {ForwardTupleElement,     RemoveEmptyArrays,     RemoveIdentity,
-                               MergeMovements,          RemoveTrivialMovement, SinkBroadcasts,
-                               SquareByMultiplying,     RemoveTrivialReduce,   ReduceLargeWindows,
-                               ReduceBeforeTransposing, SplitWideConcatenate,  RemoveRoundTrip};
+// As when complex numbers pass from one library call to the next.
+Instruction* RejoinSlices(Instruction& op, Builder&) {
+  if (!op.Is(kConcatenate) || !op.operand(0)->Is(kSlice)) return nullptr;
+  Instruction* whole = op.operand(0)->operand(0);
+  const int64_t d = op.dimensions()[0];
+  int64_t next = 0;
+  for (const Instruction* part : op.operands) {
+    if (!part->Is(kSlice) || part->operand(0) != whole) return nullptr;
+    const SliceDim& range = part->get<Slice>()[d];
+    if (range.start != std::exchange(next, next + part->dims()[d]) || range.stride != 1)
+      return nullptr;
+  }
+  return whole->shape == op.shape ? whole : nullptr;
+}
+
+constexpr std::array kRules = {
+    ForwardTupleElement,   RemoveEmptyArrays,       RemoveIdentity,       MergeMovements,
+    RemoveTrivialMovement, SinkBroadcasts,          SquareByMultiplying,  RemoveTrivialReduce,
+    ReduceLargeWindows,    ReduceBeforeTransposing, SplitWideConcatenate, RemoveRoundTrip,
+    RejoinSlices};
 
 }  // namespace
 

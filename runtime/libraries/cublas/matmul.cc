@@ -14,11 +14,9 @@ constexpr uint64_t kMaxWorkspaceBytes = 32 << 20;
 constexpr int kSuggestions = 8;
 
 cudaDataType DataType(proto::PrimitiveType type) {
-  static const auto* const kTypes =
-      new std::map<proto::PrimitiveType, cudaDataType>{{proto::F16, CUDA_R_16F},
-                                                       {proto::BF16, CUDA_R_16BF},
-                                                       {proto::F32, CUDA_R_32F},
-                                                       {proto::F64, CUDA_R_64F}};
+  static const auto* const kTypes = new std::map<proto::PrimitiveType, cudaDataType>{
+      {proto::F16, CUDA_R_16F}, {proto::BF16, CUDA_R_16BF},        {proto::F32, CUDA_R_32F},
+      {proto::F64, CUDA_R_64F}, {proto::F8E4M3FN, CUDA_R_8F_E4M3}, {proto::F8E5M2, CUDA_R_8F_E5M2}};
   return kTypes->at(type);
 }
 
@@ -43,10 +41,13 @@ class Matmul {
     }
     RETURN_IF_ERROR(Describe(left_, config_.operand_type(), config_.rows(), config_.depth(),
                              config_.left_transposed()));
-    RETURN_IF_ERROR(Describe(right_, config_.operand_type(), config_.depth(), config_.columns(),
-                             config_.right_transposed()));
+    RETURN_IF_ERROR(
+        Describe(right_, config_.has_right_type() ? config_.right_type() : config_.operand_type(),
+                 config_.depth(), config_.columns(), config_.right_transposed()));
     RETURN_IF_ERROR(
         Describe(result_, config_.result_type(), config_.rows(), config_.columns(), false));
+    if (config_.has_right_type() && !config_.full_precision())
+      RETURN_IF_ERROR(Set(CUBLASLT_MATMUL_DESC_FAST_ACCUM, int8_t{1}));
     return DescribeEpilogue();
   }
 
@@ -57,6 +58,10 @@ class Matmul {
     void* result = buffers.back();
     const bool adds = config_.residual();
     if (config_.bias()) RETURN_IF_ERROR(Set(CUBLASLT_MATMUL_DESC_BIAS_POINTER, buffers[2]));
+    if (config_.has_right_type()) {
+      RETURN_IF_ERROR(Set(CUBLASLT_MATMUL_DESC_B_SCALE_POINTER, buffers[2]));
+      RETURN_IF_ERROR(Set(CUBLASLT_MATMUL_DESC_A_SCALE_POINTER, buffers[3]));
+    }
     return CUBLAS_CALL(cublas_, cublasLtMatmul, cublas_.handle(), &operation_,
                        BlendFactor<1>(is_double()), buffers[1], &right_, buffers[0], &left_,
                        adds ? BlendFactor<1>(is_double()) : BlendFactor<0>(is_double()),

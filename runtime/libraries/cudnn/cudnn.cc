@@ -21,9 +21,11 @@ namespace {
 
 absl::StatusOr<CudnnApi> LoadFunctions() {
   const char* chosen = std::getenv("FUSOR_CUDNN_LIBRARY");
-  ASSIGN_OR_RETURN(const DynamicLibrary library,
-                   DynamicLibrary::Open("cuDNN 9 (--dnn=generated runs without it)",
-                                        chosen != nullptr ? chosen : "libcudnn.so.9"));
+  ASSIGN_OR_RETURN(
+      const DynamicLibrary library,
+      DynamicLibrary::Open(
+          "cuDNN 9 (pip's extra `cudnn` brings it, and --dnn=generated runs without it)",
+          chosen != nullptr ? chosen : "libcudnn.so.9"));
   CudnnApi api;
   FUSOR_BIND_FUNCTION(cudnnGetVersion)
   if (const size_t version = api.cudnnGetVersion(); version < 90000) {

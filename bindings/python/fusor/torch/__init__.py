@@ -19,9 +19,10 @@ from fusor.torch._nodes import mutated_inputs
 from fusor.torch._partition import partition
 from fusor.torch._rewrites import rewrite
 from fusor.torch._specializer import Specializer
+from fusor.torch._sync_batch_norm import convert_sync_batchnorm
 from fusor.torch._whole_graph import refusal, run_in_pytorch
 
-__all__ = ["Explanation", "FallbackWarning", "backend", "explain"]
+__all__ = ["Explanation", "FallbackWarning", "backend", "convert_sync_batchnorm", "explain"]
 
 
 def backend(

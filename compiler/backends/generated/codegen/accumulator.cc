@@ -118,7 +118,8 @@ std::unique_ptr<Accumulator> Accumulator::For(const Fold& fold, ElementalEmitter
   return std::make_unique<MomentsAccumulator>(fold, elements, samples);
 }
 
-Accumulators::Accumulators(const std::vector<Fold>& folds, ElementalEmitter& elements, Places samples)
+Accumulators::Accumulators(const std::vector<Fold>& folds, ElementalEmitter& elements,
+                           Places samples)
     : folds_(folds), elements_(elements) {
   for (const Fold& fold : folds)
     accumulators_.push_back(Accumulator::For(fold, elements, samples(*fold[0]->operand(0))));

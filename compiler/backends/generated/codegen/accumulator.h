@@ -32,8 +32,9 @@ class Accumulators {
   // Some elements of an array that is folded.
   using Places = absl::FunctionRef<std::vector<Index>(const Instruction& array)>;
 
-  Accumulators(const std::vector<Fold>& folds, ElementalEmitter& elements,
-               Places samples = [](const Instruction&) { return std::vector<Index>(); });
+  Accumulators(
+      const std::vector<Fold>& folds, ElementalEmitter& elements,
+      Places samples = [](const Instruction&) { return std::vector<Index>(); });
 
   Values Empty(int lanes) const;
   Values Add(const Values& state, Places places) const;

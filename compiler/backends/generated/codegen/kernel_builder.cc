@@ -170,14 +170,17 @@ Value KernelBuilder::ShuffleXor(Value x, int distance) {
 Values KernelBuilder::Run(TensorOp op, std::vector<mlir::Value> arguments, Type result) {
   const std::vector<mlir::Type> fields(op.results, state_->TypeOf(result));
   const mlir::Value all = state_->Call(
-      op, fields.empty() ? mlir::Type() : LLVM::LLVMStructType::getLiteral(&state_->context, fields), arguments);
+      op,
+      fields.empty() ? mlir::Type() : LLVM::LLVMStructType::getLiteral(&state_->context, fields),
+      arguments);
   Values results;
   for (int64_t i = 0; i < op.results; ++i)
     results.push_back({state_->Create<LLVM::ExtractValueOp>(all, i), result});
   return results;
 }
 
-Values KernelBuilder::Update(TensorOp::Kind op, std::vector<mlir::Value> arguments, absl::Span<const Value> sums) {
+Values KernelBuilder::Update(TensorOp::Kind op, std::vector<mlir::Value> arguments,
+                             absl::Span<const Value> sums) {
   for (const Value& sum : sums) arguments.push_back(sum.ir);
   return Run({op, static_cast<int>(sums.size())}, std::move(arguments));
 }

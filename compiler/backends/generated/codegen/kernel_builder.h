@@ -106,7 +106,8 @@ class KernelBuilder {
   Value ShuffleXor(Value x, int distance);
   Values Run(TensorOp op, std::vector<mlir::Value> arguments = {}, Type result = Type::kF32);
   // An op that replaces some sums.
-  Values Update(TensorOp::Kind op, std::vector<mlir::Value> arguments, absl::Span<const Value> sums);
+  Values Update(TensorOp::Kind op, std::vector<mlir::Value> arguments,
+                absl::Span<const Value> sums);
   // The same value, which the optimizer cannot see through.
   Value Opaque(Value x);
 

@@ -6,14 +6,16 @@ namespace fusor {
 
 using enum TensorOp::Kind;
 
-OperandPipeline::OperandPipeline(const ProductKernel& kernel, int first_map, proto::LaunchShape& launch)
+OperandPipeline::OperandPipeline(const ProductKernel& kernel, int first_map,
+                                 proto::LaunchShape& launch)
     : k_(kernel), b_(kernel.b) {
   for (const int side : {0, 1}) {
     if (!UsesMap(side)) continue;
     const ProductDomain::Operand& operand = k_.domain.operand(side);
     maps_[side] = b_.Argument(first_map + launch.tensor_maps_size());
     proto::TensorMap& map = *launch.add_tensor_maps();
-    map.set_argument(static_cast<int>(std::ranges::find(k_.view.inputs, operand.input) - k_.view.inputs.begin()));
+    map.set_argument(static_cast<int>(std::ranges::find(k_.view.inputs, operand.input) -
+                                      k_.view.inputs.begin()));
     map.set_batch(k_.domain.batch());
     map.set_rows(operand.depth_is_minor ? operand.extent : k_.domain.depth());
     map.set_columns(operand.depth_is_minor ? k_.domain.depth() : operand.extent);
@@ -21,7 +23,8 @@ OperandPipeline::OperandPipeline(const ProductKernel& kernel, int first_map, pro
   }
   if (launch.tensor_maps().empty()) return;
   b_.If(b_.Compare(Direction::kEq, b_.ThreadId(), k_.Int(0)), [&] {
-    for (int stage = 0; stage < k_.plan.stages; ++stage) b_.Run({kInitBarrier}, {BarrierOf(k_.Int(stage)).ir});
+    for (int stage = 0; stage < k_.plan.stages; ++stage)
+      b_.Run({kInitBarrier}, {BarrierOf(k_.Int(stage)).ir});
     b_.Run({kPublishShared});
   });
   b_.BlockBarrier();
@@ -33,18 +36,20 @@ Pointer OperandPipeline::BarrierOf(Value stage) const {
   return b_.Offset(k_.StageAt(k_.Int(k_.plan.stages)), Type::kU64, stage);
 }
 
-IndexExpr OperandPipeline::FirstDepth(Stretch& stretch, const Stretch::Tile& tile, Value step) const {
+IndexExpr OperandPipeline::FirstDepth(Stretch& stretch, const Stretch::Tile& tile,
+                                      Value step) const {
   const int64_t steps = k_.plan.Steps(k_.domain);
   return (tile.split * steps + stretch.indices.Bind(step, {0, steps - 1})) * StepDepth(k_.domain);
 }
 
 std::vector<OperandPipeline::Piece> OperandPipeline::PiecesOf(Stretch& stretch, int side,
-                                                             const Stretch::Tile& tile, Value step,
-                                                             Value stage) const {
+                                                              const Stretch::Tile& tile, Value step,
+                                                              Value stage) const {
   const ProductDomain::Operand& operand = k_.domain.operand(side);
   const Pointer base = k_.StageAt(stage);
   const IndexExpr first_depth = FirstDepth(stretch, tile, step);
-  const int line_chunks = (operand.depth_is_minor ? StepDepth(k_.domain) : k_.plan.extent(side)) / lanes();
+  const int line_chunks =
+      (operand.depth_is_minor ? StepDepth(k_.domain) : k_.plan.extent(side)) / lanes();
   std::vector<Piece> pieces;
   for (int i = 0; i < k_.plan.Chunks(side); ++i) {
     const IndexExpr number = stretch.thread + int64_t{i} * k_.plan.threads();
@@ -55,7 +60,8 @@ std::vector<OperandPipeline::Piece> OperandPipeline::PiecesOf(Stretch& stretch, 
     piece.target = stretch.InTile(k_.TileIn(base, side), side, along, depth);
     IndexExpr& minor = operand.depth_is_minor ? depth : along;
     minor = minor + stretch.lane;
-    piece.element = k_.domain.OperandAt(side, tile.batch, tile.start[side] + along, first_depth + depth);
+    piece.element =
+        k_.domain.OperandAt(side, tile.batch, tile.start[side] + along, first_depth + depth);
     piece.offset = Linearize(AtLane(piece.element.index, 0), operand.array->dims());
 
     int64_t start = k_.plan.TileBytes(k_.domain, 0) + k_.plan.TileBytes(k_.domain, 1) +
@@ -77,12 +83,14 @@ void OperandPipeline::Fetch(Value count) {
   const int64_t steps = k_.plan.Steps(k_.domain);
   IndexEmitter indices(b_, 1);
   const IndexExpr number = indices.Bind(count, {0, INT32_MAX});
-  const Value tile = b_.Add(b_.BlockId(), b_.Mul(indices.Emit(number / steps), k_.Int(k_.plan.blocks)));
+  const Value tile =
+      b_.Add(b_.BlockId(), b_.Mul(indices.Emit(number / steps), k_.Int(k_.plan.blocks)));
   const Value step = indices.Emit(number % steps);
   const Value stage = k_.StageOf(count);
   b_.If(b_.Compare(Direction::kLt, tile, k_.Int(k_.plan.Tiles(k_.domain))), [&] {
     if (UsesMap(0) || UsesMap(1))
-      b_.If(b_.Compare(Direction::kEq, b_.ThreadId(), k_.Int(0)), [&] { FetchBoxes(tile, step, stage); });
+      b_.If(b_.Compare(Direction::kEq, b_.ThreadId(), k_.Int(0)),
+            [&] { FetchBoxes(tile, step, stage); });
     for (const int side : {0, 1}) {
       if (!UsesMap(side)) FetchChunks(side, tile, step, stage);
     }
@@ -104,9 +112,11 @@ void OperandPipeline::FetchBoxes(Value tile, Value step, Value stage) {
     const int box = by_depth ? k_.plan.extent(side) : StepDepth(k_.domain);
     for (int64_t first = 0; first < k_.plan.extent(side); first += box) {
       const Value along = stretch.indices.Emit(place.start[side] + first);
-      const Pointer target = b_.Offset(k_.TileIn(k_.StageAt(stage), side), Type::kU8, k_.Int(first * kLineBytes));
-      b_.Run({kCopyBox}, {target.ir, maps_[side].ir, (by_depth ? depth : along).ir, (by_depth ? along : depth).ir,
-                        stretch.indices.Emit(place.batch).ir, barrier.ir});
+      const Pointer target =
+          b_.Offset(k_.TileIn(k_.StageAt(stage), side), Type::kU8, k_.Int(first * kLineBytes));
+      b_.Run({kCopyBox},
+             {target.ir, maps_[side].ir, (by_depth ? depth : along).ir,
+              (by_depth ? along : depth).ir, stretch.indices.Emit(place.batch).ir, barrier.ir});
     }
   }
 }
@@ -122,9 +132,11 @@ void OperandPipeline::FetchChunks(int side, Value tile, Value step, Value stage)
       const int width = ByteWidth(streams[i]->type());
       const int bytes = std::min(lanes() * width, kMaxChunkBytes);
       for (int64_t first = 0; first < lanes(); first += bytes / width) {
-        const Pointer source = stretch.indices.Address(stretch.elements.BufferOf(streams[i]), streams[i]->type(), piece.offset + first);
-        b_.Run({kCopyAsync}, {b_.Offset(piece.slots[i], Type::kU8, k_.Int(first * width)).ir, source.ir,
-                            b_.Select(exists, k_.Int(bytes), k_.Int(0)).ir, k_.Int(bytes).ir});
+        const Pointer source = stretch.indices.Address(stretch.elements.BufferOf(streams[i]),
+                                                       streams[i]->type(), piece.offset + first);
+        b_.Run({kCopyAsync},
+               {b_.Offset(piece.slots[i], Type::kU8, k_.Int(first * width)).ir, source.ir,
+                b_.Select(exists, k_.Int(bytes), k_.Int(0)).ir, k_.Int(bytes).ir});
       }
     }
   }
@@ -146,13 +158,16 @@ void OperandPipeline::RunPrologue(int side, Value tile, Value step, Value stage)
       }
     }
     for (const Piece& piece : batch) {
-      const Value value = b_.Splat(stretch.elements.Evaluate(operand.array, piece.element.index), lanes());
-      b_.StoreShared(piece.target, b_.Select(stretch.indices.Emit(piece.element.guard), value, b_.Number(value.type, 0)));
+      const Value value =
+          b_.Splat(stretch.elements.Evaluate(operand.array, piece.element.index), lanes());
+      b_.StoreShared(piece.target, b_.Select(stretch.indices.Emit(piece.element.guard), value,
+                                             b_.Number(value.type, 0)));
       // Every tile along the other side has this element too.
       Guard stores = piece.element.guard;
       stores.RequireBelow(place.place[1 - side], 1);
       for (const Instruction* output : operand.outputs)
-        stretch.elements.Output(output, Reshape(piece.element.index, operand.array->dims(), output->dims()), stores);
+        stretch.elements.Output(
+            output, Reshape(piece.element.index, operand.array->dims(), output->dims()), stores);
     }
     stretch.elements.FlushStores();
   }

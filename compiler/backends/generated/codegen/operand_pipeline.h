@@ -1,7 +1,8 @@
 // Brings the operands of a product into the ring of stages.
 //
-// The copy engine fetches an operand that lies in memory as a matrix. Any other is fetched in chunks,
-// by the very threads that later run its prologue on them. So a prologue needs no barrier of its own.
+// The copy engine fetches an operand that lies in memory as a matrix. Any other is fetched in
+// chunks, by the very threads that later run its prologue on them. So a prologue needs no barrier
+// of its own.
 
 #pragma once
 
@@ -35,7 +36,8 @@ class OperandPipeline {
   int lanes() const;
   Pointer BarrierOf(Value stage) const;
   IndexExpr FirstDepth(Stretch& stretch, const Stretch::Tile& tile, Value step) const;
-  std::vector<Piece> PiecesOf(Stretch& stretch, int side, const Stretch::Tile& tile, Value step, Value stage) const;
+  std::vector<Piece> PiecesOf(Stretch& stretch, int side, const Stretch::Tile& tile, Value step,
+                              Value stage) const;
   void FetchBoxes(Value tile, Value step, Value stage);
   void FetchChunks(int side, Value tile, Value step, Value stage);
   void RunPrologue(int side, Value tile, Value step, Value stage);

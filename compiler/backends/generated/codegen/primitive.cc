@@ -13,9 +13,9 @@ constexpr std::array kThreadOpNames = {"thread_id",     "block_id",       "share
 constexpr std::array kApproximationNames = {"divide",      "sqrt",         "exp2",
                                             "normal_sqrt", "normal_rsqrt", "normal_inverse"};
 constexpr std::array kTensorOpNames = {
-    "copy_async", "commit_copies", "wait_for_copies", "publish_shared", "init_barrier", "expect_bytes",
-    "wait_for_barrier", "copy_box", "load_matrices", "warp_product", "warpgroup_product",
-    "begin_products", "commit_products", "wait_for_products"};
+    "copy_async",        "commit_copies",    "wait_for_copies", "publish_shared",   "init_barrier",
+    "expect_bytes",      "wait_for_barrier", "copy_box",        "load_matrices",    "warp_product",
+    "warpgroup_product", "begin_products",   "commit_products", "wait_for_products"};
 constexpr std::array kPolicyNames = {"normal", "streaming", "coherent"};
 
 std::string Spell(const auto& names, auto enumerator) {
@@ -38,7 +38,8 @@ std::string NameOf(const Primitive& primitive) {
       },
       [](const MathFunction& function) { return "math." + function.Symbol(); },
       [](TensorOp op) {
-        return Spell(kTensorOpNames, op.kind) + (op.results > 0 ? absl::StrCat(".", op.results) : "");
+        return Spell(kTensorOpNames, op.kind) +
+               (op.results > 0 ? absl::StrCat(".", op.results) : "");
       },
       [](OptimizationBarrier) { return std::string("opaque"); },
   };

@@ -11,9 +11,14 @@ namespace {
 
 class ProductEmitter {
  public:
-  ProductEmitter(const ProductKernel& kernel, BumpAllocator& scratch, int first_map, proto::LaunchShape& launch)
-      : k_(kernel), b_(kernel.b), steps_(kernel.plan.Steps(kernel.domain)),
-        operands_(kernel, first_map, launch), folds_(kernel, scratch), epilogue_(kernel, folds_, scratch) {}
+  ProductEmitter(const ProductKernel& kernel, BumpAllocator& scratch, int first_map,
+                 proto::LaunchShape& launch)
+      : k_(kernel),
+        b_(kernel.b),
+        steps_(kernel.plan.Steps(kernel.domain)),
+        operands_(kernel, first_map, launch),
+        folds_(kernel, scratch),
+        epilogue_(kernel, folds_, scratch) {}
 
   void EmitTiles() {
     b_.Loop(k_.plan.stages - 1, {}, [&](Value count, const Values&) {
@@ -79,7 +84,8 @@ absl::StatusOr<EmittedKernel> EmitKernel(std::string_view name, const FusionView
   const bool merges = plan.splits > 1 || !domain.folds().empty();
   const auto arrays = static_cast<int>(view.inputs.size() + view.outputs.size());
   const int pointers = arrays + (merges ? 2 : 0);
-  const int maps = (plan.UsesTensorMap(domain, 0) ? 1 : 0) + (plan.UsesTensorMap(domain, 1) ? 1 : 0);
+  const int maps =
+      (plan.UsesTensorMap(domain, 0) ? 1 : 0) + (plan.UsesTensorMap(domain, 1) ? 1 : 0);
   EmittedKernel emitted{std::make_unique<KernelBuilder>(name, pointers + maps)};
   emitted.launch.set_blocks(plan.blocks);
   emitted.launch.set_threads(plan.threads());

@@ -20,7 +20,8 @@ Values MergeNeighbours(KernelBuilder& b, const Accumulators& folds, Values state
 
 }  // namespace
 
-ProductFolds::ProductFolds(const ProductKernel& kernel, BumpAllocator& scratch) : k_(kernel), b_(kernel.b) {
+ProductFolds::ProductFolds(const ProductKernel& kernel, BumpAllocator& scratch)
+    : k_(kernel), b_(kernel.b) {
   const int64_t across = k_.plan.TileCounts(k_.domain).back();
   parts_ = k_.domain.groups_are_columns() ? k_.plan.blocks / across : across;
   for (const Fold& fold : k_.domain.folds()) {
@@ -45,14 +46,16 @@ Values ProductFolds::Add(Stretch& stretch, const Values& state, const Stretch::T
     });
   };
   if (k_.domain.groups_are_columns())
-    return SelectAll(b_, stretch.indices.Emit(InBounds({row}, {k_.domain.rows()})), added_to(state), state);
+    return SelectAll(b_, stretch.indices.Emit(InBounds({row}, {k_.domain.rows()})), added_to(state),
+                     state);
 
   const int lanes = EpilogueLanes(k_.domain);
   const Values empty = folds.Empty(lanes);
-  const Values chunk = SelectAll(b_, stretch.indices.Emit(InBounds({column}, {k_.domain.columns()})), added_to(empty), empty);
+  const Values chunk = SelectAll(
+      b_, stretch.indices.Emit(InBounds({column}, {k_.domain.columns()})), added_to(empty), empty);
   const int width = k_.plan.columns / lanes;
-  Write(stretch, MergeNeighbours(b_, folds, folds.MergeLanes(chunk, lanes), width), row, tile.place[1],
-        InBounds({stretch.thread % width}, {1}));
+  Write(stretch, MergeNeighbours(b_, folds, folds.MergeLanes(chunk, lanes), width), row,
+        tile.place[1], InBounds({stretch.thread % width}, {1}));
   return state;
 }
 
@@ -60,8 +63,8 @@ void ProductFolds::Write(Stretch& stretch, const Values& state, const IndexExpr&
                          const IndexExpr& part, Guard guard) const {
   guard.RequireBelow(group, k_.domain.groups());
   for (size_t i = 0; i < state.size(); ++i) {
-    b_.StoreGlobal(stretch.indices.Address(partials_[i], state[i].type, group * parts_ + part), state[i],
-                   stretch.indices.Emit(guard), CachePolicy::kNormal);
+    b_.StoreGlobal(stretch.indices.Address(partials_[i], state[i].type, group * parts_ + part),
+                   state[i], stretch.indices.Emit(guard), CachePolicy::kNormal);
   }
 }
 
@@ -76,7 +79,8 @@ void ProductFolds::WriteColumns(const Values& state) const {
   b_.BlockBarrier();
   for (const Value& value : state) {
     arrays.push_back(shared.Allocate(b_, value.type, int64_t{threads} * lanes));
-    b_.StoreShared(stretch.indices.Address(arrays.back(), value.type, stretch.thread * lanes), b_.Splat(value, lanes));
+    b_.StoreShared(stretch.indices.Address(arrays.back(), value.type, stretch.thread * lanes),
+                   b_.Splat(value, lanes));
   }
   b_.BlockBarrier();
 
@@ -92,7 +96,8 @@ void ProductFolds::WriteColumns(const Values& state) const {
       Values part;
       for (size_t i = 0; i < state.size(); ++i) {
         const IndexExpr offset = (stretch.thread % helpers + row) * columns + column;
-        part.push_back(b_.LoadShared(stretch.indices.Address(arrays[i], state[i].type, offset), state[i].type, 1));
+        part.push_back(b_.LoadShared(stretch.indices.Address(arrays[i], state[i].type, offset),
+                                     state[i].type, 1));
       }
       total = total.empty() ? part : folds.Merge(total, part);
     }
@@ -120,13 +125,15 @@ void ProductFolds::Finish() const {
       const Condition exists = indices.Emit(InBounds({group, part}, {k_.domain.groups(), parts_}));
       Values loaded;
       for (size_t i = 0; i < empty.size(); ++i) {
-        loaded.push_back(b_.LoadGlobal(indices.Address(partials_[i], empty[i].type, group * parts_ + part),
-                                       empty[i].type, 1, exists, CachePolicy::kCoherent));
+        loaded.push_back(
+            b_.LoadGlobal(indices.Address(partials_[i], empty[i].type, group * parts_ + part),
+                          empty[i].type, 1, exists, CachePolicy::kCoherent));
       }
       parts.push_back(SelectAll(b_, exists, loaded, empty));
     }
     for (size_t half = PowerOfTwoAtLeast(std::ssize(parts)) / 2; half > 0; half /= 2) {
-      for (size_t i = half; i < parts.size(); ++i) parts[i - half] = folds.Merge(parts[i - half], parts[i]);
+      for (size_t i = half; i < parts.size(); ++i)
+        parts[i - half] = folds.Merge(parts[i - half], parts[i]);
       parts.resize(half);
     }
     folds.Finish(MergeNeighbours(b_, folds, parts[0], helpers));

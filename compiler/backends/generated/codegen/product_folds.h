@@ -1,8 +1,9 @@
 // The reductions in a product's epilogue.
 //
-// A thread has the same columns in all its tiles, and folds them in registers. A row is folded across
-// one tile, by shuffles. Either way, partial states go to scratch. When all blocks have met, a few
-// threads merge each group's states in a fixed order, and store what follows from the results.
+// A thread has the same columns in all its tiles, and folds them in registers. A row is folded
+// across one tile, by shuffles. Either way, partial states go to scratch. When all blocks have met,
+// a few threads merge each group's states in a fixed order, and store what follows from the
+// results.
 
 #pragma once
 
@@ -27,7 +28,8 @@ class ProductFolds {
   void Finish() const;
 
  private:
-  void Write(Stretch& stretch, const Values& state, const IndexExpr& group, const IndexExpr& part, Guard guard) const;
+  void Write(Stretch& stretch, const Values& state, const IndexExpr& group, const IndexExpr& part,
+             Guard guard) const;
 
   const ProductKernel& k_;
   KernelBuilder& b_;

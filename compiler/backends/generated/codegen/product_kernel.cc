@@ -27,7 +27,9 @@ Stretch::Stretch(const ProductKernel& kernel, int lanes)
 Stretch::Tile Stretch::Locate(const IndexExpr& number) {
   Index digits = Delinearize(number, kernel_.plan.TileCounts(kernel_.domain));
   for (IndexExpr& digit : digits) digit = indices.Name(digit);
-  return {digits[0], digits[1], {digits[2], digits[3]},
+  return {digits[0],
+          digits[1],
+          {digits[2], digits[3]},
           {digits[2] * kernel_.plan.rows(), digits[3] * kernel_.plan.columns}};
 }
 
@@ -37,10 +39,14 @@ Stretch::Tile Stretch::Locate(Value number) {
 
 Pointer Stretch::Swizzled(Pointer base, const IndexExpr& line, const IndexExpr& byte, int pitch) {
   KernelBuilder& b = kernel_.b;
-  const IndexExpr offset = line * pitch + byte;
-  const IndexExpr turn = pitch >= kLineBytes ? line : offset / kLineBytes;
-  const Value within = b.Binary(Opcode::kXor, indices.Emit(offset % kLineBytes), indices.Emit(turn % 8 * 16));
-  return indices.Address(b.Offset(base, Type::kU8, within), Type::kU8, offset - offset % kLineBytes);
+  // Several short lines share a row of the swizzle.
+  const int sharers = std::max(kLineBytes / pitch, 1);
+  const IndexExpr row = line / sharers;
+  const IndexExpr offset = line % sharers * pitch + byte;
+  const Value within =
+      b.Binary(Opcode::kXor, indices.Emit(offset % kLineBytes), indices.Emit(row % 8 * 16));
+  return indices.Address(b.Offset(base, Type::kU8, within), Type::kU8,
+                         row * (int64_t{pitch} * sharers) + offset / kLineBytes * kLineBytes);
 }
 
 // Where the depth is not minor, each line holds a stretch of the rows or columns at one depth.

@@ -9,7 +9,8 @@ namespace fusor {
 
 struct ProductKernel {
   Value Int(int64_t value) const { return b.Integer(Type::kS32, value); }
-  // A thread has 4 sums for every 8 columns of a slab: 2 adjacent ones, and those 8 rows further down.
+  // A thread has 4 sums for every 8 columns of a slab: 2 adjacent ones, and those 8 rows further
+  // down.
   int FirstSum(int slab, int column) const { return (slab * plan.columns + column) / 2; }
   // The stage of the ring that holds a block's step of this number, counted through all its tiles.
   Value StageOf(Value count) const;

@@ -158,8 +158,9 @@ class ReductionEmitter {
       for (const Index& index : domain_.IndicesAt(*output, group_, position))
         elements_.Output(output, index, stored);
     }
-    const Values added = folds.Add(
-        state, [&](const Instruction& array) { return domain_.IndicesAt(array, group_, position); });
+    const Values added = folds.Add(state, [&](const Instruction& array) {
+      return domain_.IndicesAt(array, group_, position);
+    });
     return SelectAll(b_, indices_.Emit(exists), added, state);
   }
 

@@ -13,10 +13,14 @@ using enum TensorOp::Kind;
 // One instruction takes 32 bytes of depth.
 constexpr int kInstructionsInStep = 4;
 
-int64_t InstructionDepth(const ProductDomain& domain) { return StepDepth(domain) / kInstructionsInStep; }
+int64_t InstructionDepth(const ProductDomain& domain) {
+  return StepDepth(domain) / kInstructionsInStep;
+}
 
 // A shallow product leaves the rest of its only step zero.
-int64_t UsedDepth(const ProductDomain& domain) { return std::min<int64_t>(StepDepth(domain), domain.depth()); }
+int64_t UsedDepth(const ProductDomain& domain) {
+  return std::min<int64_t>(StepDepth(domain), domain.depth());
+}
 
 // Tensor cores ignore the last 13 bits, which would bias every sum towards zero.
 Value RoundToTf32(KernelBuilder& b, Value word) {
@@ -28,7 +32,7 @@ Value RoundToTf32(KernelBuilder& b, Value word) {
 // A thread's four words of 16 rows or columns. On the left they make one instruction's operand, and
 // on the right those of two.
 Values LoadFragment(const ProductKernel& k, Stretch& stretch, Pointer stage, int side,
-                   const IndexExpr& along, int64_t depth) {
+                    const IndexExpr& along, int64_t depth) {
   KernelBuilder& b = k.b;
   const Pointer tile = k.TileIn(stage, side);
   const IndexExpr member = stretch.thread % kWarpSize;
@@ -44,7 +48,8 @@ Values LoadFragment(const ProductKernel& k, Stretch& stretch, Pointer stage, int
   if (is_tf32 && !by_depth) {
     for (int word = 0; word < 4; ++word) {
       const auto [first, deep] = corner(word);
-      words.push_back(b.LoadShared(stretch.InTile(tile, side, first + member / 4, deep + member % 4), Type::kU32, 1));
+      words.push_back(b.LoadShared(
+          stretch.InTile(tile, side, first + member / 4, deep + member % 4), Type::kU32, 1));
     }
   } else {
     const auto [first, deep] = corner(member / 8);
@@ -56,7 +61,8 @@ Values LoadFragment(const ProductKernel& k, Stretch& stretch, Pointer stage, int
   return words;
 }
 
-void Update(KernelBuilder& b, TensorOp::Kind op, std::vector<mlir::Value> arguments, absl::Span<Value> sums) {
+void Update(KernelBuilder& b, TensorOp::Kind op, std::vector<mlir::Value> arguments,
+            absl::Span<Value> sums) {
   std::ranges::copy(b.Update(op, std::move(arguments), sums), sums.begin());
 }
 
@@ -77,7 +83,8 @@ Values MultiplyByWarps(const ProductKernel& k, Pointer stage, Values sums) {
         const Values& left = lefts[slab];
         for (const int word : {0, 2}) {
           Update(k.b, kWarpProduct,
-                 {left[0].ir, left[1].ir, left[2].ir, left[3].ir, right[word].ir, right[word + 1].ir, type.ir},
+                 {left[0].ir, left[1].ir, left[2].ir, left[3].ir, right[word].ir,
+                  right[word + 1].ir, type.ir},
                  absl::MakeSpan(sums).subspan(k.FirstSum(slab, column + 4 * word), 4));
         }
       }
@@ -93,12 +100,14 @@ Values StartWarpgroupProducts(const ProductKernel& k, Pointer stage, Values sums
   // Either way round, 64 rows take 64 lines.
   const auto start = [&](int side, const IndexExpr& along, int64_t depth) {
     const int64_t pitch = is_transposed(side) ? kLineBytes : ByteWidth(k.domain.operand_type());
-    return stretch.indices.Address(k.TileIn(stage, side), Type::kU8, along * kLineBytes + depth * pitch);
+    return stretch.indices.Address(k.TileIn(stage, side), Type::kU8,
+                                   along * kLineBytes + depth * pitch);
   };
   sums = k.b.Update(kBeginProducts, {}, sums);
   for (int64_t depth = 0; depth < UsedDepth(k.domain); depth += InstructionDepth(k.domain)) {
     for (int slab = 0; slab < k.plan.slabs; ++slab) {
-      const IndexExpr first_row = (stretch.thread / kWarpgroupThreads * k.plan.slabs + slab) * kSlabRows;
+      const IndexExpr first_row =
+          (stretch.thread / kWarpgroupThreads * k.plan.slabs + slab) * kSlabRows;
       Update(k.b, kWarpgroupProduct,
              {start(0, first_row, depth).ir, start(1, 0, depth).ir, type.ir,
               k.Int(is_transposed(0) ? 1 : 0).ir, k.Int(is_transposed(1) ? 1 : 0).ir},

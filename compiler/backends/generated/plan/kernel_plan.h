@@ -16,7 +16,8 @@
 
 namespace fusor {
 
-using KernelPlan = std::variant<LoopPlan, ReductionPlan, ScatterPlan, SortPlan, BundlePlan, ProductPlan>;
+using KernelPlan =
+    std::variant<LoopPlan, ReductionPlan, ScatterPlan, SortPlan, BundlePlan, ProductPlan>;
 
 struct EstimatedPlan {
   KernelPlan plan;

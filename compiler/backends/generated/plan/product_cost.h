@@ -34,7 +34,8 @@ class ProductCost {
   };
 
   using Visit = absl::FunctionRef<void(Trace&, const IndexExpr& line, const IndexExpr& lane)>;
-  ChunkWork TraceChunks(int lanes, int64_t lines, int64_t length, const Instructions& streams, Visit visit);
+  ChunkWork TraceChunks(int lanes, int64_t lines, int64_t length, const Instructions& streams,
+                        Visit visit);
   double TensorCycles(const ProductPlan& plan) const;
   double PrologueInstructions(const ProductPlan& plan) const;
   double EpilogueInstructions(const ProductPlan& plan) const;

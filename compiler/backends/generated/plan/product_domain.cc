@@ -15,7 +15,8 @@ using Result = Conv::Result;
 // A convolution's arrays, with the channels of one group.
 struct ConvShapes {
   explicit ConvShapes(const Instruction& op) : conv(op.get<Conv>()) {
-    std::tie(x, w, y) = std::tuple_cat(conv.InOrder(op.operand(0)->dims(), op.operand(1)->dims(), op.dims()));
+    std::tie(x, w, y) =
+        std::tuple_cat(conv.InOrder(op.operand(0)->dims(), op.operand(1)->dims(), op.dims()));
     groups = x.back() / w.back();
     inputs = w.back();
     outputs = y.back() / groups;
@@ -33,9 +34,12 @@ struct ConvShapes {
   int64_t outputs;
 };
 
-bool KeepsPlace(const Instruction& op) { return IsElementwise(op.opcode) || op.Is(Opcode::kReshape); }
+bool KeepsPlace(const Instruction& op) {
+  return IsElementwise(op.opcode) || op.Is(Opcode::kReshape);
+}
 
-InstructionSet DependentsOf(const FusionView& view, absl::FunctionRef<bool(const Instruction*)> is_source) {
+InstructionSet DependentsOf(const FusionView& view,
+                            absl::FunctionRef<bool(const Instruction*)> is_source) {
   InstructionSet dependents;
   const auto depends = [&](const Instruction* op) { return dependents.contains(op); };
   for (const Instruction* op : view.body) {
@@ -95,12 +99,14 @@ absl::Status ProductDomain::FindMatrices(const FusionView& view) {
   for (const int side : {0, 1}) {
     Operand& operand = operands_[side];
     operand.is_aligned = runs[side] * ByteWidth(operand_type()) % kMaxChunkBytes == 0;
-    if (const Instruction* source = view.BehindReshapes(operand.array); view.IsInput(source)) operand.input = source;
+    if (const Instruction* source = view.BehindReshapes(operand.array); view.IsInput(source))
+      operand.input = source;
     for (const Access& stream : StreamsAt(side, Index(operand.array->shape.rank())))
       operand.streams.push_back(stream.operand);
   }
   // Tiles and steps are counted in 32 bits.
-  if (std::min(rows(), columns()) < 2 || std::max({batch_ * rows(), columns(), depth_}) > INT32_MAX / 2)
+  if (std::min(rows(), columns()) < 2 ||
+      std::max({batch_ * rows(), columns(), depth_}) > INT32_MAX / 2)
     return Unimplemented("a side of the product is too short or too long");
   return absl::OkStatus();
 }
@@ -124,7 +130,8 @@ absl::Status ProductDomain::FindFolds(const FusionView& view) {
       return Unimplemented(op->name, " reduces other groups");
     AddToFolds(op, folds_);
   }
-  return folds_.size() <= kMaxFolds ? absl::OkStatus() : Unimplemented("too many reductions at once");
+  return folds_.size() <= kMaxFolds ? absl::OkStatus()
+                                    : Unimplemented("too many reductions at once");
 }
 
 absl::Status ProductDomain::PlaceOutputs(const FusionView& view) {
@@ -186,8 +193,9 @@ absl::Status ProductDomain::CheckIndexing(const FusionView& view) const {
   };
   if (absl::c_any_of(folds_, starts_elsewhere))
     return Unimplemented("a reduction starts from another's result");
-  return elements.overflowed() || results.overflowed() ? Unimplemented("the kernel would be too long")
-                                                       : absl::OkStatus();
+  return elements.overflowed() || results.overflowed()
+             ? Unimplemented("the kernel would be too long")
+             : absl::OkStatus();
 }
 
 // Sums in f32 are often rounded right after their bias. That much is done where the sums lie.
@@ -197,8 +205,9 @@ void ProductDomain::ChooseStaged(const FusionView& view) {
   const Instruction* last = product_;
   for (int i = 0; i < kMaxSteps && !IsNarrowFloat(last->type()); ++i) {
     Instructions users;
-    absl::c_copy_if(view.body, std::back_inserter(users),
-                    [&](const Instruction* op) { return absl::c_linear_search(op->operands, last); });
+    absl::c_copy_if(view.body, std::back_inserter(users), [&](const Instruction* op) {
+      return absl::c_linear_search(op->operands, last);
+    });
     const auto is_at_hand = [&](const Instruction* op) {
       return op == last || (op->Is(Opcode::kBroadcast) && !view.IsInput(op));
     };

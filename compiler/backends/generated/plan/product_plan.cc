@@ -27,10 +27,13 @@ int StreamInPlace(const ProductDomain& domain, int side) {
 }
 
 Dims ProductPlan::TileCounts(const ProductDomain& domain) const {
-  return {splits, domain.batch(), CeilDiv(domain.rows(), rows()), CeilDiv(domain.columns(), columns)};
+  return {splits, domain.batch(), CeilDiv(domain.rows(), rows()),
+          CeilDiv(domain.columns(), columns)};
 }
 
-int64_t ProductPlan::Tiles(const ProductDomain& domain) const { return Product(TileCounts(domain)); }
+int64_t ProductPlan::Tiles(const ProductDomain& domain) const {
+  return Product(TileCounts(domain));
+}
 
 int64_t ProductPlan::Steps(const ProductDomain& domain) const {
   return CeilDiv(domain.depth(), int64_t{StepDepth(domain)} * splits);
@@ -42,7 +45,8 @@ bool ProductPlan::UsesTensorMap(const ProductDomain& domain, int side) const {
 }
 
 int ProductPlan::TileBytes(const ProductDomain& domain, int side) const {
-  return std::max(extent(side), domain.operand(side).depth_is_minor ? 0 : StepDepth(domain)) * kLineBytes;
+  return std::max(extent(side), domain.operand(side).depth_is_minor ? 0 : StepDepth(domain)) *
+         kLineBytes;
 }
 
 int ProductPlan::StreamBytes(const ProductDomain& domain, int side) const {

@@ -59,7 +59,8 @@ struct ProductPlan {
   int slabs = 1;
   int columns = 128;
   int stages = 3;
-  // Blocks that share a tile's depth. They leave partial sums in scratch, and add those up at the end.
+  // Blocks that share a tile's depth. They leave partial sums in scratch, and add those up at the
+  // end.
   int splits = 1;
   int64_t blocks = 1;
   int blocks_per_multiprocessor = 1;

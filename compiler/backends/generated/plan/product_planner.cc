@@ -16,12 +16,14 @@ constexpr int kMinStepsOfASplit = 2;
 
 class ProductPlanner {
  public:
-  ProductPlanner(const FusionView& view, const ProductDomain& domain, const DeviceDescription& device)
+  ProductPlanner(const FusionView& view, const ProductDomain& domain,
+                 const DeviceDescription& device)
       : domain_(domain), device_(device), cost_(view, domain, device) {}
 
   std::vector<EstimatedPlan> Run() && {
     if (cost_.is_too_long()) return {};
-    if (device_.has_warpgroups() && IsNarrowFloat(domain_.operand_type())) TryTiles({.by_warpgroup = true});
+    if (device_.has_warpgroups() && IsNarrowFloat(domain_.operand_type()))
+      TryTiles({.by_warpgroup = true});
     TryTiles({.by_warpgroup = false});
     return std::move(plans_);
   }
@@ -42,8 +44,9 @@ class ProductPlanner {
     const bool is_oversized = (plan.rows() > kSlabRows && plan.rows() >= 2 * domain_.rows()) ||
                               (plan.Chunks(1) > 1 && plan.columns >= 2 * domain_.columns());
     // The copy engine would fetch whole lines for it.
-    const bool wastes_lines = plan.by_warpgroup && !domain_.operand(1).depth_is_minor &&
-                              plan.columns < std::min<int64_t>(domain_.columns(), StepDepth(domain_));
+    const bool wastes_lines =
+        plan.by_warpgroup && !domain_.operand(1).depth_is_minor &&
+        plan.columns < std::min<int64_t>(domain_.columns(), StepDepth(domain_));
     // Shuffles merge a row.
     const bool folds_across_warps = !domain_.folds().empty() && !domain_.groups_are_columns() &&
                                     plan.columns > kWarpSize * EpilogueLanes(domain_);
@@ -75,15 +78,16 @@ class ProductPlanner {
     if (plan.blocks == 0 || resident * plan.threads() > device_.multiprocessor_threads) return;
 
     const int shared_bytes =
-        static_cast<int>(device_.usable_shared_share * device_.multiprocessor_shared_bytes) / resident -
+        static_cast<int>(device_.usable_shared_share * device_.multiprocessor_shared_bytes) /
+            resident -
         device_.reserved_block_shared_bytes;
     const int64_t own_steps = CeilDiv(tiles, plan.blocks) * plan.Steps(domain_);
     plan.stages = static_cast<int>(std::min<int64_t>(kMaxStages, own_steps + 1));
     while (plan.stages >= 2 && plan.SharedBytes(domain_) > shared_bytes) --plan.stages;
     if (plan.stages < 2 || (keeps_columns && !HoldsFoldStates(plan))) return;
 
-    const int registers = std::min(kMaxThreadRegisters,
-                                   device_.multiprocessor_registers / (resident * plan.threads()) / 8 * 8);
+    const int registers = std::min(kMaxThreadRegisters, device_.multiprocessor_registers /
+                                                            (resident * plan.threads()) / 8 * 8);
     plan.unrolled_passes = std::min(plan.Passes(domain_), cost_.epilogue_loads() ? 8 : 4);
     while (plan.unrolled_passes > 1 &&
            (cost_.Registers(plan) > registers ||
@@ -100,7 +104,8 @@ class ProductPlanner {
     for (const Fold& fold : domain_.folds()) {
       for (const Type type : StateTypes(fold)) bytes += ByteWidth(type);
     }
-    return plan.threads() * EpilogueLanes(domain_) * bytes <= plan.stages * plan.StageBytes(domain_);
+    return plan.threads() * EpilogueLanes(domain_) * bytes <=
+           plan.stages * plan.StageBytes(domain_);
   }
 
   const ProductDomain& domain_;

@@ -8,7 +8,8 @@ namespace fusor {
 void Trace::Visit(const Instruction* op, const Index& index, double repeats) {
   if (overflowed() || !visited_.emplace(op, index).second) return;
   if (view_.IsInput(op)) return loads_.push_back({op, index, repeats});
-  if (op->kind() == OpKind::kReduction || op->kind() == OpKind::kProduct) return reduction_reads_.push_back({op, index, repeats});
+  if (op->kind() == OpKind::kReduction || op->kind() == OpKind::kProduct)
+    return reduction_reads_.push_back({op, index, repeats});
 
   if (ScattersLanes(*op, index)) {
     for (int lane = 0; lane < lanes_; ++lane) Visit(op, AtLane(index, lane), repeats);

@@ -43,7 +43,8 @@ llvm::Value* EmitPtx(const PrimitiveCall& call, const Ptx& ptx) {
                                                            : b.CreateZExt(argument, type));
       operand_types.push_back(type);
       const bool is_tied = ptx.is_in_place && operands.size() <= results.size();
-      constraints.push_back(is_tied ? absl::StrCat(operands.size() - 1) : std::string(1, Constraint(type)));
+      constraints.push_back(is_tied ? absl::StrCat(operands.size() - 1)
+                                    : std::string(1, Constraint(type)));
     }
   }
   if (ptx.effect == Effect::kSynchronizes) constraints.emplace_back("~{memory}");

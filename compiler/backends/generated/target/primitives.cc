@@ -84,27 +84,33 @@ llvm::Value* ExpandApproximation(const PrimitiveCall& call, Approximation op,
   __builtin_unreachable();
 }
 
-// The host device has a function for it, which takes an array for the results and their number first.
-// The array starts with the sums that they replace.
+// The host device has a function for it, which takes an array for the results and their number
+// first. The array starts with the sums that they replace.
 llvm::Value* CallEmulator(const PrimitiveCall& call, TensorOp op) {
   using enum TensorOp::Kind;
   llvm::IRBuilder<>& b = call.builder;
   llvm::Function& function = *b.GetInsertBlock()->getParent();
-  const auto sums = llvm::ArrayRef(call.arguments).take_back(op.kind == kLoadMatrices ? 0 : op.results);
+  const auto sums =
+      llvm::ArrayRef(call.arguments).take_back(op.kind == kLoadMatrices ? 0 : op.results);
   llvm::SmallVector<llvm::Value*> arguments(llvm::ArrayRef(call.arguments).drop_back(sums.size()));
   if (op.results > 0) {
-    llvm::Value* results = llvm::IRBuilder<>(&*function.getEntryBlock().begin()).CreateAlloca(call.result);
-    for (const auto [i, sum] : llvm::enumerate(sums)) b.CreateStore(sum, b.CreateStructGEP(call.result, results, i));
+    llvm::Value* results =
+        llvm::IRBuilder<>(&*function.getEntryBlock().begin()).CreateAlloca(call.result);
+    for (const auto [i, sum] : llvm::enumerate(sums))
+      b.CreateStore(sum, b.CreateStructGEP(call.result, results, i));
     arguments.insert(arguments.begin(), {results, b.getInt32(op.results)});
   }
   // The emulated products end at once, and its memory needs no fences.
-  if (!llvm::is_contained({kBeginProducts, kCommitProducts, kWaitForProducts, kPublishShared}, op.kind)) {
+  if (!llvm::is_contained({kBeginProducts, kCommitProducts, kWaitForProducts, kPublishShared},
+                          op.kind)) {
     const auto types = llvm::map_to_vector(arguments, [](llvm::Value* x) { return x->getType(); });
-    b.CreateCall(function.getParent()->getOrInsertFunction("emulated." + NameOf(TensorOp{op.kind}),
-                                                           llvm::FunctionType::get(b.getVoidTy(), types, false)),
+    b.CreateCall(function.getParent()->getOrInsertFunction(
+                     "emulated." + NameOf(TensorOp{op.kind}),
+                     llvm::FunctionType::get(b.getVoidTy(), types, false)),
                  arguments);
   }
-  return op.results > 0 ? static_cast<llvm::Value*>(b.CreateLoad(call.result, arguments[0])) : b.getTrue();
+  return op.results > 0 ? static_cast<llvm::Value*>(b.CreateLoad(call.result, arguments[0]))
+                        : b.getTrue();
 }
 
 }  // namespace

@@ -25,15 +25,15 @@ Ptx AccessPtx(const PrimitiveCall& call, const GlobalAccess& access, const PtxTa
 
   std::string text;
   for (size_t i = 0; is_guarded && i < words; ++i) {
-    absl::StrAppend(&text, "mov.b", std::max(type->getScalarSizeInBits(), 16U), " $", i,
-                    ", 0; ");
+    absl::StrAppend(&text, "mov.b", std::max(type->getScalarSizeInBits(), 16U), " $", i, ", 0; ");
   }
   // No kernel writes its inputs, so they may go through the read-only path. But the assembler would
   // move such a load above a wait for the stream.
   const bool coherent = policy == CachePolicy::kCoherent;
   absl::StrAppend(&text, guard,
-                  coherent ? "ld.relaxed.gpu.global" : StrCat("ld.global", streaming, target.waits_for_stream ? "" : ".nc"), width,
-                  " ", data, ", [$", words, "];");
+                  coherent ? "ld.relaxed.gpu.global"
+                           : StrCat("ld.global", streaming, target.waits_for_stream ? "" : ".nc"),
+                  width, " ", data, ", [$", words, "];");
   return {text, coherent ? Effect::kOrdered : Effect::kNone};
 }
 
@@ -101,8 +101,9 @@ llvm::Value* ExpandToPtx(const PrimitiveCall& call, const PtxTarget& target) {
       },
       [&](const GlobalAccess& access) { return EmitPtx(call, AccessPtx(call, access, target)); },
       [&](PairComparison pairs) {
-        return pairs.type == Type::kF16 || target.capability >= 90 ? EmitPtx(call, ComparisonPtx(pairs))
-                                                            : portably();
+        return pairs.type == Type::kF16 || target.capability >= 90
+                   ? EmitPtx(call, ComparisonPtx(pairs))
+                   : portably();
       },
       [&](const MathFunction&) { return portably(); },
       [&](TensorOp op) { return ExpandTensorOp(call, op.kind); },
@@ -123,7 +124,8 @@ void WaitForStream(llvm::Function& kernel) {
   // To LLVM a load is a function of its address, so the address has to come after the wait.
   for (llvm::Argument& argument : kernel.args()) {
     if (argument.hasByValAttr()) continue;
-    llvm::Value* later = EmitPtx({none, {&argument}, argument.getType(), b}, {"mov.b64 $0, $1;", Effect::kOrdered});
+    llvm::Value* later =
+        EmitPtx({none, {&argument}, argument.getType(), b}, {"mov.b64 $0, $1;", Effect::kOrdered});
     argument.replaceUsesWithIf(later, [&](const llvm::Use& use) { return use.getUser() != later; });
   }
 }

@@ -17,28 +17,36 @@ class Expander {
     switch (kind) {
       case kCopyAsync:
         // Only whole chunks can bypass L1.
-        return Emit(StrCat("cp.async.", Constant(3) == 16 ? "cg" : "ca", ".shared.global [$0], [$1], ", Constant(3), ", $2;"),
+        return Emit(StrCat("cp.async.", Constant(3) == 16 ? "cg" : "ca",
+                           ".shared.global [$0], [$1], ", Constant(3), ", $2;"),
                     {Shared(0), Argument(1), Argument(2)});
       case kCommitCopies: return Emit("cp.async.commit_group;");
       case kWaitForCopies: return Emit(StrCat("cp.async.wait_group ", Constant(0), ";"));
       case kPublishShared: return Emit("fence.proxy.async.shared::cta;");
       case kInitBarrier: return Emit("mbarrier.init.shared::cta.b64 [$0], 1;", {Shared(0)});
       case kExpectBytes:
-        return Emit("mbarrier.arrive.expect_tx.shared::cta.b64 _, [$0], $1;", {Shared(0), Argument(1)});
-      case kWaitForBarrier:
-        return Emit("{ .reg .pred done; wait: mbarrier.try_wait.parity.shared::cta.b64 done, [$0], $1; @!done bra wait; }",
+        return Emit("mbarrier.arrive.expect_tx.shared::cta.b64 _, [$0], $1;",
                     {Shared(0), Argument(1)});
+      case kWaitForBarrier:
+        return Emit(
+            "{ .reg .pred done; wait: mbarrier.try_wait.parity.shared::cta.b64 done, [$0], $1; "
+            "@!done bra wait; }",
+            {Shared(0), Argument(1)});
       case kCopyBox:
-        return Emit("cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes [$0], [$1, {$2, $3, $4}], [$5];",
-                    {Shared(0), Argument(1), Argument(2), Argument(3), Argument(4), Shared(5)});
+        return Emit(
+            "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes [$0], "
+            "[$1, {$2, $3, $4}], [$5];",
+            {Shared(0), Argument(1), Argument(2), Argument(3), Argument(4), Shared(5)});
       case kLoadMatrices:
-        return Emit(StrCat("ldmatrix.sync.aligned.m8n8.x4", Constant(1) != 0 ? ".trans" : "", ".shared.b16 {$0, $1, $2, $3}, [$4];"),
+        return Emit(StrCat("ldmatrix.sync.aligned.m8n8.x4", Constant(1) != 0 ? ".trans" : "",
+                           ".shared.b16 {$0, $1, $2, $3}, [$4];"),
                     {Shared(0)});
       case kWarpProduct: return WarpProduct();
       case kWarpgroupProduct: return WarpgroupProduct();
       case kBeginProducts: return EmitOnSums("wgmma.fence.sync.aligned;");
       case kCommitProducts: return Emit("wgmma.commit_group.sync.aligned;");
-      case kWaitForProducts: return EmitOnSums(StrCat("wgmma.wait_group.sync.aligned ", Constant(0), ";"));
+      case kWaitForProducts:
+        return EmitOnSums(StrCat("wgmma.wait_group.sync.aligned ", Constant(0), ";"));
     }
     __builtin_unreachable();
   }
@@ -47,9 +55,12 @@ class Expander {
   using Operands = llvm::SmallVector<llvm::Value*>;
 
   llvm::Value* Argument(int i) const { return call_.arguments[i]; }
-  int64_t Constant(int i) const { return llvm::cast<llvm::ConstantInt>(Argument(i))->getSExtValue(); }
+  int64_t Constant(int i) const {
+    return llvm::cast<llvm::ConstantInt>(Argument(i))->getSExtValue();
+  }
   llvm::Value* Shared(int i) const {
-    return b_.CreatePtrToInt(b_.CreateAddrSpaceCast(Argument(i), b_.getPtrTy(kSharedSpace)), b_.getInt32Ty());
+    return b_.CreatePtrToInt(b_.CreateAddrSpaceCast(Argument(i), b_.getPtrTy(kSharedSpace)),
+                             b_.getInt32Ty());
   }
 
   llvm::Value* Emit(std::string text, Operands operands = {}, bool is_in_place = false) const {
@@ -59,7 +70,8 @@ class Expander {
 
   // The sums pass through it, so that LLVM keeps their uses on the right side of it.
   llvm::Value* EmitOnSums(std::string text, Operands operands = {}) const {
-    operands.insert(operands.begin(), call_.arguments.end() - call_.result->getStructNumElements(), call_.arguments.end());
+    operands.insert(operands.begin(), call_.arguments.end() - call_.result->getStructNumElements(),
+                    call_.arguments.end());
     return Emit(std::move(text), std::move(operands), /*is_in_place=*/true);
   }
 
@@ -71,8 +83,9 @@ class Expander {
   llvm::Value* WarpProduct() const {
     const auto type = static_cast<Type>(Constant(6));
     const std::string sums = RegisterList(0, 4);
-    return EmitOnSums(StrCat("mma.sync.aligned.m16n8k", type == Type::kF32 ? 8 : 16, ".row.col", OperandTypes(type), ".f32 ", sums, ", ",
-                             RegisterList(8, 4), ", ", RegisterList(12, 2), ", ", sums, ";"),
+    return EmitOnSums(StrCat("mma.sync.aligned.m16n8k", type == Type::kF32 ? 8 : 16, ".row.col",
+                             OperandTypes(type), ".f32 ", sums, ", ", RegisterList(8, 4), ", ",
+                             RegisterList(12, 2), ", ", sums, ";"),
                       Operands(llvm::ArrayRef(call_.arguments).take_front(6)));
   }
 
@@ -82,15 +95,18 @@ class Expander {
     constexpr uint32_t kNextSlab = 64 * 128 / 16;
     constexpr uint64_t kNextGroup = 8 * 128 / 16;
     constexpr uint64_t kSwizzled = 1;
-    llvm::Value* low = b_.CreateOr(b_.CreateLShr(b_.CreateAnd(Shared(i), 0x3FFFF), 4), kNextSlab << 16);
+    llvm::Value* low =
+        b_.CreateOr(b_.CreateLShr(b_.CreateAnd(Shared(i), 0x3FFFF), 4), kNextSlab << 16);
     return b_.CreateOr(b_.CreateZExt(low, b_.getInt64Ty()), kNextGroup << 32 | kSwizzled << 62);
   }
 
   llvm::Value* WarpgroupProduct() const {
     const size_t sums = RegistersFor(call_.result).size();
-    return EmitOnSums(StrCat("wgmma.mma_async.sync.aligned.m64n", 2 * sums, "k16", OperandTypes(static_cast<Type>(Constant(2))), " ", RegisterList(0, sums),
-                             ", $", 2 * sums, ", $", 2 * sums + 1, ", 1, 1, 1, ", Constant(3), ", ", Constant(4), ";"),
-                      {Descriptor(0), Descriptor(1)});
+    return EmitOnSums(
+        StrCat("wgmma.mma_async.sync.aligned.m64n", 2 * sums, "k16",
+               OperandTypes(static_cast<Type>(Constant(2))), " ", RegisterList(0, sums), ", $",
+               2 * sums, ", $", 2 * sums + 1, ", 1, 1, 1, ", Constant(3), ", ", Constant(4), ";"),
+        {Descriptor(0), Descriptor(1)});
   }
 
   const PrimitiveCall& call_;
@@ -99,6 +115,8 @@ class Expander {
 
 }  // namespace
 
-llvm::Value* ExpandTensorOp(const PrimitiveCall& call, TensorOp::Kind kind) { return Expander(call).Expand(kind); }
+llvm::Value* ExpandTensorOp(const PrimitiveCall& call, TensorOp::Kind kind) {
+  return Expander(call).Expand(kind);
+}
 
 }  // namespace fusor

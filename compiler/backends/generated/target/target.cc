@@ -9,6 +9,7 @@
 #include "compiler/backends/generated/target/ptx_assembler.h"
 #include "compiler/backends/generated/target/ptx_primitives.h"
 #include "llvm/Bitcode/BitcodeReader.h"
+#include "llvm/IR/InstIterator.h"
 #include "llvm/Linker/Linker.h"
 #include "llvm/TargetParser/Host.h"
 #include "runtime/device_description.h"
@@ -49,13 +50,16 @@ void PassMapsByValue(llvm::Function& function, int maps) {
   llvm::IRBuilder<> b(context);
   llvm::SmallVector<llvm::Metadata*> numbers;
   for (llvm::Argument& map : llvm::drop_begin(function.args(), function.arg_size() - maps)) {
-    map.addAttr(llvm::Attribute::getWithByValType(context, llvm::ArrayType::get(b.getInt8Ty(), kMapBytes)));
+    map.addAttr(
+        llvm::Attribute::getWithByValType(context, llvm::ArrayType::get(b.getInt8Ty(), kMapBytes)));
     map.addAttr(llvm::Attribute::getWithAlignment(context, llvm::Align(64)));
     numbers.push_back(llvm::ConstantAsMetadata::get(b.getInt32(map.getArgNo() + 1)));
   }
-  function.getParent()->getOrInsertNamedMetadata("nvvm.annotations")->addOperand(llvm::MDNode::get(
-      context, {llvm::ValueAsMetadata::get(&function), llvm::MDString::get(context, "grid_constant"),
-                llvm::MDNode::get(context, numbers)}));
+  function.getParent()
+      ->getOrInsertNamedMetadata("nvvm.annotations")
+      ->addOperand(llvm::MDNode::get(context, {llvm::ValueAsMetadata::get(&function),
+                                               llvm::MDString::get(context, "grid_constant"),
+                                               llvm::MDNode::get(context, numbers)}));
 }
 
 absl::StatusOr<Machine> PrepareForGpu(llvm::Module& module, llvm::Function& function,
@@ -65,7 +69,10 @@ absl::StatusOr<Machine> PrepareForGpu(llvm::Module& module, llvm::Function& func
     return InvalidArgument("unknown architecture ", arch);
   // Newer GPUs assemble sm_90's PTX. Version 8.1 raised the limit on a kernel's parameters.
   ASSIGN_OR_RETURN(Machine machine, Retarget(module, "nvptx64-nvidia-cuda",
-                                             kernel.uses_warpgroups ? "sm_90a" : capability >= 90 ? "sm_90" : "sm_80", "+ptx81"));
+                                             kernel.uses_warpgroups ? "sm_90a"
+                                             : capability >= 90     ? "sm_90"
+                                                                    : "sm_80",
+                                             "+ptx81"));
   function.setCallingConv(llvm::CallingConv::PTX_Kernel);
   function.addFnAttr("nvvm.maxntid", absl::StrCat(kernel.launch.threads()));
   if (kernel.resident_blocks > 0)
@@ -77,6 +84,18 @@ absl::StatusOr<Machine> PrepareForGpu(llvm::Module& module, llvm::Function& func
                    [&](const PrimitiveCall& call) { return ExpandToPtx(call, target); });
   RETURN_IF_ERROR(LinkLibdevice(module, function));
   return machine;
+}
+
+// LLVM 21 folds the rounding of two floats into their store, and then stores the wrong halves.
+void FencePairStores(llvm::Function& function) {
+  for (llvm::Instruction& op : llvm::instructions(function)) {
+    auto* store = llvm::dyn_cast<llvm::StoreInst>(&op);
+    if (store == nullptr) continue;
+    llvm::Value* value = store->getValueOperand();
+    auto* type = llvm::dyn_cast<llvm::FixedVectorType>(value->getType());
+    if (type != nullptr && type->getNumElements() == 2 && type->getElementType()->is16bitFPTy())
+      store->setOperand(0, llvm::IRBuilder<>(store).CreateArithmeticFence(value, type));
+  }
 }
 
 // The host calls a kernel with an array of its arguments, and links the primitives that are left.
@@ -120,6 +139,7 @@ absl::StatusOr<std::string> Lower(EmittedKernel& kernel, const std::string& name
   ASSIGN_OR_RETURN(const Machine machine, is_host ? PrepareForHost(*module, function, primitives)
                                                   : PrepareForGpu(*module, function, kernel, arch));
   RETURN_IF_ERROR(Optimize(*module, *machine));
+  if (!is_host) FencePairStores(function);
   if (stage == Stage::kLlvm) return PrintLlvm(*module);
 
   if (is_host && stage == Stage::kImage)

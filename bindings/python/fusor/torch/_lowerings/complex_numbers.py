@@ -4,10 +4,7 @@ import math
 from collections.abc import Sequence
 
 from fusor import Value
-from fusor.torch._lowerings.graph import HloGraph, Unsupported, is_complex, lowers, refuse_empty
-
-# cuFFT is far faster than generated kernels on longer signals.
-_LONGEST_TRANSFORM = 64
+from fusor.torch._lowerings.graph import HloGraph, is_complex, lowers, refuse_empty
 
 
 def _parts(g: HloGraph, z: Value) -> list[Value]:
@@ -51,8 +48,6 @@ def _transform(
 ) -> Value:
     """It divides by the root of the lengths' product to that power."""
     refuse_empty(x)
-    if max(lengths, default=0) > _LONGEST_TRANSFORM:
-        raise Unsupported(f"its signal has over {_LONGEST_TRANSFORM} elements")
     order = [*(d for d in range(len(x.shape.dims)) if d not in dims), *dims]
     x = g.transpose(x, order)
     if kind == "IRFFT":

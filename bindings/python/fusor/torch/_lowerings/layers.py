@@ -1,12 +1,13 @@
 """Products, convolutions, and batch norms, through the named ops."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
 from fusor import Shape, Value
 from fusor.torch._compile import settings
 from fusor.torch._layout import Layout
-from fusor.torch._lowerings.graph import HloGraph, lowers, wide
+from fusor.torch._lowerings.graph import HloGraph, Unsupported, lowers, wide
 
 Sizes = Sequence[int]
 
@@ -24,8 +25,16 @@ def each_of(sizes: Sizes, count: int) -> list[int]:
 
 
 def _contract(
-    g: HloGraph, a: Value, b: Value, type: str, left: Sizes, right: Sizes, batch: Sizes = ()
+    g: HloGraph,
+    a: Value,
+    b: Value,
+    type: str,
+    left: Sizes,
+    right: Sizes,
+    batch: Sizes = (),
+    is_rough: bool | None = None,
 ) -> Value:
+    is_rough = settings().matmul_tf32 if is_rough is None else is_rough
     return g.apply(
         "dot",
         a,
@@ -35,7 +44,7 @@ def _contract(
         rhs_batch_dims=batch,
         lhs_contracting_dims=left,
         rhs_contracting_dims=right,
-        operand_precision=["default" if settings().matmul_tf32 else "highest"] * 2,
+        operand_precision=["default" if is_rough else "highest"] * 2,
     )
 
 
@@ -43,6 +52,36 @@ def _contract(
 def matmul(g: HloGraph, a: Value, b: Value, type: str = "") -> Value:
     batch = range(len(a.shape.dims) - 2)
     return _contract(g, a, b, type or a.shape.type, [len(batch) + 1], [len(batch)], batch)
+
+
+@lowers("_scaled_mm")
+def scaled_matmul(
+    g: HloGraph,
+    a: Value,
+    b: Value,
+    scale_a: Value,
+    scale_b: Value,
+    bias: Value | None = None,
+    scale_result: Value | None = None,
+    out_dtype: object = None,
+    use_fast_accum: bool = False,
+) -> Value:
+    """One scale for a whole matrix goes into the product, as XLA spells it."""
+    if g.result.shape.type.startswith("f8") or {scale_a.shape.type, scale_b.shape.type} != {"f32"}:
+        raise Unsupported("its result or its scales are 8-bit floats")
+    operands = [g.convert(a, "f32"), g.convert(b, "f32")]
+    later = []
+    for side, scale in enumerate((scale_a, scale_b)):
+        if math.prod(scale.shape.dims) == 1:
+            operands[side] *= g.like(g.reshape(scale, []), operands[side].shape)
+        elif scale.shape.dims == ((a.shape.dims[0], 1), (1, b.shape.dims[1]))[side]:
+            later.append(scale)
+        else:
+            raise Unsupported("it has a scale for each block")
+    y = _contract(g, operands[0], operands[1], "f32", [1], [0], is_rough=use_fast_accum)
+    for scale in later:
+        y *= g.like(scale, y.shape)
+    return y if bias is None else y + g.like(bias, y.shape)
 
 
 def _blend(g: HloGraph, bias: Value, product: Value, beta: float = 1, alpha: float = 1) -> Value:

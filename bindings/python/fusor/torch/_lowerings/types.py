@@ -22,7 +22,7 @@ _COMPUTE = """
     rsqrt scalar_tensor scatter scatter_add sigmoid sin sinh sqrt sub sum tan tanh triangular_solve
     var var_mean view_as_complex view_as_real where
 """
-_FOR_FLOAT8, _FOR_COMPLEX = set(_MOVE.split()), set((_MOVE + _COMPUTE).split())
+_FOR_FLOAT8, _FOR_COMPLEX = {*_MOVE.split(), "_scaled_mm"}, set((_MOVE + _COMPUTE).split())
 
 
 def check_types(op: Any, types: set[str]) -> None:

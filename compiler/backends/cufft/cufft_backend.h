@@ -1,0 +1,10 @@
+#pragma once
+
+#include "compiler/backends/backend.h"
+
+namespace fusor {
+
+// One call for each Fourier transform.
+const Backend& CufftBackend();
+
+}  // namespace fusor
