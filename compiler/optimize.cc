@@ -22,6 +22,7 @@
 #include "compiler/passes/expand/scan_expander.h"
 #include "compiler/passes/expand/scatter_expander.h"
 #include "compiler/passes/expand/sort_expander.h"
+#include "compiler/passes/expand/summed_products.h"
 #include "compiler/passes/expand/top_k_expander.h"
 #include "compiler/passes/expand/triangular_expander.h"
 #include "compiler/passes/lower/callbacks.h"
@@ -49,6 +50,7 @@
 #include "compiler/passes/simplify/simplify.h"
 #include "compiler/passes/simplify/transposes.h"
 #include "compiler/schedule/bundles.h"
+#include "compiler/schedule/concatenated_pieces.h"
 #include "compiler/schedule/order.h"
 #include "compiler/schedule/rematerialize.h"
 #include "ops/named_ops.h"
@@ -82,6 +84,9 @@ class Optimizer {
                                    {"flatten-branches", FlattenScalarBranches},
                                    dce_}));
     if (options_.allows_claims()) RETURN_IF_ERROR(FindAttentions());
+    ASSIGN_OR_RETURN(const bool moved,
+                     pipeline_.RunOnce({{"move-summed-products", MoveSummedProductsOutOfLoops}}));
+    if (moved) RETURN_IF_ERROR(CleanUp());
     RETURN_IF_ERROR(ClaimOrExpandOpcodes());
     RETURN_IF_ERROR(ArrangeProducts());
     RETURN_IF_ERROR(RunAndCleanUp({{"one-pass-variance", MakeVarianceOnePass},
@@ -207,6 +212,7 @@ class Optimizer {
                           {"remove-barriers", RemoveBarriers},
                           dce_,
                           order,
+                          {"read-pieces", ReadPiecesFromConcatenations},
                           {"bundle", BundleSmallKernels},
                           dce_,
                           order,

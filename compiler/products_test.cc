@@ -7,7 +7,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/substitute.h"
-#include "compiler/fusion/fusion.h"
+#include "compiler/fusion/product_groups.h"
 #include "compiler/passes/expand/depthwise_expander.h"
 #include "compiler/passes/pass.h"
 #include "compiler/passes/products/affine_folding.h"
@@ -31,6 +31,7 @@ namespace fusor {
 namespace {
 
 using testing::ContainsRegex;
+using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::Not;
 
@@ -255,15 +256,15 @@ TEST(ProductsTest, AFirstLayerAndItsWeightGradientGetWholeGroupsOfChannels) {
   EXPECT_THAT(text, HasSubstr("window={size=3x1 stride=2x1 pad=1_1x0_0}"));
 }
 
-Pass Epilogues() {
-  return {"epilogues", [](Module& module) -> absl::StatusOr<bool> {
-            RETURN_IF_ERROR(FoldAffineSteps(module).status());
-            RETURN_IF_ERROR(CleanUp(module));
-            return FuseProducts(module, {});
-          }};
+// The last op of each library call.
+absl::StatusOr<std::vector<std::string>> EndsOfCalls(const std::string& hlo) {
+  ASSIGN_OR_RETURN(const std::string text, TextAfter({"fold", FoldAffineSteps}, hlo));
+  ASSIGN_OR_RETURN(const Module module, ParseModule(text));
+  std::vector<std::string> ends;
+  for (const Group& group : GroupProducts(module.entry(), {}))
+    ends.push_back(ToString(*group.view.outputs[0]));
+  return ends;
 }
-
-std::string EntryOf(const std::string& text) { return text.substr(text.find("ENTRY")); }
 
 TEST(ProductsTest, ScalesGoIntoTheWeightsAndTheRestJoinsTheProduct) {
   const std::string hlo = ModuleWith(R"(
@@ -284,9 +285,9 @@ TEST(ProductsTest, ScalesGoIntoTheWeightsAndTheRestJoinsTheProduct) {
       doubled = T[1,24,24,32] multiply(b, fours)
       sum = T[1,24,24,32] add(x, doubled)
       ROOT y = T[1,24,24,32] maximum(zeros, sum))");
-  ASSERT_OK_AND_ASSIGN(const std::string text, TextAfter(Epilogues(), hlo));
-  EXPECT_THAT(EntryOf(text), Not(ContainsRegex("24,24,32. (add|subtract|multiply|maximum)")))
-      << text;
+  ASSERT_OK_AND_ASSIGN(const auto ends, EndsOfCalls(hlo));
+  EXPECT_THAT(ends,
+              ElementsAre(ContainsRegex("24,24,32. add"), ContainsRegex("24,24,32. maximum")));
 }
 
 TEST(ProductsTest, OnlyAConstantOrAnInnerBatchNormScalesTheWeights) {
@@ -309,7 +310,7 @@ TEST(ProductsTest, OnlyAConstantOrAnInnerBatchNormScalesTheWeights) {
         biased = T[128,64] add(scaled, each)
         ROOT y = T[128,64] $1)",
                                                         scale, root));
-    const absl::StatusOr<std::string> text = TextAfter(Epilogues(), hlo);
+    const absl::StatusOr<std::string> text = TextAfter({"fold", FoldAffineSteps}, hlo);
     EXPECT_OK(text.status());
     return !absl::StrContains(text.value_or(""), "scaled =");
   };
@@ -322,8 +323,8 @@ TEST(ProductsTest, OnlyAConstantOrAnInnerBatchNormScalesTheWeights) {
 }
 
 TEST(ProductsTest, WideSumsAreRoundedInTheCallAfterAnExactBias) {
-  const auto text = [](std::string_view bias_type) {
-    return TextAfter(Epilogues(), ModuleWith(absl::Substitute(R"(
+  const auto ends = [](std::string_view bias_type) {
+    return EndsOfCalls(ModuleWith(absl::Substitute(R"(
         x = T[64,64] parameter(0)
         bias = $0[64] parameter(1)
         wide = f32[64] convert(bias)
@@ -332,20 +333,19 @@ TEST(ProductsTest, WideSumsAreRoundedInTheCallAfterAnExactBias) {
         sum = f32[64,64] add(a, each)
         rounded = T[64,64] convert(sum)
         ROOT y = T[64,64] tanh(rounded))",
-                                                              bias_type),
-                                             "bf16"));
+                                                   bias_type),
+                                  "bf16"));
   };
-  ASSERT_OK_AND_ASSIGN(const std::string exact, text("bf16"));
-  EXPECT_THAT(exact, ContainsRegex("bf16.64,64. fusion.*, bias\\)"));
-  ASSERT_OK_AND_ASSIGN(const std::string wider, text("f32"));
-  EXPECT_THAT(wider, HasSubstr("f32[1,64,64] fusion"));
+  ASSERT_OK_AND_ASSIGN(const auto exact, ends("bf16"));
+  EXPECT_THAT(exact, ElementsAre(ContainsRegex("bf16.64,64. convert")));
+  ASSERT_OK_AND_ASSIGN(const auto wider, ends("f32"));
+  EXPECT_THAT(wider, ElementsAre(HasSubstr("f32[1,64,64] matmul")));
 }
 
 TEST(ProductsTest, AnEpilogueStopsWhereTheFormulaDiffers) {
   for (const std::string_view step : {"subtract(each, a)", "add(a, rows)", "maximum(a, each)",
                                       "add(a, a)", "divide(a, twos)", "subtract(a, x)"}) {
-    ASSERT_OK_AND_ASSIGN(const std::string text,
-                         TextAfter(Epilogues(), ModuleWith(absl::StrCat(R"(
+    ASSERT_OK_AND_ASSIGN(const auto ends, EndsOfCalls(ModuleWith(absl::StrCat(R"(
         x = T[64,64] parameter(0)
         s = T[64] parameter(1)
         two = T[] constant(2)
@@ -354,8 +354,8 @@ TEST(ProductsTest, AnEpilogueStopsWhereTheFormulaDiffers) {
         rows = T[64,64] broadcast(s), dimensions={0}
         a = T[64,64] dot(x, x), lhs_contracting_dims={1}, rhs_contracting_dims={0}
         ROOT y = T[64,64] )",
-                                                                        step))));
-    EXPECT_THAT(text, ContainsRegex("ROOT .* matmul")) << step;
+                                                                              step))));
+    EXPECT_THAT(ends, ElementsAre(HasSubstr(" matmul("))) << step;
   }
 }
 

@@ -234,7 +234,7 @@ class StepCompiler {
   absl::StatusOr<Contender> TryTwoKernels(const Choice& choice, Contender winner) {
     const FusionView view = FusionView::Of(*choice.fusion);
     const double measured_us = *winner.microseconds;
-    const double loss_us = measured_us - kFloorMargin * LibraryUs(view, options_.device);
+    const double loss_us = measured_us - kFloorMargin * FloorUs(view, options_.device);
     if (loss_us * choice.uses < kSplitLossUs || !IsKernel(*choice.fusion)) return winner;
     const std::optional<Candidate> offer = OfferTwoKernels(view, options_);
     if (!offer || offer->estimated_us > measured_us) return winner;

@@ -109,6 +109,80 @@ TEST_P(ControlFlowTest, ALoopUpdatesItsArrayInPlace) {
   }
 }
 
+// Each trip saves three arrays, and adds a product to a matrix. The third array gets `$1`, and the
+// matrix becomes `$2`.
+constexpr std::string_view kRecurrence = R"(HloModule recurrence
+    step {
+      state = $0 parameter(0)
+      i = s32[] get-tuple-element(state), index=0
+      h = f32[1,2,8] get-tuple-element(state), index=1
+      as = f32[6,2,8] get-tuple-element(state), index=2
+      bs = f32[6,2,8] get-tuple-element(state), index=3
+      cs = f32[6,2,8] get-tuple-element(state), index=4
+      total = f32[8,8] get-tuple-element(state), index=5
+      zero = s32[] constant(0)
+      one = s32[] constant(1)
+      next = s32[] add(i, one)
+      a = f32[1,2,8] tanh(h)
+      b = f32[1,2,8] cosine(h)
+      old = f32[1,2,8] dynamic-slice(as, i, zero, zero), dynamic_slice_sizes={1,2,8}
+      more_as = f32[6,2,8] dynamic-update-slice(as, a, i, zero, zero)
+      more_bs = f32[6,2,8] dynamic-update-slice(bs, b, next, zero, zero)
+      more_cs = f32[6,2,8] dynamic-update-slice(cs, $1, i, zero, zero)
+      product = f32[8,8] dot(a, b), lhs_contracting_dims={0,1}, rhs_contracting_dims={0,1}
+      turned = f32[8,8] transpose(product), dimensions={1,0}
+      sum = f32[8,8] add(total, turned)
+      ROOT after = $0 tuple(next, b, more_as, more_bs, more_cs, $2)
+    }
+    goes_on {
+      state = $0 parameter(0)
+      i = s32[] get-tuple-element(state), index=0
+      six = s32[] constant(6)
+      ROOT less = pred[] compare(i, six), direction=LT
+    }
+    ENTRY main {
+      zero = s32[] constant(0)
+      h = f32[1,2,8] parameter(0)
+      stack = f32[6,2,8] parameter(1)
+      total = f32[8,8] parameter(2)
+      before = $0 tuple(zero, h, stack, stack, stack, total)
+      ROOT after = $0 while(before), condition=goes_on, body=step
+    })";
+
+class RecurrenceTest : public DeviceTest {
+ protected:
+  static std::string Recurrence(std::string_view saved, std::string_view total) {
+    return absl::Substitute(kRecurrence,
+                            "(s32[], f32[1,2,8], f32[6,2,8], f32[6,2,8], f32[6,2,8], f32[8,8])",
+                            saved, total);
+  }
+
+  const proto::WhileThunk& loop() const {
+    return std::ranges::find_if(program_.thunks(), &proto::Thunk::has_loop)->loop();
+  }
+};
+
+TEST_P(RecurrenceTest, ATripSavesItsArraysInOneLaunch) {
+  ASSERT_OK(Check(Recurrence("h", "total")));
+  EXPECT_THAT(DescribeThunks(program_), HasSubstr("bundle of 3"));
+}
+
+TEST_P(RecurrenceTest, AnUpdateMayReadWhatAnotherOverwrites) {
+  ASSERT_OK(Check(Recurrence("old", "total")));
+  EXPECT_EQ(loop().spare_offsets(3), -1);
+  EXPECT_EQ(loop().spare_offsets(4), -1);
+}
+
+TEST_P(RecurrenceTest, ASumOfProductsIsOneProductAfterTheLoop) {
+  ASSERT_OK(Check(Recurrence("h", "sum")));
+  for (const proto::Thunk& thunk : loop().body()) {
+    for (const proto::BufferSlice& output : thunk.outputs())
+      EXPECT_NE(output.size(), 8 * 8 * 4) << DescribeThunks(program_);
+  }
+}
+
+INSTANTIATE_FOR_DEVICES(RecurrenceTest);
+
 TEST_P(ControlFlowTest, ABarrierPassesAnythingThrough) {
   EXPECT_OK(Check(ModuleWith(R"(
       x = T[4,6] parameter(0)

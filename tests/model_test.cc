@@ -71,6 +71,28 @@ TEST_P(ModelTest, UpdatesOfManyParametersShareOneLaunchAndWorkInPlace) {
   EXPECT_THAT(DescribeThunks(program_), HasSubstr("bundle of 12 loops"));
 }
 
+TEST_P(ModelTest, LaterStepsReadALayersInputFromTheLastConcatenation) {
+  constexpr int64_t kRows = 4096;
+  constexpr int64_t kLayers = 5;
+  ASSERT_OK(Check(TextOf([&](Builder& b) {
+    const auto stored = [&](Instruction* x) { return b.Unary(Opcode::kOptimizationBarrier, x); };
+    const auto peaks = [&](Instruction* x) { return stored(b.Reduce(Opcode::kMaximum, x, {1})); };
+    Arrays inputs = {stored(b.Unary(Opcode::kTanh, b.Parameter(0, {Type::kF32, {kRows, 64}})))};
+    for (int layer = 0; layer < kLayers; ++layer) {
+      Instruction* grown = b.Broadcast(peaks(inputs.back()), {kRows, 8}, {0});
+      grown = b.Scale(b.Add(grown, b.Iota(grown->shape, 1)), 0.1);
+      inputs.push_back(stored(b.Concatenate(
+          layer % 2 == 0 ? Arrays{inputs.back(), grown} : Arrays{grown, inputs.back()}, 1)));
+    }
+    Instruction* back = peaks(inputs.back());
+    for (Instruction* x : inputs | std::views::reverse)
+      back =
+          peaks(b.Add(b.Mul(x, b.Broadcast(back, x->dims(), {0})), b.Mul(x, b.Iota(x->shape, 1))));
+    return Arrays{back};
+  })));
+  EXPECT_LT(program_.arena_bytes(), 3 * kRows * (64 + 8 * kLayers) * 4) << DescribeThunks(program_);
+}
+
 TEST_P(ModelTest, DonatedArgumentsMaySwapPlaces) {
   ExpectResults(Donating("{0}: (0, {}, may-alias), {1}: (1, {}, may-alias)", ModuleWith(R"(
       a = T[2] parameter(0)

@@ -1,5 +1,6 @@
 """NVIDIA's assembler accepts every kernel, for the oldest target and for the tuned one."""
 
+import re
 import subprocess
 from pathlib import Path
 
@@ -17,7 +18,8 @@ ENTRY main {{
 def assemble(fusor, module, arch, folder):
     ptx, cubin = folder / "kernels.ptx", folder / "kernels.cubin"
     fusor("compile", module, "--emit=ptx", f"--arch={arch}", "-o", ptx)
-    subprocess.run(["external/toolchain/ptxas", f"-arch={arch}", ptx, "-o", cubin], check=True)
+    target = "sm_90a" if "wgmma" in ptx.read_text() else arch
+    subprocess.run(["external/toolchain/ptxas", f"-arch={target}", ptx, "-o", cubin], check=True)
     assert cubin.read_bytes().startswith(b"\x7fELF")
     return ptx.read_text()
 
@@ -45,3 +47,11 @@ def test_full_size_batch_norm_is_one_kernel_of_wide_accesses(fusor, shapes, arch
     assert ptx.count(".entry") == 1
     assert ".nc.v4.u32" in ptx
     assert arch == "sm_90" or "cluster" not in ptx
+
+
+@pytest.mark.parametrize(("arch", "product"), [("sm_80", "mma.sync"), ("sm_90", "wgmma.mma_async")])
+def test_a_fused_product_uses_the_tensor_cores(fusor, arch, product, tmp_path):
+    ptx = assemble(fusor, "tests/decisions/fusion_norm_goes_through_a_product.hlo", arch, tmp_path)
+    assert product in ptx
+    assert "cp.async" in ptx
+    assert not re.search(r"st\.shared\S*\.b32\s.*%rd\d+;", ptx), "two floats are stored unrounded"

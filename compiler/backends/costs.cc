@@ -111,9 +111,15 @@ double TotalUs(const TimeTerms& terms, const TimeTerms& weights, const DeviceDes
                      weights.issue * terms.issue, weights.latency * terms.latency});
 }
 
+double FloorUs(const FusionView& view, const DeviceDescription& device) {
+  return device.launch_us + static_cast<double>(view.Bytes()) / device.bytes_per_us;
+}
+
 double LibraryUs(const FusionView& view, const DeviceDescription& device) {
-  return device.launch_us + Overlapped({static_cast<double>(view.Bytes()) / device.bytes_per_us,
-                                        ArithmeticUs(view, device) / kLibraryEfficiency});
+  return device.launch_us + kLibraryRampUs +
+         Overlapped(
+             {static_cast<double>(view.Bytes()) / (kLibraryBandwidthShare * device.bytes_per_us),
+              ArithmeticUs(view, device) / kLibraryEfficiency});
 }
 
 double IssueUs(double instructions, const DeviceDescription& device) {

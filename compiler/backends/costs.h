@@ -19,6 +19,9 @@ double ArithmeticUs(const FusionView& view, const DeviceDescription& device);
 double TotalUs(const fitted::TimeTerms& terms, const fitted::TimeTerms& weights,
                const DeviceDescription& device);
 
+// The time of a launch that only moves the view's bytes.
+double FloorUs(const FusionView& view, const DeviceDescription& device);
+
 // The time of a library's call, from its bytes and its product's arithmetic.
 double LibraryUs(const FusionView& view, const DeviceDescription& device);
 

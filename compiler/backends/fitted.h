@@ -40,7 +40,7 @@ struct TimeTerms {
 // ---- What each part counts for. tools/benchmark/refit.py prints these lines.
 inline constexpr TimeTerms kLoopWeights = {1.00, 1.00, 1.00, 1.00, 1.00};
 inline constexpr TimeTerms kReductionWeights = {1.00, 1.00, 1.00, 0.70, 1.00};
-inline constexpr TimeTerms kProductWeights = {1.00, 1.08, 1.00, 1.30, 0.90};
+inline constexpr TimeTerms kProductWeights = {1.00, 1.05, 1.00, 1.40, 1.00};
 
 // ---- Loop kernels.
 
@@ -103,6 +103,9 @@ inline constexpr double kLockstepFactor = 1.05;
 // The share of the tensor cores' peak that each kind of instruction reaches.
 inline constexpr double kWarpgroupEfficiency = 0.68;
 inline constexpr double kWarpEfficiency = 0.45;
+// Of the other instructions, the share that does not hide behind the products.
+inline constexpr double kExposedEpilogueShare = 0.9;
+inline constexpr double kExposedPrologueShare = 0.3;
 // From L2 into one multiprocessor.
 inline constexpr double kFetchedBytesPerCycle = 40;
 // For a thread: to find a step, a tile, a chunk of a matrix or of a window, and to stage one sum.
@@ -121,7 +124,7 @@ inline constexpr int kFragmentRegisters = 24;
 inline constexpr int kEpilogueRegisters = 20;
 // Before the first step, and for the blocks to meet and merge their partial results.
 inline constexpr double kPipelineFillUs = 1.0;
-inline constexpr double kProductMergeUs = 4.0;
+inline constexpr double kProductMergeUs = 2.5;
 // Machine instructions for two chunks, and for the unrolled passes of an epilogue.
 inline constexpr double kLongestChunkCode = 3000;
 inline constexpr double kLongestEpilogueCode = 1200;
@@ -130,6 +133,9 @@ inline constexpr double kLongestEpilogueCode = 1200;
 
 // The share of the chip's arithmetic that a library's kernel reaches.
 inline constexpr double kLibraryEfficiency = 0.65;
+// The same for its bandwidth, and its time to start and to drain.
+inline constexpr double kLibraryBandwidthShare = 0.92;
+inline constexpr double kLibraryRampUs = 2;
 // For one multiplication of a product that is expanded into a reduction, which reuses no load.
 inline constexpr double kExpandedProductInstructions = 8;
 

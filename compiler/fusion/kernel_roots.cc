@@ -56,8 +56,9 @@ struct Use {
 
 class RootChooser {
  public:
-  RootChooser(const Computation& computation, const DeviceDescription& device)
-      : computation_(computation), device_(device) {}
+  RootChooser(const Computation& computation, const DeviceDescription& device,
+              InstructionMap<std::string_view> known = {})
+      : computation_(computation), device_(device), roots_(std::move(known)) {}
 
   InstructionMap<std::string_view> Choose() && {
     roots_.emplace(computation_.root(), "it is a result");
@@ -268,7 +269,14 @@ bool RunsAlone(const Instruction& op) {
 
 InstructionMap<std::string_view> ChooseKernelRoots(const Computation& computation,
                                                    const DeviceDescription& device) {
-  return RootChooser(computation, device).Choose();
+  // Users are decided first, so each is priced as if nothing before it were stored. Behind a pool
+  // or a chain of concatenations that makes all work look long, and a second round knows better.
+  InstructionMap<std::string_view> roots = RootChooser(computation, device).Choose();
+  InstructionMap<std::string_view> known;
+  for (const auto& [root, reason] : roots) {
+    if (root->Is(Opcode::kConcatenate) || root->kind() == OpKind::kWindow) known[root] = reason;
+  }
+  return known.empty() ? roots : RootChooser(computation, device, std::move(known)).Choose();
 }
 
 }  // namespace fusor

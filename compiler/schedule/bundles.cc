@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "absl/container/flat_hash_set.h"
 #include "compiler/fusion/kernel_roots.h"
 #include "compiler/schedule/alias_analysis.h"
 #include "ir/builder.h"
@@ -14,6 +15,8 @@ namespace {
 constexpr size_t kMinKernels = 8;
 // Beside the time for this many, a launch is nothing.
 constexpr int64_t kMaxBytes = 32 << 20;
+// In a loop every launch counts, but only a kernel as short as one gives up its own tuning.
+constexpr int64_t kMaxBytesInATrip = 4 << 20;
 // These keep a bundle quick to compile.
 constexpr size_t kMaxArrays = 96;
 constexpr size_t kMaxInstructions = 400;
@@ -115,11 +118,35 @@ void EmitBundle(const Arrays& parts, Builder& b, InstructionMap<Instruction*>& r
   for (int64_t i = 0; i < std::ssize(parts); ++i) replacements[parts[i]] = b.Element(bundle, i);
 }
 
-}  // namespace
+// Puts the steps in this order, which has each bundle's parts side by side, and merges those.
+absl::StatusOr<bool> Bundle(Module& module, Computation& computation, const Arrays& order,
+                            const InstructionMap<Arrays>& bundle_starting_at) {
+  if (bundle_starting_at.empty()) return false;
+  Reorder(computation, order);
+  Builder b(module, computation);
+  InstructionMap<Instruction*> replacements;
+  // Every bundle is made of the original kernels; then their users move over.
+  computation.Rewrite([&](Instruction& op) {
+    if (bundle_starting_at.contains(&op)) EmitBundle(bundle_starting_at.at(&op), b, replacements);
+    return nullptr;
+  });
+  computation.Rewrite([&](Instruction& op) { return replacements[&op]; });
+  // At once, since they would count as readers of what the bundle updates.
+  Arrays kept = computation.instructions();
+  std::erase_if(kept, [&](const Instruction* op) { return replacements[op] != nullptr; });
+  computation.Keep(std::move(kept));
+  RETURN_IF_ERROR(b.status());
+  return true;
+}
 
-absl::StatusOr<bool> BundleSmallKernels(Module& module) {
-  Computation& entry = module.entry();
-  const AliasAnalysis flow(entry);
+Arrays OpsOf(const AliasAnalysis& flow, const std::vector<int>& steps) {
+  Arrays ops;
+  for (const int step : steps) ops.push_back(flow.steps[step].op);
+  return ops;
+}
+
+absl::StatusOr<bool> BundleEndsOfEntry(Module& module) {
+  const AliasAnalysis flow(module.entry());
   // No source depends on a source, nor a sink on a sink, so no bundle closes a cycle.
   std::vector<int> sources;
   std::vector<int> others;
@@ -136,22 +163,79 @@ absl::StatusOr<bool> BundleSmallKernels(Module& module) {
   Packer packer(flow);
   packer.Pack(sources, /*are_sinks=*/false, bundle_starting_at);
   packer.Pack(sinks, /*are_sinks=*/true, bundle_starting_at);
-  if (bundle_starting_at.empty()) return false;
+  return Bundle(module, module.entry(), OpsOf(flow, Joined(Joined(sources, others), sinks)),
+                bundle_starting_at);
+}
 
-  Arrays order;
-  for (const int step : Joined(Joined(sources, others), sinks))
-    order.push_back(flow.steps[step].op);
-  Reorder(entry, order);
-  Builder b(module, entry);
-  InstructionMap<Instruction*> replacements;
-  // Every bundle is made of the original kernels; then their users move over.
-  entry.Rewrite([&](Instruction& op) {
-    if (bundle_starting_at.contains(&op)) EmitBundle(bundle_starting_at[&op], b, replacements);
-    return nullptr;
-  });
-  entry.Rewrite([&](Instruction& op) { return replacements[&op]; });
-  RETURN_IF_ERROR(b.status());
-  return true;
+// Whether it is a short kernel that nothing in the trip needs, and that can wait for its end.
+bool CanEndTrip(const AliasAnalysis& flow, const AliasAnalysis::Step& step,
+                const std::vector<int>& overwrites) {
+  if (!IsKernel(*step.op) || !flow.IsSink(step)) return false;
+  const FusionView view = FusionView::Of(*step.op->callees[0]);
+  const Instruction& first = *view.outputs[0];
+  if (view.HasReduction() || first.Is(Opcode::kSortPass)) return false;
+  int64_t bytes = 0;
+  for (const Instruction* output : view.outputs)
+    bytes += (RunsAlone(*output) ? output->operands.back() : output)->shape.bytes();
+  for (const int input : step.inputs) {
+    // Behind another step's update, it would need a copy of the old array.
+    const bool is_target = !step.aliases.empty() && step.operands[step.aliases[0].input] == input;
+    if (overwrites[flow.originals[input]] > (is_target ? 1 : 0)) return false;
+    bytes += flow.ArenaBytes(input);
+  }
+  return bytes <= kMaxBytesInATrip;
+}
+
+absl::StatusOr<bool> BundleEndOfTrip(Module& module, Computation& body) {
+  const AliasAnalysis flow(body, /*is_loop_body=*/true);
+  std::vector<int> overwrites(flow.arrays.size());
+  for (const AliasAnalysis::Step& step : flow.steps) {
+    for (const Alias& alias : step.aliases)
+      overwrites[flow.originals[step.operands[alias.input]]] +=
+          alias.kind != Alias::Kind::kUnchanged ? 1 : 0;
+  }
+  Arrays others;
+  Arrays sinks;
+  size_t arrays = 0;
+  size_t instructions = 0;
+  InstructionMap<Arrays> bundle_starting_at;
+  const Instruction* first = nullptr;
+  for (const AliasAnalysis::Step& step : flow.steps) {
+    if (!CanEndTrip(flow, step, overwrites)) {
+      others.push_back(step.op);
+      continue;
+    }
+    const size_t own_arrays = step.op->operands.size() + step.outputs.size();
+    const size_t own_instructions = step.op->callees[0]->instructions().size();
+    if (first == nullptr || arrays + own_arrays > kMaxArrays ||
+        instructions + own_instructions > kMaxInstructions) {
+      first = step.op;
+      arrays = instructions = 0;
+    }
+    arrays += own_arrays;
+    instructions += own_instructions;
+    bundle_starting_at[first].push_back(sinks.emplace_back(step.op));
+  }
+  absl::erase_if(bundle_starting_at, [](const auto& bundle) { return bundle.second.size() == 1; });
+  return Bundle(module, body, Joined(others, sinks), bundle_starting_at);
+}
+
+}  // namespace
+
+absl::StatusOr<bool> BundleSmallKernels(Module& module) {
+  Arrays loops;
+  for (const Computation* computation : module.ScheduledComputations())
+    std::ranges::copy_if(computation->instructions(), std::back_inserter(loops),
+                         [](const Instruction* op) { return op->Is(Opcode::kWhile); });
+  bool changed = false;
+  absl::flat_hash_set<const Computation*> seen;
+  for (const Instruction* loop : loops) {
+    if (!seen.insert(loop->callees[0]).second) continue;
+    ASSIGN_OR_RETURN(const bool bundled, BundleEndOfTrip(module, *loop->callees[0]));
+    changed |= bundled;
+  }
+  ASSIGN_OR_RETURN(const bool bundled, BundleEndsOfEntry(module));
+  return changed || bundled;
 }
 
 }  // namespace fusor

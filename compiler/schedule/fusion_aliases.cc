@@ -59,10 +59,31 @@ Pairs ElementwiseOverwrites(const Computation& fused) {
   return pairs;
 }
 
+std::vector<Alias> AliasesOfBundle(const Computation& fused) {
+  const FusionView view = FusionView::Of(fused);
+  const auto users = UsersOf(fused);
+  std::vector<Alias> aliases;
+  for (size_t i = 0; i < view.outputs.size(); ++i) {
+    const Instruction& part = *view.outputs[i];
+    for (const auto& [kind, output, input] : InPlaceAliases(*part.callees[0])) {
+      const std::vector<int> arguments = ArgumentsOfPart(view, i);
+      const bool is_shared = users.at(part.operand(input)).size() > 1 ||
+                             absl::c_count(part.operands, part.operand(input)) > 1;
+      aliases.push_back(
+          {is_shared ? kUpdatesCopy : kind,
+           arguments[part.operands.size() + output] - static_cast<int>(view.inputs.size()),
+           arguments[input]});
+    }
+  }
+  return aliases;
+}
+
 }  // namespace
 
 std::vector<Alias> InPlaceAliases(const Computation& fused) {
   const Instruction& root = *fused.root();
+  if (root.Is(Opcode::kTuple) && root.operand(0)->Is(Opcode::kFusion))
+    return AliasesOfBundle(fused);
   if (!root.Is(Opcode::kScatterRuns) && !root.Is(Opcode::kSortPass)) return {};
   const auto users = UsersOf(fused);
   const auto is_read_once = [&](const Instruction* x) {

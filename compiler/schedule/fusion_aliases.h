@@ -25,7 +25,7 @@ struct Alias {
   int input;
 };
 
-// For the kernels that are made to work in place: scatters and sorts.
+// For the kernels that are made to work in place: scatters, sorts, and bundles of scatters.
 std::vector<Alias> InPlaceAliases(const Computation& fused);
 
 // Whether each element of the input is read only to compute the outputs' elements at the same

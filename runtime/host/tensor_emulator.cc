@@ -107,26 +107,49 @@ void WarpProduct(float* sums, int32_t count, uint32_t left0, uint32_t left1, uin
   }
 }
 
-void WarpgroupProduct(float* sums, int32_t count, const char* left, const char* right, int32_t type,
-                      int32_t left_is_transposed, int32_t right_is_transposed) {
-  const char* shared = SharedMemory();
-  const auto element = [&](const char* tile, int32_t is_transposed, int64_t along, int64_t depth) {
-    const int64_t offset = is_transposed != 0
+// A warpgroup's operand in shared memory.
+struct Tile {
+  float operator()(int64_t along, int64_t depth) const {
+    const int64_t offset = is_transposed
                                ? (along / kLineElements * kLineElements + depth) * kLineBytes +
                                      along % kLineElements * 2
                                : along * kLineBytes + depth * 2;
-    return Widen(ElementAt(shared + Swizzled(tile + offset - shared)), static_cast<Type>(type));
-  };
-  const int warp = ThreadId() / kWarpSize % 4;
+    return Widen(ElementAt(shared + Swizzled(start + offset - shared)), type);
+  }
+
+  const char* start;
+  bool is_transposed;
+  Type type;
+  const char* shared = SharedMemory();
+};
+
+// `left` gives an element of the warp's 16 rows.
+void MultiplyByTile(float* sums, int32_t count, auto left, const Tile& right) {
   const int lane = ThreadId() % kWarpSize;
   for (int i = 0; i < count; ++i) {
-    const int row = 16 * warp + lane / 4 + i / 2 % 2 * 8;
-    const int column = i / 4 * 8 + lane % 4 * 2 + i % 2;
-    for (int depth = 0; depth < 16; ++depth) {
-      sums[i] += element(left, left_is_transposed, row, depth) *
-                 element(right, right_is_transposed, column, depth);
-    }
+    for (int depth = 0; depth < 16; ++depth)
+      sums[i] +=
+          left(lane / 4 + i / 2 % 2 * 8, depth) * right(i / 4 * 8 + lane % 4 * 2 + i % 2, depth);
   }
+}
+
+void WarpgroupProduct(float* sums, int32_t count, const char* left, const char* right, int32_t type,
+                      int32_t left_is_transposed, int32_t right_is_transposed) {
+  const Tile rows = {left, left_is_transposed != 0, static_cast<Type>(type)};
+  const int first = ThreadId() / kWarpSize % 4 * 16;
+  MultiplyByTile(sums, count, [&](int row, int depth) { return rows(first + row, depth); },
+                 {right, right_is_transposed != 0, rows.type});
+}
+
+void WarpgroupProductOfWords(float* sums, int32_t count, uint32_t left0, uint32_t left1,
+                             uint32_t left2, uint32_t left3, const char* right, int32_t type,
+                             int32_t right_is_transposed) {
+  const auto& lanes = ExchangeInWarp({left0, left1, left2, left3});
+  const auto left = [&](int row, int depth) {
+    const uint32_t word = lanes[row % 8 * 4 + depth % 8 / 2][depth / 8 * 2 + row / 8];
+    return Widen(word >> depth % 2 * 16 & 0xFFFF, static_cast<Type>(type));
+  };
+  MultiplyByTile(sums, count, left, {right, right_is_transposed != 0, static_cast<Type>(type)});
 }
 
 }  // namespace
@@ -142,7 +165,8 @@ std::vector<std::pair<std::string_view, void*>> EmulatedTensorOps() {
           {"emulated.fusor.copy_box", address(CopyBox)},
           {"emulated.fusor.load_matrices", address(LoadMatrices)},
           {"emulated.fusor.warp_product", address(WarpProduct)},
-          {"emulated.fusor.warpgroup_product", address(WarpgroupProduct)}};
+          {"emulated.fusor.warpgroup_product", address(WarpgroupProduct)},
+          {"emulated.fusor.warpgroup_product_of_words", address(WarpgroupProductOfWords)}};
 }
 
 }  // namespace fusor

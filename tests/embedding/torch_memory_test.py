@@ -7,6 +7,7 @@ import torch
 import torch.nn.functional as F
 from fusor.torch import FallbackWarning
 from torch import nn
+from torch.multiprocessing.reductions import StorageWeakRef
 from torch.testing import assert_close
 from torch.utils.checkpoint import checkpoint
 
@@ -255,3 +256,30 @@ def test_a_product_with_odd_columns_is_saved_padded(device, monkeypatch):
         results.append((y, torch.autograd.grad(y, layer.parameters())))
     assert_close(*results, rtol=2e-2, atol=1e-4)
     assert 4 * 1032 * 2 in [each.untyped_storage().nbytes() for each in saved]
+
+
+def test_backward_frees_saved_activations_as_it_passes_them(device, monkeypatch):
+    from fusor import Executable
+
+    side = 4096 if device == "cuda" else 512  # A part's gradients must fill the device's cache.
+    weights = [(torch.randn(side, side, device=device) / side).requires_grad_() for _ in range(4)]
+    x, saved, alive = torch.randn(8, side, device=device), [], []
+
+    def loss(x):
+        for weight in weights:
+            x = (x @ weight).sin()
+        return x.sum()
+
+    def save(tensor):
+        saved.append(StorageWeakRef(tensor.untyped_storage()))
+        return tensor
+
+    def enqueue(*arguments, usual=Executable._enqueue):
+        alive.append(sum(not each.expired() for each in saved))
+        usual(*arguments)
+
+    with torch.autograd.graph.saved_tensors_hooks(save, lambda tensor: tensor):
+        y = fuse(loss)(x)
+    monkeypatch.setattr(Executable, "_enqueue", enqueue)
+    assert_close(torch.autograd.grad(y, weights), torch.autograd.grad(loss(x), weights))
+    assert len(alive) > 1 and alive[-1] < alive[0]

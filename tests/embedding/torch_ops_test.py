@@ -377,6 +377,20 @@ def test_casts_to_eight_bits_round_as_in_eager(device, dtype):
     assert_close(torch.compile(cast, backend="fusor")(x), cast(x), rtol=0, atol=0)
 
 
+@pytest.mark.parametrize("by_rows", [False, True])
+def test_a_scaled_product_of_eight_bits_is_that_of_the_numbers(device, by_rows):
+    a, b = (torch.randint(-4, 5, (n, 128), device=device).float() for n in (64, 96))
+    dims = [(64, 1), (1, 96)] if by_rows else [(), ()]
+    scales = [torch.randint(1, 4, each, device=device) / 4 for each in dims]
+
+    def product(a, b):
+        narrow = a.to(torch.float8_e4m3fn), b.to(torch.float8_e4m3fn).T
+        return torch._scaled_mm(*narrow, *scales, out_dtype=torch.bfloat16)
+
+    want = (a @ b.T * scales[0] * scales[1]).bfloat16()
+    assert_close(torch.compile(product, backend="fusor")(a, b), want)
+
+
 def test_a_loops_graphs_are_compiled_once(device, segments):
     def halve(x):
         return torch.while_loop(lambda y: y.sum() > 1, lambda y: (y / 2,), (x,))

@@ -56,7 +56,8 @@ class Claimer {
 
   Instruction* Factorization(const NamedOp& named) {
     if (named.name == "svd") return Svd();
-    if (!IsWorthACall(named.name == "eigh" || (named.name == "lu" && rows_ == columns_)))
+    if (!IsWorthACall(named.name == "eigh" || (named.name == "lu" && rows_ == columns_ &&
+                                               !IsComplex(op_.operand(0)->type()))))
       return nullptr;
     if (named.name == "eigh") return Eigh(named);
     const auto meaning = [&](Builder& body, const Arrays& in) {

@@ -2,6 +2,7 @@
 
 #include "absl/strings/str_format.h"
 #include "compiler/backends/costs.h"
+#include "compiler/backends/generated/codegen/bundle_emitter.h"
 #include "compiler/backends/generated/codegen/loop_emitter.h"
 #include "compiler/backends/generated/codegen/product_emitter.h"
 #include "compiler/backends/generated/codegen/reduction_emitter.h"

@@ -198,9 +198,10 @@ class Routine {
   }
 
   absl::Status Lu(void* a, int* pivots, void* permutations) const {
-    // The batched routine gives a matrix few threads.
+    // The batched routine gives a matrix few threads, and has other pivots for complex numbers.
     constexpr int kRowsForEachMatrix = 128;
-    if (call_.batch() > 1 && m_ == n_ && m_ / call_.batch() <= kRowsForEachMatrix) {
+    if (call_.batch() > 1 && m_ == n_ && type_ == real_type_ &&
+        m_ / call_.batch() <= kRowsForEachMatrix) {
       ASSIGN_OR_RETURN(float** matrices, PointerTable(0, a, n_, n_));
       RETURN_IF_ERROR(
           BLAS_CALL(cublasSgetrfBatched, n_, matrices, n_, pivots, failures_, call_.batch()));

@@ -98,6 +98,7 @@ cc_library(
 cc_library(
     name = "emitters",
     srcs = [
+        "bundle_emitter.cc",
         "column_folds.cc",
         "column_folds.h",
         "loop_emitter.cc",
@@ -106,6 +107,7 @@ cc_library(
         "sort_emitter.cc",
     ],
     hdrs = [
+        "bundle_emitter.h",
         "loop_emitter.h",
         "reduction_emitter.h",
         "scatter_emitter.h",

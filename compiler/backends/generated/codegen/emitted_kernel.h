@@ -8,6 +8,14 @@
 namespace fusor {
 
 struct EmittedKernel {
+  // Has `count` blocks after those of the launch so far run `body`, with their number from 0.
+  void InNextBlocks(int64_t count, absl::FunctionRef<void(Value)> body) const {
+    KernelBuilder& b = *builder;
+    const Value block = b.Sub(b.BlockId(), b.Integer(Type::kS32, launch.blocks()));
+    b.If(b.Compare(Direction::kLt, b.Bitcast(block, Type::kU32), b.Integer(Type::kU32, count)),
+         [&] { body(block); });
+  }
+
   // Owns the MLIR.
   std::unique_ptr<KernelBuilder> builder;
   proto::LaunchShape launch;

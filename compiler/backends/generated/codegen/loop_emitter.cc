@@ -129,23 +129,13 @@ absl::StatusOr<EmittedKernel> EmitKernel(std::string_view name, const FusionView
   return kernel;
 }
 
-absl::StatusOr<EmittedKernel> EmitKernel(std::string_view name, const FusionView& view,
-                                         const BundlePlan& plan) {
-  const int arguments = ArgumentsOfPart(view, plan.parts.size() - 1).back() + 1;
-  EmittedKernel kernel{std::make_unique<KernelBuilder>(name, arguments)};
-  KernelBuilder& b = *kernel.builder;
-  for (size_t i = 0; i < plan.parts.size(); ++i) {
-    const FusionView part = FusionView::Of(*view.outputs[i]->callees[0]);
-    ASSIGN_OR_RETURN(const LoopDomain domain, LoopDomain::Of(part));
-    const Value block = b.Sub(b.BlockId(), b.Integer(Type::kS32, kernel.launch.blocks()));
-    const Value is_own = b.Compare(Direction::kLt, b.Bitcast(block, Type::kU32),
-                                   b.Integer(Type::kU32, plan.parts[i].Blocks(domain)));
-    b.If(is_own, [&] {
-      LoopEmitter(part, domain, plan.parts[i], b, block, ArgumentsOfPart(view, i))
-          .Emit(kernel.launch);
-    });
-  }
-  return kernel;
+absl::Status EmitPart(const FusionView& view, const LoopPlan& plan, absl::Span<const int> arguments,
+                      EmittedKernel& bundle) {
+  ASSIGN_OR_RETURN(const LoopDomain domain, LoopDomain::Of(view));
+  bundle.InNextBlocks(plan.Blocks(domain), [&](Value block) {
+    LoopEmitter(view, domain, plan, *bundle.builder, block, arguments).Emit(bundle.launch);
+  });
+  return absl::OkStatus();
 }
 
 }  // namespace fusor

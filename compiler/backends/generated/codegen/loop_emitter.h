@@ -1,13 +1,14 @@
 #pragma once
 
 #include "compiler/backends/generated/codegen/emitted_kernel.h"
-#include "compiler/backends/generated/plan/bundle_plan.h"
+#include "compiler/backends/generated/plan/loop_plan.h"
 
 namespace fusor {
 
 absl::StatusOr<EmittedKernel> EmitKernel(std::string_view name, const FusionView& view,
                                          const LoopPlan& plan);
-absl::StatusOr<EmittedKernel> EmitKernel(std::string_view name, const FusionView& view,
-                                         const BundlePlan& plan);
+// Adds its blocks to a bundle's.
+absl::Status EmitPart(const FusionView& view, const LoopPlan& plan, absl::Span<const int> arguments,
+                      EmittedKernel& bundle);
 
 }  // namespace fusor

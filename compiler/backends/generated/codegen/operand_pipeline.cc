@@ -173,21 +173,22 @@ void OperandPipeline::RunPrologue(int side, Value tile, Value step, Value stage)
   }
 }
 
-void OperandPipeline::Receive(Value count, Value tile, Value step) {
-  const Value stage = k_.StageOf(count);
-  if (!UsesMap(0) || !UsesMap(1)) {
-    b_.Run({kWaitForCopies}, {k_.Int(k_.plan.stages - 2).ir});
-    for (const int side : {0, 1}) {
-      const ProductDomain::Operand& operand = k_.domain.operand(side);
-      if (operand.input == nullptr || !operand.is_aligned) RunPrologue(side, tile, step, stage);
-    }
-    if (k_.plan.by_warpgroup) b_.Run({kPublishShared});
-    b_.BlockBarrier();
+void OperandPipeline::ReceiveChunks(Value count, Value tile, Value step) {
+  if (UsesMap(0) && UsesMap(1)) return;
+  b_.Run({kWaitForCopies}, {k_.Int(k_.plan.stages - 2).ir});
+  for (const int side : {0, 1}) {
+    const ProductDomain::Operand& operand = k_.domain.operand(side);
+    if (operand.input == nullptr || !operand.is_aligned)
+      RunPrologue(side, tile, step, k_.StageOf(count));
   }
+  if (k_.plan.NeedsFence(k_.domain)) b_.Run({kPublishShared});
+}
+
+void OperandPipeline::ReceiveBoxes(Value count) {
   if (!UsesMap(0) && !UsesMap(1)) return;
   IndexEmitter indices(b_, 1);
   const Value parity = indices.Emit(indices.Bind(count, {0, INT32_MAX}) / k_.plan.stages % 2);
-  b_.Run({kWaitForBarrier}, {BarrierOf(stage).ir, parity.ir});
+  b_.Run({kWaitForBarrier}, {BarrierOf(k_.StageOf(count)).ir, parity.ir});
 }
 
 }  // namespace fusor

@@ -18,8 +18,11 @@ class OperandPipeline {
 
   // Starts on a block's step of this number, if it has so many. Its stage must be free.
   void Fetch(Value count);
-  // Leaves the operands of that step, which is `step` of `tile`, ready for the whole block.
-  void Receive(Value count, Value tile, Value step);
+  // Finishes the thread's own chunks of that step, which is `step` of `tile`. The block sees them
+  // after a barrier.
+  void ReceiveChunks(Value count, Value tile, Value step);
+  // Waits for the copy engine.
+  void ReceiveBoxes(Value count);
 
  private:
   // One of a thread's chunks of an operand.

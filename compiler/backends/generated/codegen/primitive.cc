@@ -13,9 +13,10 @@ constexpr std::array kThreadOpNames = {"thread_id",     "block_id",       "share
 constexpr std::array kApproximationNames = {"divide",      "sqrt",         "exp2",
                                             "normal_sqrt", "normal_rsqrt", "normal_inverse"};
 constexpr std::array kTensorOpNames = {
-    "copy_async",        "commit_copies",    "wait_for_copies", "publish_shared",   "init_barrier",
-    "expect_bytes",      "wait_for_barrier", "copy_box",        "load_matrices",    "warp_product",
-    "warpgroup_product", "begin_products",   "commit_products", "wait_for_products"};
+    "copy_async",    "commit_copies",  "wait_for_copies",   "publish_shared",
+    "init_barrier",  "expect_bytes",   "wait_for_barrier",  "copy_box",
+    "load_matrices", "warp_product",   "warpgroup_product", "warpgroup_product_of_words",
+    "pause",         "begin_products", "commit_products",   "wait_for_products"};
 constexpr std::array kPolicyNames = {"normal", "streaming", "coherent"};
 
 std::string Spell(const auto& names, auto enumerator) {

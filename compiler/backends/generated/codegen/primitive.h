@@ -86,6 +86,10 @@ struct TensorOp {
     kWarpProduct,
     // (left tile, right tile, Type*, left transposed*, right transposed*, sums) starts on 64 rows.
     kWarpgroupProduct,
+    // (4 left words, right tile, Type*, right transposed*, sums) does the same.
+    kWarpgroupProductOfWords,
+    // (nanoseconds)
+    kPause,
     // (sums) before the products that use them, () after, and (groups*, sums) waits as for copies.
     kBeginProducts,
     kCommitProducts,

@@ -25,6 +25,10 @@ class ProductEmitter {
       operands_.Fetch(count);
       return Values{};
     });
+    if (k_.plan.stagger_ns > 0) {
+      b_.If(b_.Compare(Direction::kGe, b_.BlockId(), k_.Int(k_.plan.blocks / 2)),
+            [&] { b_.Run({TensorOp::Kind::kPause}, {k_.Int(k_.plan.stagger_ns).ir}); });
+    }
     // The folds' state comes first. The count is that of the block's steps so far.
     Values carried = Joined(folds_.Empty(), {k_.Int(0), b_.BlockId(), b_.Integer(Type::kPred, 1)});
     carried = b_.While(carried, [&](Values state) {
@@ -55,13 +59,23 @@ class ProductEmitter {
       const Value count = b_.Add(first_count, step);
       const Value ahead = b_.Add(count, k_.Int(k_.plan.stages - 1));
       const Pointer stage = k_.StageAt(k_.StageOf(count));
-      operands_.Receive(count, tile, step);
+      if (k_.plan.UsesTensorMap(k_.domain, 0) && k_.plan.UsesTensorMap(k_.domain, 1)) {
+        operands_.ReceiveBoxes(count);
+        sums = WaitForWarpgroupProducts(k_, StartWarpgroupProducts(k_, stage, std::move(sums)), 1);
+        b_.BlockBarrier();
+        operands_.Fetch(ahead);
+        return sums;
+      }
+      // The prologue runs while the last step's products do.
+      operands_.ReceiveChunks(count, tile, step);
+      if (k_.plan.by_warpgroup) sums = WaitForWarpgroupProducts(k_, sums, 0);
+      b_.BlockBarrier();
       if (!k_.plan.by_warpgroup) {
         operands_.Fetch(ahead);
         return MultiplyByWarps(k_, stage, std::move(sums));
       }
-      sums = WaitForWarpgroupProducts(k_, StartWarpgroupProducts(k_, stage, std::move(sums)), 1);
-      b_.BlockBarrier();
+      operands_.ReceiveBoxes(count);
+      sums = StartWarpgroupProducts(k_, stage, std::move(sums));
       operands_.Fetch(ahead);
       return sums;
     });

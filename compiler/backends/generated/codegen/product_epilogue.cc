@@ -33,8 +33,6 @@ Values ProductEpilogue::FinishTile(const Values& sums, Value tile, Pointer stage
   for (int round = 0; round < k_.plan.StagingRounds(k_.domain); ++round) {
     b_.BlockBarrier();
     Stage(sums, tile, stage, round);
-    // The copy engine may be the next to write there.
-    if (k_.plan.by_warpgroup) b_.Run({TensorOp::Kind::kPublishShared});
     b_.BlockBarrier();
     state = b_.Loop(k_.plan.Passes(k_.domain) / k_.plan.unrolled_passes, state,
                     [&](Value batch, Values carried) {

@@ -10,22 +10,25 @@ namespace {
 
 class ScatterEmitter {
  public:
-  ScatterEmitter(const FusionView& view, const ScatterPlan& plan, KernelBuilder& builder)
+  ScatterEmitter(const FusionView& view, const ScatterPlan& plan, KernelBuilder& builder,
+                 absl::Span<const int> arguments = {})
       : op_(*view.outputs[0]),
         runs_(op_.get<ScatterRuns>()),
         arrays_(op_.operands.size() / 2),
         dims_(op_.operands.back()->dims()),
+        blocks_(plan.Blocks(op_)),
         b_(builder),
         indices_(builder, plan.lanes),
-        elements_(indices_, view),
+        elements_(indices_, view, arguments),
         combine_(builder, *op_.callees[0]) {}
 
-  // Returns how many blocks it takes.
-  int64_t Emit() {
+  // Adds its blocks to the launch.
+  void Emit(Value block, proto::LaunchShape& launch) {
+    launch.set_blocks(launch.blocks() + blocks_);
+    launch.set_threads(ScatterPlan::kThreads);
     Dims vectors = dims_;
     vectors.back() /= indices_.lanes();
-    const int64_t blocks = CeilDiv(Product(vectors), ScatterPlan::kThreads);
-    const IndexExpr number = indices_.Bind(b_.BlockId(), {0, blocks - 1}) * ScatterPlan::kThreads;
+    const IndexExpr number = indices_.Bind(block, {0, blocks_ - 1}) * ScatterPlan::kThreads;
     const IndexExpr thread = number + indices_.Bind(b_.ThreadId(), {0, ScatterPlan::kThreads - 1});
     b_.If(indices_.Emit(InBounds({thread}, {Product(vectors)})), [&] {
       Index update =
@@ -38,7 +41,6 @@ class ScatterEmitter {
         leads = b_.Select(HasKey(update[0] - 1), b_.Integer(Type::kPred, 0), leads);
       b_.If(leads, [&] { ApplyRun(update); });
     });
-    return blocks;
   }
 
  private:
@@ -98,6 +100,7 @@ class ScatterEmitter {
   const ScatterRuns& runs_;
   size_t arrays_;
   const Dims& dims_;
+  int64_t blocks_;
   KernelBuilder& b_;
   IndexEmitter indices_;
   ElementalEmitter elements_;
@@ -110,9 +113,16 @@ class ScatterEmitter {
 absl::StatusOr<EmittedKernel> EmitKernel(std::string_view name, const FusionView& view,
                                          const ScatterPlan& plan) {
   EmittedKernel kernel{std::make_unique<KernelBuilder>(name, view.inputs.size() + 1)};
-  kernel.launch.set_blocks(ScatterEmitter(view, plan, *kernel.builder).Emit());
-  kernel.launch.set_threads(ScatterPlan::kThreads);
+  ScatterEmitter(view, plan, *kernel.builder).Emit(kernel.builder->BlockId(), kernel.launch);
   return kernel;
+}
+
+absl::Status EmitPart(const FusionView& view, const ScatterPlan& plan,
+                      absl::Span<const int> arguments, EmittedKernel& bundle) {
+  bundle.InNextBlocks(plan.Blocks(*view.outputs[0]), [&](Value block) {
+    ScatterEmitter(view, plan, *bundle.builder, arguments).Emit(block, bundle.launch);
+  });
+  return absl::OkStatus();
 }
 
 }  // namespace fusor

@@ -9,5 +9,8 @@ namespace fusor {
 // The output must already hold the target, and only the updated elements are written.
 absl::StatusOr<EmittedKernel> EmitKernel(std::string_view name, const FusionView& view,
                                          const ScatterPlan& plan);
+// Adds its blocks to a bundle's.
+absl::Status EmitPart(const FusionView& view, const ScatterPlan& plan,
+                      absl::Span<const int> arguments, EmittedKernel& bundle);
 
 }  // namespace fusor

@@ -1,6 +1,7 @@
 #include "compiler/backends/generated/codegen/tensor_cores.h"
 
 #include <cmath>
+#include <map>
 
 #include "runtime/device_description.h"
 #include "support/arithmetic.h"
@@ -61,6 +62,17 @@ Values LoadFragment(const ProductKernel& k, Stretch& stretch, Pointer stage, int
   return words;
 }
 
+// By slab.
+std::vector<Values> LoadLeftFragments(const ProductKernel& k, Stretch& stretch, Pointer stage,
+                                      int64_t depth) {
+  std::vector<Values> fragments;
+  for (int slab = 0; slab < k.plan.slabs; ++slab) {
+    const IndexExpr first_row = stretch.RowOfSums(slab, 0) - stretch.thread % kWarpSize / 4;
+    fragments.push_back(LoadFragment(k, stretch, stage, 0, first_row, depth));
+  }
+  return fragments;
+}
+
 void Update(KernelBuilder& b, TensorOp::Kind op, std::vector<mlir::Value> arguments,
             absl::Span<Value> sums) {
   std::ranges::copy(b.Update(op, std::move(arguments), sums), sums.begin());
@@ -72,11 +84,7 @@ Values MultiplyByWarps(const ProductKernel& k, Pointer stage, Values sums) {
   Stretch stretch(k, 1);
   const Value type = k.Int(static_cast<int>(k.domain.operand_type()));
   for (int64_t depth = 0; depth < UsedDepth(k.domain); depth += InstructionDepth(k.domain)) {
-    std::vector<Values> lefts;
-    for (int slab = 0; slab < k.plan.slabs; ++slab) {
-      const IndexExpr first_row = stretch.RowOfSums(slab, 0) - stretch.thread % kWarpSize / 4;
-      lefts.push_back(LoadFragment(k, stretch, stage, 0, first_row, depth));
-    }
+    const std::vector<Values> lefts = LoadLeftFragments(k, stretch, stage, depth);
     for (int column = 0; column < k.plan.columns; column += 16) {
       const Values right = LoadFragment(k, stretch, stage, 1, column, depth);
       for (int slab = 0; slab < k.plan.slabs; ++slab) {
@@ -97,21 +105,33 @@ Values StartWarpgroupProducts(const ProductKernel& k, Pointer stage, Values sums
   Stretch stretch(k, 1);
   const Value type = k.Int(static_cast<int>(k.domain.operand_type()));
   const auto is_transposed = [&](int side) { return !k.domain.operand(side).depth_is_minor; };
+  const auto flag = [&](int side) { return k.Int(is_transposed(side) ? 1 : 0).ir; };
   // Either way round, 64 rows take 64 lines.
   const auto start = [&](int side, const IndexExpr& along, int64_t depth) {
     const int64_t pitch = is_transposed(side) ? kLineBytes : ByteWidth(k.domain.operand_type());
     return stretch.indices.Address(k.TileIn(stage, side), Type::kU8,
                                    along * kLineBytes + depth * pitch);
   };
+  std::map<int64_t, std::vector<Values>> lefts;
+  for (int64_t depth = 0; depth < UsedDepth(k.domain) && k.plan.LoadsLeftFragments(k.domain);
+       depth += InstructionDepth(k.domain))
+    lefts[depth] = LoadLeftFragments(k, stretch, stage, depth);
+
   sums = k.b.Update(kBeginProducts, {}, sums);
   for (int64_t depth = 0; depth < UsedDepth(k.domain); depth += InstructionDepth(k.domain)) {
+    const Pointer right = start(1, 0, depth);
     for (int slab = 0; slab < k.plan.slabs; ++slab) {
-      const IndexExpr first_row =
-          (stretch.thread / kWarpgroupThreads * k.plan.slabs + slab) * kSlabRows;
-      Update(k.b, kWarpgroupProduct,
-             {start(0, first_row, depth).ir, start(1, 0, depth).ir, type.ir,
-              k.Int(is_transposed(0) ? 1 : 0).ir, k.Int(is_transposed(1) ? 1 : 0).ir},
-             absl::MakeSpan(sums).subspan(k.FirstSum(slab, 0), k.plan.columns / 2));
+      const auto own = absl::MakeSpan(sums).subspan(k.FirstSum(slab, 0), k.plan.columns / 2);
+      if (lefts.empty()) {
+        const IndexExpr first_row =
+            (stretch.thread / kWarpgroupThreads * k.plan.slabs + slab) * kSlabRows;
+        Update(k.b, kWarpgroupProduct,
+               {start(0, first_row, depth).ir, right.ir, type.ir, flag(0), flag(1)}, own);
+      } else {
+        const Values& left = lefts[depth][slab];
+        Update(k.b, kWarpgroupProductOfWords,
+               {left[0].ir, left[1].ir, left[2].ir, left[3].ir, right.ir, type.ir, flag(1)}, own);
+      }
     }
   }
   k.b.Run({kCommitProducts});

@@ -2,8 +2,10 @@
 #pragma once
 
 #include <string>
+#include <variant>
 #include <vector>
 
+#include "compiler/backends/generated/plan/in_place_plans.h"
 #include "compiler/backends/generated/plan/loop_plan.h"
 
 namespace fusor {
@@ -13,7 +15,7 @@ struct BundlePlan {
   bool operator==(const BundlePlan&) const = default;
 
   // One for each output of the bundle's view. They all have the same number of threads.
-  std::vector<LoopPlan> parts;
+  std::vector<std::variant<LoopPlan, ScatterPlan>> parts;
 };
 
 inline bool IsBundle(const FusionView& view) { return view.outputs[0]->Is(Opcode::kFusion); }

@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "compiler/index/chunks.h"
+#include "support/arithmetic.h"
 
 namespace fusor {
 
@@ -12,6 +13,10 @@ ScatterPlan ScatterPlan::For(const Instruction& scatter) {
   if (strides.empty() || strides.back() != 1) return {};
   return {static_cast<int>(std::gcd(scatter.operands.back()->dims().back(),
                                     kMaxChunkBytes / ByteWidth(scatter.type())))};
+}
+
+int64_t ScatterPlan::Blocks(const Instruction& scatter) const {
+  return CeilDiv(scatter.operands.back()->shape.count() / lanes, kThreads);
 }
 
 std::string ScatterPlan::ToString() const { return absl::StrCat("scatter lanes=", lanes); }

@@ -14,6 +14,7 @@ struct ScatterPlan {
   static constexpr int kThreads = 128;
 
   static ScatterPlan For(const Instruction& scatter);
+  int64_t Blocks(const Instruction& scatter) const;
   std::string ToString() const;
   bool operator==(const ScatterPlan&) const = default;
 

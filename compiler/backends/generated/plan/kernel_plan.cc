@@ -28,7 +28,13 @@ Dims Traits(const ReductionPlan& plan) {
 }
 
 Dims Traits(const ProductPlan& plan) {
-  return {plan.rows(), plan.columns, plan.warpgroups, plan.splits, plan.blocks_per_multiprocessor};
+  return {plan.rows(),
+          plan.columns,
+          plan.warpgroups,
+          plan.splits,
+          plan.blocks_per_multiprocessor,
+          plan.by_warpgroup ? 1 : 0,
+          plan.stagger_ns > 0 ? 1 : 0};
 }
 
 // The other plans have nothing to choose.
@@ -40,11 +46,15 @@ absl::StatusOr<EstimatedPlan> PlanBundle(const FusionView& view, const DeviceDes
   for (const Instruction* part : view.outputs) {
     ASSIGN_OR_RETURN(const std::vector<EstimatedPlan> ranked,
                      PlanKernel(FusionView::Of(*part->callees[0]), device));
+    if (const auto* scatter = std::get_if<ScatterPlan>(&ranked[0].plan)) {
+      bundle.parts.emplace_back(*scatter);
+      continue;
+    }
     // The planner starts from this number, so some plan has it.
     const auto chosen = std::ranges::find(
-        ranked, LoopPlan().threads,
+        ranked, ScatterPlan::kThreads,
         [](const EstimatedPlan& loop) { return std::get<LoopPlan>(loop.plan).threads; });
-    bundle.parts.push_back(std::get<LoopPlan>(chosen->plan));
+    bundle.parts.emplace_back(std::get<LoopPlan>(chosen->plan));
     microseconds += chosen->estimated_us - device.launch_us;
   }
   return EstimatedPlan{bundle, microseconds};

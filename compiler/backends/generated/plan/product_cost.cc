@@ -73,7 +73,7 @@ ProductCost::ChunkWork ProductCost::TraceChunks(int lanes, int64_t lines, int64_
 }
 
 int ProductCost::Registers(const ProductPlan& plan) const {
-  int prologue = plan.by_warpgroup ? 0 : kFragmentRegisters;
+  int prologue = 0;
   for (const int side : {0, 1}) {
     const ProductDomain::Operand& operand = domain_.operand(side);
     if (operand.input != nullptr && operand.is_aligned) continue;
@@ -84,7 +84,12 @@ int ProductCost::Registers(const ProductPlan& plan) const {
   const int epilogue = (plan.StagingRounds(domain_) - 1) * plan.accumulators() / 2 +
                        epilogue_.once.words + plan.unrolled_passes * (epilogue_.each.words + 4) +
                        kEpilogueRegisters;
-  return kProductRegisters + state_words_ + std::max(plan.accumulators() + prologue, epilogue);
+  // A warpgroup's fragments are in use all through the next prologue.
+  const int fragments = !plan.by_warpgroup ? std::max(kFragmentRegisters - prologue, 0)
+                        : plan.LoadsLeftFragments(domain_) ? 16 * plan.slabs
+                                                           : 0;
+  return kProductRegisters + state_words_ +
+         std::max(plan.accumulators() + fragments + prologue, epilogue);
 }
 
 // Of one step of a block. Narrow tiles wait for shared memory, which gives a line each cycle.
@@ -105,8 +110,9 @@ double ProductCost::PrologueInstructions(const ProductPlan& plan) const {
   for (const int side : {0, 1}) {
     if (plan.UsesTensorMap(domain_, side)) continue;
     const auto& [once, each] = prologues_[side];
-    const double fetches = static_cast<double>(domain_.operand(side).streams.size()) *
-                           (domain_.is_dense() ? kFetchInstructions : kWindowFetchInstructions);
+    const double fetches =
+        static_cast<double>(domain_.operand(side).streams.size()) *
+        (domain_.operand(side).is_dense ? kFetchInstructions : kWindowFetchInstructions);
     instructions += kProductStepInstructions + once.instructions +
                     plan.Chunks(side) * (each.instructions + fetches + kAccessInstructions);
   }
@@ -125,7 +131,8 @@ double ProductCost::EpilogueInstructions(const ProductPlan& plan) const {
 double ProductCost::TileLatencyUs(const ProductPlan& plan) const {
   const double instruction_us =
       std::max<double>(kCyclesPerTileInstruction, plan.warpgroups) / device_.cycles_per_us;
-  const bool loads_late = prologues_[0].each.words + prologues_[1].each.words > 0;
+  const bool loads_late =
+      prologues_[0].each.words + prologues_[1].each.words > 0 || plan.NeedsFence(domain_);
   const double step_us = std::max(
       {TensorCycles(plan) / device_.cycles_per_us,
        PrologueInstructions(plan) * instruction_us + (loads_late ? device_.memory_latency_us : 0),
@@ -156,12 +163,15 @@ TimeTerms ProductCost::Estimate(const ProductPlan& plan) const {
   terms.serial = kPipelineFillUs + 2 * partial_bytes / (device_.l2_speedup * device_.bytes_per_us);
   if (plan.splits > 1 || !domain_.folds().empty()) terms.serial += kProductMergeUs;
   terms.memory = static_cast<double>(view_.Bytes()) / device_.bytes_per_us;
+  const double instruction_us =
+      own_tiles * plan.threads() / (device_.lanes_per_cycle * device_.cycles_per_us);
+  const double prologue_us = instruction_us * steps * PrologueInstructions(plan);
+  const double epilogue_us = instruction_us * EpilogueInstructions(plan);
+  terms.issue = prologue_us + epilogue_us;
   terms.caches = own_tiles * steps *
-                 std::max(TensorCycles(plan), step_bytes / kFetchedBytesPerCycle) /
-                 device_.cycles_per_us;
-  terms.issue = own_tiles * plan.threads() *
-                (steps * PrologueInstructions(plan) + EpilogueInstructions(plan)) /
-                (device_.lanes_per_cycle * device_.cycles_per_us);
+                     std::max(TensorCycles(plan), step_bytes / kFetchedBytesPerCycle) /
+                     device_.cycles_per_us +
+                 kExposedEpilogueShare * epilogue_us + kExposedPrologueShare * prologue_us;
   terms.latency = static_cast<double>(CeilDiv(tiles, plan.blocks)) * TileLatencyUs(plan);
   return terms;
 }

@@ -83,7 +83,7 @@ absl::Status ProductDomain::FindMatrices(const FusionView& view) {
     const int64_t taps = Product(SizesOf(conv.window));
     const int64_t pixels = Product(ConvShapes::Pixels(conv.result == Result::kX ? x : y));
     batch_ = groups;
-    is_dense_ = groups == 1 && conv.window == Window(conv.window.size());
+
     if (conv.result == Result::kY) {
       operands_ = {Operand{op.operand(0), pixels, true}, {op.operand(1), outputs, true}};
       depth_ = taps * inputs;
@@ -95,6 +95,9 @@ absl::Status ProductDomain::FindMatrices(const FusionView& view) {
       depth_ = pixels;
     }
     runs = {conv.result == Result::kY ? inputs : outputs, inputs};
+    const int sliding = conv.result == Result::kW ? 1 : 0;
+    operands_[sliding].is_dense = groups == 1 && conv.window == Window(conv.window.size());
+    operands_[1 - sliding].is_dense = groups == 1 && (conv.result != Result::kX || taps == 1);
   }
   for (const int side : {0, 1}) {
     Operand& operand = operands_[side];
@@ -146,7 +149,7 @@ absl::Status ProductDomain::PlaceOutputs(const FusionView& view) {
   for (const Instruction* output : view.outputs) {
     const int64_t count = output->shape.count();
     const auto operand = absl::c_find_if(operands_, [&](const Operand& each) {
-      return is_dense_ && each.input == nullptr && each.array->shape.count() == count &&
+      return each.is_dense && each.input == nullptr && each.array->shape.count() == count &&
              absl::c_linear_search(FusionView::Of({each.array}, is_input).body, output);
     });
     if (operand != operands_.end()) {
@@ -226,7 +229,7 @@ Access ProductDomain::OperandAt(int side, const IndexExpr& batch, const IndexExp
   const Operand& operand = operands_[side];
   const Dims& dims = operand.array->dims();
   Access access;
-  if (!is_dense_) {
+  if (!operand.is_dense) {
     access = ConvOperandAt(side, batch, along, depth);
     access.guard.Require(InBounds(access.index, dims));
   } else if (operand.depth_is_minor) {

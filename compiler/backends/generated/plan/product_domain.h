@@ -27,6 +27,8 @@ class ProductDomain {
     int64_t extent = 0;
     // Whether neighbours in memory are summed together.
     bool depth_is_minor = true;
+    // Whether it is a matrix in memory, and not the windows of an image.
+    bool is_dense = true;
     // Whether its runs in memory are whole 16-byte chunks.
     bool is_aligned = false;
     // The input that it is, under another shape. Null if it has a prologue.
@@ -47,8 +49,6 @@ class ProductDomain {
   int64_t rows() const { return operands_[0].extent; }
   int64_t columns() const { return operands_[1].extent; }
   int64_t depth() const { return depth_; }
-  // Whether both operands are matrices in memory, with each element in one place.
-  bool is_dense() const { return is_dense_; }
 
   // The element at one row or column and one depth. Where the guard fails it counts as zero.
   Access OperandAt(int side, const IndexExpr& batch, const IndexExpr& along,
@@ -85,7 +85,7 @@ class ProductDomain {
   std::array<Operand, 2> operands_;
   int64_t batch_ = 1;
   int64_t depth_ = 1;
-  bool is_dense_ = true;
+
   const Instruction* staged_ = nullptr;
   Instructions outputs_;
   std::vector<Fold> folds_;

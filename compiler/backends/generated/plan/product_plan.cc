@@ -41,7 +41,7 @@ int64_t ProductPlan::Steps(const ProductDomain& domain) const {
 
 bool ProductPlan::UsesTensorMap(const ProductDomain& domain, int side) const {
   const ProductDomain::Operand& operand = domain.operand(side);
-  return by_warpgroup && domain.is_dense() && operand.is_aligned && operand.input != nullptr;
+  return by_warpgroup && operand.is_dense && operand.is_aligned && operand.input != nullptr;
 }
 
 int ProductPlan::TileBytes(const ProductDomain& domain, int side) const {
@@ -86,7 +86,8 @@ std::string ProductPlan::ToString() const {
   return absl::StrCat("product ", by_warpgroup ? "wgmma" : "mma", " tile=", rows(), "x", columns,
                       " threads=", threads(), " stages=", stages,
                       splits > 1 ? absl::StrCat(" splits=", splits) : "", " blocks=", blocks,
-                      " resident=", blocks_per_multiprocessor, " unroll=", unrolled_passes);
+                      " resident=", blocks_per_multiprocessor, " unroll=", unrolled_passes,
+                      stagger_ns > 0 ? absl::StrCat(" stagger=", stagger_ns) : "");
 }
 
 }  // namespace fusor

@@ -35,6 +35,12 @@ struct ProductPlan {
 
   // Whether the copy engine fetches the operand. Otherwise each thread fetches some chunks.
   bool UsesTensorMap(const ProductDomain& domain, int side) const;
+  // A warpgroup sees what threads have written only after a fence, which waits for all their
+  // copies. A left operand avoids that by going through registers.
+  bool LoadsLeftFragments(const ProductDomain& domain) const { return !UsesTensorMap(domain, 0); }
+  bool NeedsFence(const ProductDomain& domain) const {
+    return by_warpgroup && !UsesTensorMap(domain, 1);
+  }
   // The 16-byte chunks of an operand that fall to one thread in a step.
   int Chunks(int side) const { return extent(side) * (kLineBytes / 16) / threads(); }
   // Of an operand in a stage.
@@ -66,6 +72,8 @@ struct ProductPlan {
   int blocks_per_multiprocessor = 1;
   // Passes of the epilogue whose loads are in flight together.
   int unrolled_passes = 1;
+  // Blocks that share a multiprocessor start so far apart. Else they would all multiply at once.
+  int stagger_ns = 0;
 };
 
 // The elements of an operand in 128 bytes.

@@ -43,6 +43,8 @@ class Expander {
                     {Shared(0)});
       case kWarpProduct: return WarpProduct();
       case kWarpgroupProduct: return WarpgroupProduct();
+      case kWarpgroupProductOfWords: return WarpgroupProductOfWords();
+      case kPause: return Emit("nanosleep.u32 $0;", {Argument(0)});
       case kBeginProducts: return EmitOnSums("wgmma.fence.sync.aligned;");
       case kCommitProducts: return Emit("wgmma.commit_group.sync.aligned;");
       case kWaitForProducts:
@@ -70,8 +72,7 @@ class Expander {
 
   // The sums pass through it, so that LLVM keeps their uses on the right side of it.
   llvm::Value* EmitOnSums(std::string text, Operands operands = {}) const {
-    operands.insert(operands.begin(), call_.arguments.end() - call_.result->getStructNumElements(),
-                    call_.arguments.end());
+    operands.insert(operands.begin(), call_.arguments.end() - sums(), call_.arguments.end());
     return Emit(std::move(text), std::move(operands), /*is_in_place=*/true);
   }
 
@@ -82,10 +83,10 @@ class Expander {
 
   llvm::Value* WarpProduct() const {
     const auto type = static_cast<Type>(Constant(6));
-    const std::string sums = RegisterList(0, 4);
+    const std::string quad = RegisterList(0, 4);
     return EmitOnSums(StrCat("mma.sync.aligned.m16n8k", type == Type::kF32 ? 8 : 16, ".row.col",
-                             OperandTypes(type), ".f32 ", sums, ", ", RegisterList(8, 4), ", ",
-                             RegisterList(12, 2), ", ", sums, ";"),
+                             OperandTypes(type), ".f32 ", quad, ", ", RegisterList(8, 4), ", ",
+                             RegisterList(12, 2), ", ", quad, ";"),
                       Operands(llvm::ArrayRef(call_.arguments).take_front(6)));
   }
 
@@ -100,13 +101,24 @@ class Expander {
     return b_.CreateOr(b_.CreateZExt(low, b_.getInt64Ty()), kNextGroup << 32 | kSwizzled << 62);
   }
 
+  size_t sums() const { return call_.result->getStructNumElements(); }
+
+  std::string WarpgroupInstruction(int type_argument) const {
+    return StrCat("wgmma.mma_async.sync.aligned.m64n", 2 * sums(), "k16",
+                  OperandTypes(static_cast<Type>(Constant(type_argument))), " ",
+                  RegisterList(0, sums()));
+  }
+
   llvm::Value* WarpgroupProduct() const {
-    const size_t sums = RegistersFor(call_.result).size();
-    return EmitOnSums(
-        StrCat("wgmma.mma_async.sync.aligned.m64n", 2 * sums, "k16",
-               OperandTypes(static_cast<Type>(Constant(2))), " ", RegisterList(0, sums), ", $",
-               2 * sums, ", $", 2 * sums + 1, ", 1, 1, 1, ", Constant(3), ", ", Constant(4), ";"),
-        {Descriptor(0), Descriptor(1)});
+    return EmitOnSums(StrCat(WarpgroupInstruction(2), ", $", 2 * sums(), ", $", 2 * sums() + 1,
+                             ", 1, 1, 1, ", Constant(3), ", ", Constant(4), ";"),
+                      {Descriptor(0), Descriptor(1)});
+  }
+
+  llvm::Value* WarpgroupProductOfWords() const {
+    return EmitOnSums(StrCat(WarpgroupInstruction(5), ", ", RegisterList(2 * sums(), 4), ", $",
+                             2 * sums() + 4, ", 1, 1, 1, ", Constant(6), ";"),
+                      {Argument(0), Argument(1), Argument(2), Argument(3), Descriptor(4)});
   }
 
   const PrimitiveCall& call_;
