@@ -27,8 +27,7 @@ absl::StatusOr<proto::Executable> Link(const Module& module, CompiledSteps steps
   const auto emit = [&] {
     proto::Executable program =
         EmitThunks(module.entry(), module.donations(), steps.chosen, device.arch);
-    if (!getenv("X_NO_PDL"))  // XXX
-      AllowEarlyLaunches(program, EarlyLaunchUs(device));
+    AllowEarlyLaunches(program, EarlyLaunchUs(device));
     program.set_name(module.name());
     program.mutable_notes()->Assign(module.notes().begin(), module.notes().end());
     program.mutable_notes()->Add(steps.notes.begin(), steps.notes.end());

@@ -32,6 +32,13 @@ absl::Status FillWithOffers(Choice& choice, const CompileOptions& options) {
   const FusionView view = FusionView::Of(*choice.fusion);
   ASSIGN_OR_RETURN(choice.candidates,
                    At("instruction " + view.outputs[0]->name, CollectOffers(view, options)));
+  const auto calls_library = [](const Candidate& offer) {
+    return offer.search != LibrarySearch::kNoLibrary;
+  };
+  // With nothing more to fuse, a generated product has to prove itself.
+  const bool is_one_call = absl::c_any_of(choice.candidates, [&](const Candidate& offer) {
+    return calls_library(offer) && !offer.is_fallback;
+  });
   absl::c_move(OfferSplitPlans(view, options), std::back_inserter(choice.candidates));
   const auto move_out = [&](std::vector<Candidate>& target, const auto& belongs) {
     absl::c_copy_if(choice.candidates, std::back_inserter(target), belongs);
@@ -42,10 +49,7 @@ absl::Status FillWithOffers(Choice& choice, const CompileOptions& options) {
     choice.candidates = {std::exchange(choice.fallbacks, {})[0]};
     return absl::OkStatus();
   }
-  const auto calls_library = [](const Candidate& offer) {
-    return offer.search != LibrarySearch::kNoLibrary;
-  };
-  const bool prefers_library = calls_library(choice.candidates[0]);
+  const bool prefers_library = is_one_call || calls_library(choice.candidates[0]);
   move_out(choice.rivals,
            [&](const Candidate& offer) { return calls_library(offer) != prefers_library; });
   return absl::OkStatus();
@@ -152,7 +156,6 @@ class StepCompiler {
     std::erase_if(numbers, [&](size_t i) {
       const Choice& choice = choices_[i];
       if (choice.rivals.empty()) return true;
-      if (getenv("X_RIVALS")) return false;  // XXX
       if (!winners_[i].ok()) return choice.CallsLibrary();
       const double gain_us =
           winners_[i]->microseconds.value_or(0) - kRivalMargin * choice.rivals[0].estimated_us;

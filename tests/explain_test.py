@@ -19,7 +19,8 @@ ENTRY main {{
   v = f32[256] parameter(2)
   zero = f32[] constant(0)
   bent = f32[512,256] tanh(x), metadata={{op_name="{HOSTILE}\\377"}}
-  product = f32[512,256] dot(bent, w), lhs_contracting_dims={{1}}, rhs_contracting_dims={{0}}
+  product = f32[512,256] dot(bent, w), lhs_contracting_dims={{1}}, rhs_contracting_dims={{0}},
+      operand_precision={{highest,highest}}
   rows = f32[512] dot(product, v), lhs_contracting_dims={{1}}, rhs_contracting_dims={{0}}
   spread = f32[512,256] broadcast(rows), dimensions={{0}}
   centered = f32[512,256] subtract(product, spread)

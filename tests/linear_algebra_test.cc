@@ -48,8 +48,12 @@ TEST_P(LinearAlgebraTest, LargeDotsGoToCublasInAnyArrangement) {
                                         left.contracting, right.contracting),
                        type);
         EXPECT_OK(Check(hlo)) << hlo;
-        EXPECT_EQ(absl::StrContains(DescribeThunks(program_), "cublas"),
-                  GetParam() == "cuda" && *type != 's');
+        // A generated product may take in a transpose that the library would need stored.
+        const std::string thunks = DescribeThunks(program_);
+        const bool is_generated = left.batch == 1 && absl::StrContains(thunks, "mma tile=");
+        EXPECT_EQ(absl::StrContains(thunks, "cublas") || (is_generated && GetParam() == "cuda"),
+                  GetParam() == "cuda" && *type != 's')
+            << thunks;
       }
     }
   }

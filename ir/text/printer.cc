@@ -112,7 +112,14 @@ std::string ToCanonicalString(absl::Span<const Instruction* const> inputs,
   const auto inline_text = [](const Computation& callee) { return ToCanonicalString(callee); };
   std::string text = "{";
   for (const Instruction* input : inputs) StrAppend(&text, number_of(input), input->shape, " ");
-  for (const Instruction* op : body) StrAppend(&text, Print(*op, number_of, inline_text), "\n");
+  for (const Instruction* op : body) {
+    // A large constant would take seconds to print.
+    if (op->Is(Opcode::kConstant) && op->shape.rank() > 0) {
+      StrAppend(&text, number_of(op), op->shape, op->get<Literal>().bytes());
+    } else {
+      StrAppend(&text, Print(*op, number_of, inline_text), "\n");
+    }
+  }
   for (const Instruction* output : outputs) text += number_of(output);
   return text + "}";
 }

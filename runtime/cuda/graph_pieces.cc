@@ -1,16 +1,9 @@
 #include "runtime/cuda/graph_pieces.h"
 
+#include "absl/cleanup/cleanup.h"
 #include "runtime/cuda/recording_streams.h"
 #include "support/status.h"
 
-#define DBG(...)                        \
-  do {                                  \
-    static int n = 0;                   \
-    if (getenv("X_DEBUG") && n++ < 3) { \
-      fprintf(stderr, __VA_ARGS__);     \
-      fprintf(stderr, "\n");            \
-    }                                   \
-  } while (0)  // XXX
 namespace fusor {
 namespace {
 
@@ -33,30 +26,10 @@ bool CopyParameters(CUgraphNode source, CUgraphExec runnable, CUgraphNode target
     // Another kernel could need other launch attributes, which a patch would not bring.
     CUDA_KERNEL_NODE_PARAMS before = {};
     CUDA_KERNEL_NODE_PARAMS after = {};
-    if (api.cuGraphKernelNodeGetParams(target, &before) != CUDA_SUCCESS ||
-        api.cuGraphKernelNodeGetParams(source, &after) != CUDA_SUCCESS) {
-      DBG("get failed");
-      return false;
-    }
-    if (before.func != after.func) {
-      DBG("func differs");
-      return false;
-    }
-    int r = api.cuGraphExecKernelNodeSetParams(runnable, target, &after);
-    DBG("plain %d func %p kern %p ctx %p green %p", r, after.func, after.kern, after.ctx, context);
-    if (r == 0) return true;
-    CUcontext old;
-    api.cuCtxGetCurrent(&old);
-    api.cuCtxSetCurrent(context);
-    r = api.cuGraphExecKernelNodeSetParams(runnable, target, &after);
-    api.cuCtxSetCurrent(old);
-    DBG("pushed %d", r);
-    if (r == 0) return true;
-    after.func = nullptr;
-    after.ctx = context;
-    r = api.cuGraphExecKernelNodeSetParams(runnable, target, &after);
-    DBG("kern %d", r);
-    return r == 0;
+    return api.cuGraphKernelNodeGetParams(target, &before) == CUDA_SUCCESS &&
+           api.cuGraphKernelNodeGetParams(source, &after) == CUDA_SUCCESS &&
+           before.func == after.func &&
+           api.cuGraphExecKernelNodeSetParams(runnable, target, &after) == CUDA_SUCCESS;
   }
   if (type == CU_GRAPH_NODE_TYPE_MEMCPY) {
     CUDA_MEMCPY3D copy = {};
@@ -89,13 +62,15 @@ absl::Status GraphPieces::End(CUstream stream, int number) {
 }
 
 bool GraphPieces::Patch(CUgraphExec runnable, const GraphPieces& changed, CUcontext context) const {
+  // The driver patches a kernel only from within its node's context.
+  CUcontext callers = nullptr;
+  if (Cuda().cuCtxGetCurrent(&callers) != CUDA_SUCCESS ||
+      Cuda().cuCtxSetCurrent(context) != CUDA_SUCCESS)
+    return false;
+  const absl::Cleanup put_back = [&] { Cuda().cuCtxSetCurrent(callers); };
   for (const auto& [number, sources] : changed.chains_) {
     const auto& targets = chains_.at(number);
-    if (!sources || !targets || sources->size() != targets->size()) {
-      DBG("chain %d %d %d", number, sources ? (int)sources->size() : -1,
-          targets ? (int)targets->size() : -1);
-      return false;
-    }
+    if (!sources || !targets || sources->size() != targets->size()) return false;
     for (size_t i = 0; i < sources->size(); ++i) {
       if (!CopyParameters((*sources)[i], runnable, (*targets)[i], context)) return false;
     }

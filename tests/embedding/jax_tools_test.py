@@ -103,8 +103,9 @@ def test_the_profiler_shows_each_step_with_its_source(on_plugin, tmp_path):
         with jax.profiler.trace("{tmp_path}"):
             assert f(x)[0] == f(x)[1] != 1
         path = next(pathlib.Path("{tmp_path}").rglob("*.xplane.pb"))
-        plane = jax.profiler.ProfileData.from_file(str(path)).find_plane_with_name("/device:GPU:0")
-        events = [event for line in plane.lines for event in line.events]
+        planes = jax.profiler.ProfileData.from_file(str(path)).planes  # JAX for CUDA adds its own.
+        lines = [line for plane in planes for line in plane.lines if line.name == "Fusor"]
+        events = [event for line in lines for event in line.events]
         assert all(0 < event.start_ns < 1e11 and event.duration_ns > 0 for event in events)
         print(sum("tanh" in dict(event.stats)["tf_op"] for event in events))
     """

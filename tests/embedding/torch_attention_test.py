@@ -182,3 +182,61 @@ def test_operands_may_be_views_of_rows_that_the_data_picks(device):
     mask = torch.tensor([True, False, True], device=device)
     y = fuse(lambda x: F.scaled_dot_product_attention(*heads(x)))(x)
     check(y, lambda x: formula(*heads(x)), x)
+
+
+def positions(q):
+    place = torch.arange(q.shape[2], device=q.device)
+    return place[:, None] - place
+
+
+def lowest_above(q):
+    return q.new_full((q.shape[2],) * 2, torch.finfo(q.dtype).min).triu(1)
+
+
+# Each makes a mask from the queries and the keys that count. With the op's options for it.
+MASKS = {
+    "causal": (lambda q, _: positions(q) >= 0, False, True),
+    "causal by the lowest number": (lambda q, _: lowest_above(q), False, True),
+    "causal and padded": (lambda q, counts: (positions(q) >= 0) & counts, True, True),
+    "causal or a prefix": (lambda q, counts: (positions(q) >= 0) | counts, True, False),
+    "a window": (lambda q, _: (positions(q) >= 0) & (positions(q) < 9), True, True),
+    "one key ahead": (lambda q, _: positions(q) >= -1, True, False),
+    "everything": (lambda q, _: positions(q) < 99, False, False),
+}
+
+
+@pytest.mark.parametrize("case", MASKS)
+def test_a_mask_that_is_spelled_out_is_seen_to_be_causal(device, monkeypatch, case):
+    from fusor import Builder
+
+    mask_of, *wanted = MASKS[case]
+    counts, calls = torch.arange(48, device=device) < 40, set()
+
+    def op(self, name, *operands, usual=Builder.op, **options):
+        calls.add((name, bool(options.get("bias")), bool(options.get("causal"))))
+        return usual(self, name, *operands, **options)
+
+    def reference(q, k, v):
+        mask = mask_of(q, counts)
+        return formula(q, k, v, mask if mask.is_floating_point() else mask.double().log())
+
+    monkeypatch.setattr(Builder, "op", op)
+    inputs = [draw(device, 2, 4, 48, 32) for _ in range(3)]
+    y = fuse(lambda q, k, v: F.scaled_dot_product_attention(q, k, v, mask_of(q, counts)))(*inputs)
+    check(y, reference, *inputs)
+    assert calls == {("attention", *wanted), ("attention_grad", *wanted)}
+
+
+@pytest.mark.parametrize("heads", [1, 2])
+@pytest.mark.parametrize("is_shared", [False, True])
+def test_repeated_heads_are_neither_made_nor_saved(device, heads, is_shared):
+    def attend(q, k, v, kernel=F.scaled_dot_product_attention):
+        k, v = ((2 * x)[:, :, None].expand(-1, -1, 4 // heads, -1, -1) for x in (k, v))
+        k, v = k.flatten(1, 2).to(q.dtype), v.flatten(1, 2)
+        return kernel(q, k, v) + k if is_shared else kernel(q, k, v)
+
+    inputs, saved = [draw(device, 2, n, 48, 32) for n in (4, heads, heads)], []
+    with torch.autograd.graph.saved_tensors_hooks(lambda x: saved.append(x) or x, lambda x: x):
+        y = fuse(attend)(*inputs)
+    check(y, lambda *x: attend(*x, kernel=formula), *inputs)
+    assert is_shared or sum(x.numel() == y.numel() for x in saved) == 2  # The queries and `y`.

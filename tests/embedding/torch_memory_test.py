@@ -283,3 +283,19 @@ def test_backward_frees_saved_activations_as_it_passes_them(device, monkeypatch)
     monkeypatch.setattr(Executable, "_enqueue", enqueue)
     assert_close(torch.autograd.grad(y, weights), torch.autograd.grad(loss(x), weights))
     assert len(alive) > 1 and alive[-1] < alive[0]
+
+
+@pytest.mark.parametrize("is_packed", [False, True])
+def test_a_gated_activation_is_made_again_from_its_factors(device, is_packed):
+    up, down = nn.Linear(8, 80).to(device), nn.Linear(40, 8).to(device)
+    x, saved = torch.randn(3, 5, 8, device=device), []
+
+    def loss(x):
+        parts = up(x).chunk(2, 2) if is_packed else [x @ each.T for each in up.weight.chunk(2)]
+        return down(F.silu(parts[0]) * parts[1]).sum()
+
+    with torch.autograd.graph.saved_tensors_hooks(lambda t: saved.append(t) or t, lambda t: t):
+        y = fuse(loss)(x)
+    weights = up.weight, down.weight
+    assert_close(torch.autograd.grad(y, weights), torch.autograd.grad(loss(x), weights))
+    assert sum(t.numel() for t in saved if t.numel() % 600 == 0) == 2 * 600

@@ -67,7 +67,7 @@ def test_a_foreach_op_sees_its_own_earlier_writes(device):
         torch._foreach_add_([a, a], 1)
         torch._foreach_mul_([a, b], [b, a])
 
-    got, want = ([torch.full((2,), x, device=device) for x in (2.0, 5.0)] for _ in range(2))
+    # Eager's CUDA kernels update all the tensors at once, so they are no oracle.
+    got = [torch.full((2,), x, device=device) for x in (2.0, 5.0)]
     torch.compile(update, backend="fusor")(*got)
-    update(*want)
-    torch.testing.assert_close(got, want)
+    assert [x.tolist() for x in got] == [[20, 20], [100, 100]]

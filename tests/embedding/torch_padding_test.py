@@ -217,12 +217,13 @@ def test_a_size_keeps_its_digits_beside_a_narrow_type(device, padded_calls):
     assert len(padded_calls) == 1
 
 
+# On a GPU the failed assert would end the process's use of it.
+@pytest.mark.parametrize("device", ["cpu"], indirect=True)
 def test_an_index_into_the_padding_is_out_of_range(device):
     fused, x = fuse(lambda x, i: x[i] * 2), torch.arange(5.0, device=device)
     assert fused(x, torch.tensor([4, -1, -5], device=device)).tolist() == [8, 8, 0]
-    with pytest.raises((IndexError, RuntimeError), match="out of (range|bounds)"):
-        for _ in range(2):
-            fused(x, torch.tensor([0, 5, 1], device=device)).tolist()
+    with pytest.raises(IndexError, match="out of (range|bounds)"):
+        fused(x, torch.tensor([0, 5, 1], device=device))
 
 
 def attend(x):

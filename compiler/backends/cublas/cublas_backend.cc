@@ -93,7 +93,8 @@ class CublasOffers : public Backend {
     if (!op.Is(Opcode::kDot)) return false;
     const std::string_view refusal = WhyNotCublas(op);
     ExplainRoute(options, op,
-                 refusal.empty() ? "cuBLASLt: float matrices, with 2^18 multiplications or more"
+                 refusal.empty() ? "cuBLASLt, unless a generated product is faster: float "
+                                   "matrices, with 2^18 multiplications or more"
                                  : absl::StrCat("generated: ", refusal));
     return refusal.empty();
   }

@@ -153,9 +153,7 @@ class Claim {
       orders_.push_back({0, 1, 2});
     }
     if (a_.wants_bias_gradient) {
-      Dims padded = a_.ScoreDims();
-      padded[3] += BiasPadding();
-      Describe(a_.ScoreDims(), RowMajorStrides(padded), 0, *config().add_outputs());
+      Describe(a_.ScoreDims(), RowMajorStrides(a_.ScoreDims()), 0, *config().add_outputs());
       orders_.push_back({0, 1, 2, 3});
     }
   }
@@ -169,7 +167,6 @@ class Claim {
     }
     Arrays results = inner.Expand(b);
     results.resize(orders_.size());
-    if (a_.wants_bias_gradient) results[3] = b.PadAlong(results[3], 3, {0, BiasPadding()});
     for (size_t i = 0; i < results.size(); ++i) results[i] = b.Transpose(results[i], orders_[i]);
     return results;
   }
@@ -202,8 +199,7 @@ class Claim {
     }
   }
 
-  Instruction* FinishBiasGradient(Instruction* padded) {
-    Instruction* slopes = b_.SliceAlong(padded, 3, {0, a_.ScoreDims()[3]});
+  Instruction* FinishBiasGradient(Instruction* slopes) {
     return original_.SumForBias(b_, OrElse(a_.Mask(b_), slopes, 0));
   }
 

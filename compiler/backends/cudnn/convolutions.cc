@@ -56,7 +56,8 @@ bool TakesConvolution(Module& module, const Instruction& op, const CompileOption
     return false;
   }
   if (DeclinesCudnn(module, op, WhyNotCudnn(op, options.dnn))) return false;
-  ExplainRoute(options, op, "cuDNN, which can express it, or cuBLASLt if it is a matrix product");
+  ExplainRoute(options, op,
+               "cuDNN, which can express it, unless cuBLASLt or a generated product is faster");
   return true;
 }
 

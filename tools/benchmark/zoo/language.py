@@ -2,7 +2,7 @@
 
 tokens_per_s  of 200 greedy tokens in f32, with a static cache
 same_tokens   how many of them are eager's
-losses        the mean of each 50 of 200 steps with dropout, on Python's manual, for three seeds
+losses        the mean of each 50 of 200 bf16 steps with dropout, on Python's manual, for three seeds
 """
 
 import argparse
@@ -58,7 +58,8 @@ def fine_tune(source: str, peer: str, turn: Turn) -> list[Any]:
         turn.hold(True)
         for starts in torch.randint(len(windows), (200, 8), generator=torch.Generator()):
             optimizer.zero_grad()
-            loss = compiled(input_ids=windows[starts], labels=windows[starts]).loss
+            with torch.autocast("cuda", torch.bfloat16):
+                loss = compiled(input_ids=windows[starts], labels=windows[starts]).loss
             loss.backward()
             optimizer.step()
             losses.append(loss.detach())

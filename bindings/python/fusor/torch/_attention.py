@@ -18,7 +18,9 @@ from torch.utils.checkpoint import CheckpointPolicy
 from fusor.torch import _own_ops
 from fusor.torch._compile import settings
 from fusor.torch._eager import example, example_layout
+from fusor.torch._masks import study_mask
 from fusor.torch._nodes import aten, is_view
+from fusor.torch._repeated_heads import Repeat, replace_sum
 from fusor.torch._seeds import Seeds
 from fusor.torch._splice import call_before, elements_before, named_arguments, replace_results
 
@@ -45,10 +47,19 @@ class _Call:
         self.qkv = [self.given[name] for name in ("query", "key", "value")]
         self.bias = self.given.get("attn_bias") or self.given.get("attn_mask")
         self.options = [self.given[name] for name in ("dropout_p", "is_causal", "scale")]
+        # By result: the nodes that only sum it over the copies of each head.
+        self.paths_to_sums: dict[int, list[Node]] = {}
+
+    def simplify_mask(self) -> None:
+        if self.bias:
+            facts = study_mask(self.bias, *(x.meta["val"].shape[2] for x in self.qkv[:2]))
+            self.options[1] = self.options[1] or facts.hides_later_keys
+            self.bias = None if facts.is_needless else self.bias
 
     def order_of(self, result: int) -> list[int]:
         traced = self.node.meta["val"][result]
-        return [0, 1, 2, 3] if traced is None else example_layout(traced).order
+        is_free = traced is None or result in self.paths_to_sums
+        return [0, 1, 2, 3] if is_free else example_layout(traced).order
 
 
 def _means_the_same(call: _Call, seeds: Seeds) -> bool:
@@ -103,13 +114,28 @@ def _save_bases(node: Node) -> None:
         node = node.args[0]
 
 
+def _take_unrepeated_heads(call: _Call, gradients: list[_Call]) -> None:
+    keys, values = map(Repeat.find, call.qkv[1:])
+    if not (keys and values) or keys.stretched_dims[1] != values.stretched_dims[1]:
+        return
+    paths = [(keys.path_to_sum(x.node, 1), values.path_to_sum(x.node, 2)) for x in gradients]
+    if any(None in pair for pair in paths):
+        return
+    call.qkv[1:] = keys.heads(call.node), values.heads(call.node)
+    for gradient, (of_keys, of_values) in zip(gradients, paths, strict=True):
+        gradient.qkv, gradient.paths_to_sums = call.qkv, {1: of_keys or [], 2: of_values or []}
+
+
 def _rewrite_gradient(call: _Call, log_sum_exp: Node, extras: list[Any]) -> None:
     node, given = call.node, call.given
     wants_bias = call.bias and given.get("grad_input_mask", [False] * 4)[3]
     orders = [d for result in range(4 if wants_bias else 3) for d in call.order_of(result)]
     operands = *call.qkv, given["out"], log_sum_exp, node.args[0]
     gradients = call_before(node, _own_ops.attention_gradients, orders, *operands, *extras)
-    replace_results(node, elements_before(node, gradients))
+    results = elements_before(node, gradients)
+    for result, path in call.paths_to_sums.items():
+        replace_sum(path, results[result])
+    replace_results(node, results)
 
 
 def rewrite_attention(node: Node, seeds: Seeds, dnn: str) -> None:
@@ -127,6 +153,8 @@ def rewrite_attention(node: Node, seeds: Seeds, dnn: str) -> None:
         return
     if gradients and _overfills_scratch(call):
         return
+    call.simplify_mask()
+    _take_unrepeated_heads(call, gradients)
     drops = bool(call.options[0])
     rounds_up = drops and has_free_symbols([x.meta["val"].shape[2] for x in call.qkv])
     extras = [call.bias, *(seeds.take(node) if drops else (None, 0)), *call.options, rounds_up, dnn]

@@ -7,6 +7,7 @@ from torch._functorch.compile_utils import fx_graph_cse
 from torch._functorch.partitioners import min_cut_rematerialization_partition
 from torch.fx import GraphModule, Node
 
+from fusor.torch._gates import remake_gated_activations
 from fusor.torch._nodes import aten, has_effects, is_forward, is_random
 from fusor.torch._own_ops import max_pool_gradient
 from fusor.torch._padding import pad_odd_products
@@ -63,6 +64,7 @@ def partition(
     _pin_to_their_sides(joint)
     if config.cse:
         _merge_common_work(joint)
+    remake_gated_activations(joint.graph)
     with config.patch(cse=False):
         forward, backward = min_cut_rematerialization_partition(
             joint, inputs, num_fwd_outputs=num_fwd_outputs, **options

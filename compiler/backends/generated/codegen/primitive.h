@@ -88,8 +88,6 @@ struct TensorOp {
     kWarpgroupProduct,
     // (4 left words, right tile, Type*, right transposed*, sums) does the same.
     kWarpgroupProductOfWords,
-    // (nanoseconds)
-    kPause,
     // (sums) before the products that use them, () after, and (groups*, sums) waits as for copies.
     kBeginProducts,
     kCommitProducts,

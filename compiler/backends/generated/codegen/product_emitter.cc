@@ -25,10 +25,6 @@ class ProductEmitter {
       operands_.Fetch(count);
       return Values{};
     });
-    if (k_.plan.stagger_ns > 0) {
-      b_.If(b_.Compare(Direction::kGe, b_.BlockId(), k_.Int(k_.plan.blocks / 2)),
-            [&] { b_.Run({TensorOp::Kind::kPause}, {k_.Int(k_.plan.stagger_ns).ir}); });
-    }
     // The folds' state comes first. The count is that of the block's steps so far.
     Values carried = Joined(folds_.Empty(), {k_.Int(0), b_.BlockId(), b_.Integer(Type::kPred, 1)});
     carried = b_.While(carried, [&](Values state) {

@@ -33,8 +33,7 @@ Dims Traits(const ProductPlan& plan) {
           plan.warpgroups,
           plan.splits,
           plan.blocks_per_multiprocessor,
-          plan.by_warpgroup ? 1 : 0,
-          plan.stagger_ns > 0 ? 1 : 0};
+          plan.by_warpgroup ? 1 : 0};
 }
 
 // The other plans have nothing to choose.

@@ -86,8 +86,7 @@ std::string ProductPlan::ToString() const {
   return absl::StrCat("product ", by_warpgroup ? "wgmma" : "mma", " tile=", rows(), "x", columns,
                       " threads=", threads(), " stages=", stages,
                       splits > 1 ? absl::StrCat(" splits=", splits) : "", " blocks=", blocks,
-                      " resident=", blocks_per_multiprocessor, " unroll=", unrolled_passes,
-                      stagger_ns > 0 ? absl::StrCat(" stagger=", stagger_ns) : "");
+                      " resident=", blocks_per_multiprocessor, " unroll=", unrolled_passes);
 }
 
 }  // namespace fusor

@@ -72,8 +72,6 @@ struct ProductPlan {
   int blocks_per_multiprocessor = 1;
   // Passes of the epilogue whose loads are in flight together.
   int unrolled_passes = 1;
-  // Blocks that share a multiprocessor start so far apart. Else they would all multiply at once.
-  int stagger_ns = 0;
 };
 
 // The elements of an operand in 128 bytes.

@@ -96,10 +96,6 @@ class ProductPlanner {
     if (cost_.Registers(plan) > registers) return;
     const fitted::TimeTerms terms = cost_.Estimate(plan);
     plans_.push_back({plan, TotalUs(terms, fitted::kProductWeights, device_), terms});
-    if (resident != 2 || tiles < 3 * plan.blocks) return;
-    plan.stagger_ns =
-        static_cast<int>(1e3 * plans_.back().estimated_us / CeilDiv(tiles, plan.blocks) / 2.5);
-    plans_.push_back({plan, plans_.back().estimated_us * 1.001, terms});
   }
 
   // After its last tile, a block merges its threads' states where its stages were.

@@ -101,8 +101,8 @@ llvm::Value* CallEmulator(const PrimitiveCall& call, TensorOp op) {
     arguments.insert(arguments.begin(), {results, b.getInt32(op.results)});
   }
   // The emulated products end at once, and its memory needs no fences.
-  if (!llvm::is_contained(
-          {kPause, kBeginProducts, kCommitProducts, kWaitForProducts, kPublishShared}, op.kind)) {
+  if (!llvm::is_contained({kBeginProducts, kCommitProducts, kWaitForProducts, kPublishShared},
+                          op.kind)) {
     const auto types = llvm::map_to_vector(arguments, [](llvm::Value* x) { return x->getType(); });
     b.CreateCall(function.getParent()->getOrInsertFunction(
                      "emulated." + NameOf(TensorOp{op.kind}),

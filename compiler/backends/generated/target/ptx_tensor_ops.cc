@@ -44,7 +44,6 @@ class Expander {
       case kWarpProduct: return WarpProduct();
       case kWarpgroupProduct: return WarpgroupProduct();
       case kWarpgroupProductOfWords: return WarpgroupProductOfWords();
-      case kPause: return Emit("nanosleep.u32 $0;", {Argument(0)});
       case kBeginProducts: return EmitOnSums("wgmma.fence.sync.aligned;");
       case kCommitProducts: return Emit("wgmma.commit_group.sync.aligned;");
       case kWaitForProducts:
