@@ -33,7 +33,6 @@ namespace {
 using testing::ContainsRegex;
 using testing::ElementsAre;
 using testing::HasSubstr;
-using testing::Not;
 
 // Small integers in f64 or f32, whose sums are exact in any order.
 absl::StatusOr<Leaves> EvaluateOnIntegers(const Module& module) {

@@ -11,12 +11,15 @@
 namespace fusor {
 namespace {
 
-#define FUSOR_CUFFT_FUNCTIONS(X)                                                 \
-  X(cufftCreate)                                                                 \
-  X(cufftDestroy)                                                                \
-  X(cufftGetVersion)                                                             \
-  X(cufftSetAutoAllocation) X(cufftSetStream) X(cufftSetWorkArea) X(cufftXtExec) \
-      X(cufftXtMakePlanMany)
+#define FUSOR_CUFFT_FUNCTIONS(X) \
+  X(cufftCreate)                 \
+  X(cufftDestroy)                \
+  X(cufftGetVersion)             \
+  X(cufftSetAutoAllocation)      \
+  X(cufftSetStream)              \
+  X(cufftSetWorkArea)            \
+  X(cufftXtExec)                 \
+  X(cufftXtMakePlanMany)
 
 struct CufftApi {
   FUSOR_CUFFT_FUNCTIONS(FUSOR_DECLARE_FUNCTION)

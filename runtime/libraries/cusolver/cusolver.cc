@@ -59,10 +59,12 @@ absl::StatusOr<CusolverApi> CusolverApi::Load(proto::PrimitiveType type) {
                        : type == proto::C64 ? "C"
                                             : "Z";
   CusolverApi api;
-#define FUSOR_BIND_TYPED(name, real, complex) \
-  RETURN_IF_ERROR(library.Bind(               \
-      absl::StrCat(prefix, letter, is_complex ? (complex) : (real)).c_str(), api.name));
   std::string_view prefix = "cusolverDn";
+  const auto typed = [&](const char* real, const char* complex) {
+    return absl::StrCat(prefix, letter, is_complex ? complex : real);
+  };
+#define FUSOR_BIND_TYPED(name, real, complex) \
+  RETURN_IF_ERROR(library.Bind(typed(real, complex).c_str(), api.name));
   ASSIGN_OR_RETURN(DynamicLibrary library,
                    DynamicLibrary::Open("cuSOLVER 12", "libcusolver.so.12"));
   FUSOR_CUSOLVER_FUNCTIONS(FUSOR_BIND_FUNCTION)

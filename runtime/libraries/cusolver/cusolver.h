@@ -12,16 +12,25 @@
 
 namespace fusor {
 
-#define FUSOR_CUSOLVER_FUNCTIONS(X)                                              \
-  X(cusolverDnCreate)                                                            \
-  X(cusolverDnCreateGesvdjInfo)                                                  \
-  X(cusolverDnCreateParams)                                                      \
-  X(cusolverDnDestroy) X(cusolverDnDestroyGesvdjInfo) X(cusolverDnDestroyParams) \
-      X(cusolverDnSetStream) X(cusolverDnXgeqrf) X(cusolverDnXgeqrf_bufferSize)  \
-          X(cusolverDnXgesvd) X(cusolverDnXgesvd_bufferSize) X(cusolverDnXpotrf) \
-              X(cusolverDnXpotrf_bufferSize) X(cusolverDnXsyevBatched)           \
-                  X(cusolverDnXsyevBatched_bufferSize) X(cusolverDnXsyevd)       \
-                      X(cusolverDnXsyevd_bufferSize) X(cusolverGetVersion)
+#define FUSOR_CUSOLVER_FUNCTIONS(X)    \
+  X(cusolverDnCreate)                  \
+  X(cusolverDnCreateGesvdjInfo)        \
+  X(cusolverDnCreateParams)            \
+  X(cusolverDnDestroy)                 \
+  X(cusolverDnDestroyGesvdjInfo)       \
+  X(cusolverDnDestroyParams)           \
+  X(cusolverDnSetStream)               \
+  X(cusolverDnXgeqrf)                  \
+  X(cusolverDnXgeqrf_bufferSize)       \
+  X(cusolverDnXgesvd)                  \
+  X(cusolverDnXgesvd_bufferSize)       \
+  X(cusolverDnXpotrf)                  \
+  X(cusolverDnXpotrf_bufferSize)       \
+  X(cusolverDnXsyevBatched)            \
+  X(cusolverDnXsyevBatched_bufferSize) \
+  X(cusolverDnXsyevd)                  \
+  X(cusolverDnXsyevd_bufferSize)       \
+  X(cusolverGetVersion)
 
 #define FUSOR_BLAS_FUNCTIONS(X) X(cublasCreate) X(cublasDestroy) X(cublasSetStream)
 

@@ -2,7 +2,7 @@
 
 tokens_per_s  of 200 greedy tokens in f32, with a static cache
 same_tokens   how many of them are eager's
-losses        the mean of each 50 of 200 bf16 steps with dropout, on Python's manual, for three seeds
+losses        the mean of each 50 of 200 bf16 steps with dropout on Python's manual, for 3 seeds
 """
 
 import argparse

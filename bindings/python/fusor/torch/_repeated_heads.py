@@ -1,4 +1,4 @@
-"""Models with grouped queries repeat each head of keys and values, which Fusor's op does not need."""
+"""For grouped queries, models repeat each head of keys and values. Fusor's op needs no copies."""
 
 import operator
 from typing import NamedTuple

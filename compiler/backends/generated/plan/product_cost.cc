@@ -99,7 +99,7 @@ double ProductCost::TensorCycles(const ProductPlan& plan) const {
       device_.tensor_lanes_per_cycle * (plan.by_warpgroup ? kWarpgroupEfficiency : kWarpEfficiency);
   const double lines = plan.by_warpgroup ? plan.warpgroups * plan.slabs * (kSlabRows + plan.columns)
                                          : plan.rows() + 4 * plan.warpgroups * plan.columns;
-  return share * std::max(plan.rows() * plan.columns * (kLineBytes / 2) / lanes, lines);
+  return share * std::max(plan.rows() * plan.columns * (kLineBytes / 2.0) / lanes, lines);
 }
 
 // For a thread, in one step.
