@@ -60,11 +60,12 @@ class Claim {
       : op_(op), original_(attention), a_(attention), users_(users), root_(root), b_(builder) {}
 
   Instruction* Emit() && {
-    if (a_.bias != nullptr) a_.bias = ConformedBias();
     if (a_.key_lengths != nullptr) {
       a_.query_lengths = Clamped(a_.query_lengths, a_.ScoreDims()[2]);
       a_.key_lengths = Clamped(a_.key_lengths, a_.ScoreDims()[3]);
     }
+    if (NeedsAnotherKey()) AddHiddenKey();
+    if (a_.bias != nullptr) a_.bias = ConformedBias();
     DescribeOptions();
     DescribeInputs();
     DescribeOutputs();
@@ -72,7 +73,11 @@ class Claim {
     for (size_t i = 0; i < results.size(); ++i) results[i] = b_.Untranspose(results[i], orders_[i]);
     if (results.size() == 1) results.push_back(b_.Splat(op_.shape.elements()[1], 0));
     if (a_.key_lengths != nullptr) FillPadding(results);
-    if (a_.wants_bias_gradient) results[3] = FinishBiasGradient(results[3]);
+    for (int i = 1; a_.is_gradient() && i < 3; ++i) results[i] = OfRealKeys(results[i], 2);
+    if (a_.wants_bias_gradient) {
+      Instruction* slopes = OrElse(a_.Mask(b_), results[3], 0);
+      results[3] = original_.SumForBias(b_, OfRealKeys(slopes, 3));
+    }
     return b_.Tuple(results);
   }
 
@@ -81,6 +86,25 @@ class Claim {
 
   Instruction* Clamped(Instruction* lengths, int64_t most) {
     return b_.Binary(kMinimum, b_.Binary(kMaximum, lengths, int64_t{0}), most);
+  }
+
+  // A bias's gradient has dense rows, whose length must be even. Dropout may depend on that length,
+  // so then both passes get the key.
+  bool NeedsAnotherKey() const {
+    return a_.bias != nullptr && a_.ScoreDims()[3] % 2 == 1 &&
+           (a_.wants_bias_gradient || a_.dropout > 0);
+  }
+
+  void AddHiddenKey() {
+    Dims dims = a_.bias->dims();
+    dims[3] = a_.ScoreDims()[3];
+    a_.bias = b_.PadAlong(Stretched(b_, a_.bias, dims), 3, {0, 1},
+                          b_.Splat({a_.bias->type(), {}}, -INFINITY));
+    for (Instruction** x : {&a_.k, &a_.v}) *x = b_.PadAlong(*x, 2, {0, 1});
+  }
+
+  Instruction* OfRealKeys(Instruction* x, int64_t dimension) {
+    return b_.SliceAlong(x, dimension, {0, original_.ScoreDims()[3]});
   }
 
   int64_t BiasPadding() const { return RoundUp(a_.ScoreDims()[3], kVector) - a_.ScoreDims()[3]; }
@@ -144,7 +168,7 @@ class Claim {
   void DescribeOutputs() {
     for (int64_t i = 0; i < (a_.is_gradient() ? 3 : 1); ++i) {
       const Dims& order = orders_.emplace_back(OrderOf(i));
-      const Dims& dims = op_.shape.elements()[i].dims();
+      const Dims& dims = (i == 0 ? op_.shape.elements()[0] : (i == 1 ? a_.k : a_.v)->shape).dims();
       Describe(dims, Pick(RowMajorStrides(Pick(dims, order)), InverseOrder(order)), 0,
                *config().add_outputs());
     }
@@ -197,10 +221,6 @@ class Claim {
                                                      : is_within(a_.query_lengths, a_.key_lengths);
       results[i] = OrElse(holds, results[i], dims.size() == 3 ? -INFINITY : 0);
     }
-  }
-
-  Instruction* FinishBiasGradient(Instruction* slopes) {
-    return original_.SumForBias(b_, OrElse(a_.Mask(b_), slopes, 0));
   }
 
   const Instruction& op_;
