@@ -140,3 +140,11 @@ def test_a_module_for_the_cpu_says_how_to_lower_it():
         fusor.compile(traced.lower(lowering_platforms=("cpu",)).as_text())
     ours = fusor.compile(traced.lower(lowering_platforms=("fusor",)).as_text())
     assert ours(numpy.diag([3.0, 2.0])).tolist() == [2, 3]
+
+
+def test_an_inverse_takes_the_named_factorization(tmp_path):
+    a = draw("float64", 2, 9, 9)
+    assert_near(
+        fusor.jax.jit(jnp.linalg.inv, explain_dir=str(tmp_path))(a) @ a, a * 0 + numpy.eye(9), 30
+    )
+    assert any(b"fusor.lu" in module.read_bytes() for module in tmp_path.rglob("*.pb"))

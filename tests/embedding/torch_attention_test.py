@@ -189,15 +189,17 @@ def positions(q):
     return place[:, None] - place
 
 
-def lowest_above(q):
-    return q.new_full((q.shape[2],) * 2, torch.finfo(q.dtype).min).triu(1)
+def bias_of(q, mask, low=-torch.inf):
+    return torch.where(mask, torch.zeros((), dtype=q.dtype, device=q.device), low)
 
 
 # Each makes a mask from the queries and the keys that count. With the op's options for it.
 MASKS = {
     "causal": (lambda q, _: positions(q) >= 0, False, True),
-    "causal by the lowest number": (lambda q, _: lowest_above(q), False, True),
-    "causal and padded": (lambda q, counts: (positions(q) >= 0) & counts, True, True),
+    "causal by a low number": (lambda q, _: bias_of(q, positions(q) >= 0, -65504.0), False, True),
+    "causal by a penalty": (lambda q, _: bias_of(q, positions(q) >= 0, -9.0), True, False),
+    "a query that sees nothing": (lambda q, _: bias_of(q, positions(q) > 0, -65504.0), True, False),
+    "causal and padded": (lambda q, counts: bias_of(q, (positions(q) >= 0) & counts), True, True),
     "causal or a prefix": (lambda q, counts: (positions(q) >= 0) | counts, True, False),
     "a window": (lambda q, _: (positions(q) >= 0) & (positions(q) < 9), True, True),
     "one key ahead": (lambda q, _: positions(q) >= -1, True, False),

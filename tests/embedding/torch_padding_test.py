@@ -148,7 +148,7 @@ CORNERS = {
     ),
     "an instance norm": lambda x: F.instance_norm(x),
     "twice the size": lambda x: F.interpolate(x, scale_factor=2),
-    "two indices": lambda x: x[:, :, torch.arange(x.shape[2]).to(x.device), x[0, 0].argmax(1)],
+    "two indices": lambda x: x[:, :, torch.arange(x.shape[2], device=x.device), x[0, 0].argmax(1)],
     "a limit": lambda x: (x * 9).clamp(0, x.shape[2] - 2),
     "a number from the data": lambda x: (x * 2, (x > 0).sum().item()),
 }
@@ -240,7 +240,7 @@ RANDOM = {
 @pytest.mark.parametrize("program", RANDOM)
 def test_random_numbers_are_those_of_the_exact_sizes(device, padded_calls, monkeypatch, program):
     x = torch.randn(2, 3, 11, 8, device=device, requires_grad=True)
-    torch._dynamo.mark_dynamic(x, 2)
+    torch._dynamo.mark_dynamic(x, 2, min=2, max=16)  # A GPU leaves longer f32 attention to PyTorch.
     results = []
     for first_values in (0, 1):
         monkeypatch.setattr(bounds, "FIRST_VALUES", first_values)

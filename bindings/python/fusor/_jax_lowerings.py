@@ -40,6 +40,10 @@ def _eigh(ctx: Any, a: Any, *, lower: bool, subset_by_index: Any, **_: Any) -> l
     return [_keep(x, -1, subset_by_index) for x in (vectors, values)]
 
 
+def _lu(ctx: Any, a: Any) -> Any:
+    return _named_op(ctx, "lu", [a], ctx.avals_out)
+
+
 def _svd(
     ctx: Any, a: Any, *, full_matrices: bool, compute_uv: bool, subset_by_index: Any, **_: Any
 ) -> list[Any]:
@@ -97,6 +101,7 @@ def set_rule(primitive: Any, rule: Any) -> None:
 def register() -> None:
     rules = {
         linalg.eigh_p: _eigh,
+        linalg.lu_p: _lu,
         linalg.svd_p: _svd,
         debugging.debug_callback_p: debugging.debug_callback_lowering,
         debugging.debug_print_p: debugging.debug_print_lowering_rule,

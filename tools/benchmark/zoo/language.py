@@ -2,7 +2,7 @@
 
 tokens_per_s  of 200 greedy tokens in f32, with a static cache
 same_tokens   how many of them are eager's
-losses        the mean of each 50 of 200 bf16 steps with dropout on Python's manual, for 3 seeds
+losses        the mean of each 50 of 200 f32 steps with dropout on Python's manual, for 3 seeds
 """
 
 import argparse
@@ -45,8 +45,9 @@ def fine_tune(source: str, peer: str, turn: Turn) -> list[Any]:
     windows = torch.tensor(text, device="cuda").unfold(0, 128, 1)
     config = transformers.AutoConfig.from_pretrained(source, use_cache=False)
     config.update({name: 0.1 for name in config.to_dict() if name.endswith(("dropout", "pdrop"))})
+    # Pythia's scores are too large for 16 bits, and a fused attention in f32 would fall back.
     model = transformers.AutoModelForCausalLM.from_pretrained(
-        source, config=config, dtype=torch.float32
+        source, config=config, dtype=torch.float32, attn_implementation="eager"
     )
     pretrained = {name: x.clone() for name, x in model.state_dict().items()}
     compiled = torch.compile(model.cuda().train(), backend=peer, disable=peer == "eager")
@@ -58,8 +59,7 @@ def fine_tune(source: str, peer: str, turn: Turn) -> list[Any]:
         turn.hold(True)
         for starts in torch.randint(len(windows), (200, 8), generator=torch.Generator()):
             optimizer.zero_grad()
-            with torch.autocast("cuda", torch.bfloat16):
-                loss = compiled(input_ids=windows[starts], labels=windows[starts]).loss
+            loss = compiled(input_ids=windows[starts], labels=windows[starts]).loss
             loss.backward()
             optimizer.step()
             losses.append(loss.detach())

@@ -14,6 +14,8 @@ from fusor.torch._eager import outside_tracing
 from fusor.torch._nodes import aten, is_mutation, is_random
 
 _CONJUNCTIONS = (aten.bitwise_and.Tensor, aten.logical_and.default)
+# PyTorch gives cuDNN this in place of minus infinity.
+_LOW = torch.finfo(torch.float16).min
 
 
 class MaskFacts(NamedTuple):
@@ -80,9 +82,9 @@ def study_mask(bias: Node, queries: Any, keys: Any) -> MaskFacts:
             return MaskFacts()
         device = bias.meta["val"].device
         is_later = torch.ones(queries, keys, dtype=torch.bool, device=device).triu(1)
-        # Every query has a key with no bias then, beside which the lowest number hides as well.
-        if value is not None and value.is_floating_point():
-            is_low = value <= torch.finfo(value.dtype).min
-            if torch.where(is_later, is_low, value == 0).all():
+        # A low number hides a key only from a query that has another with no bias.
+        if value is not None and ((value == 0) & ~is_later).any(-1).all():
+            hidden = value <= _LOW
+            if torch.where(is_later, hidden, value == 0).all():
                 return MaskFacts(hides_later_keys=True, is_needless=True)
         return MaskFacts(hides_later_keys=bool((hidden | ~is_later).all()))
