@@ -5,6 +5,7 @@ import warnings
 import pytest
 import torch
 import torch.nn.functional as F
+from fusor import Executable
 from fusor.torch import FallbackWarning
 from torch import nn
 from torch.multiprocessing.reductions import StorageWeakRef
@@ -258,9 +259,42 @@ def test_a_product_with_odd_columns_is_saved_padded(device, monkeypatch):
     assert 4 * 1032 * 2 in [each.untyped_storage().nbytes() for each in saved]
 
 
-def test_backward_frees_saved_activations_as_it_passes_them(device, monkeypatch):
-    from fusor import Executable
+@pytest.mark.parametrize("columns", [1024, 1027])
+@pytest.mark.parametrize("holder", ["nobody", "the graph", "a hook"])
+def test_the_logits_gradient_takes_their_place_unless_they_are_held(
+    device, monkeypatch, columns, holder
+):
+    monkeypatch.setattr("fusor.torch._padding._FEWEST_MULTIPLICATIONS", 1)
+    monkeypatch.setattr("fusor.torch._homes.FEWEST_BYTES", 64 * 1024)
+    layer = nn.Linear(8, columns).to(device, torch.bfloat16)
+    x = torch.randn(64, 8).to(layer.weight).requires_grad_()
+    labels, leaves = torch.randint(columns, (64,), device=device), [x, *layer.parameters()]
+    calls, enqueue, held = [], Executable._enqueue, []
+    monkeypatch.setattr(Executable, "_enqueue", lambda *a: calls.append(a[1]) or enqueue(*a))
 
+    def loss(x):
+        return F.cross_entropy(layer(x).float(), labels)
+
+    def pack(tensor):
+        if tensor.numel() >= 64 * columns:
+            held.append((tensor.data_ptr(), tensor.clone(), tensor if is_hooked else None))
+        return tensor
+
+    fused, want = fuse(loss), torch.autograd.grad(loss(x), leaves)
+    for holds in (False, holder != "nobody"):
+        is_hooked, retains = holds and holder == "a hook", holds and holder == "the graph"
+        with torch.autograd.graph.saved_tensors_hooks(pack, lambda t: t):
+            y = fused(x)
+        with torch._functorch.config.patch(donated_buffer=False):
+            for is_last in [False] * retains + [True]:
+                got = torch.autograd.grad(y, leaves, retain_graph=not is_last)
+                assert_close(got, want, rtol=2e-2, atol=1e-4)
+        address, logits, kept = held.pop()
+        assert calls[-1].count(address) == (0 if is_hooked else 2)
+        assert not held and (kept is None or torch.equal(kept, logits))
+
+
+def test_backward_frees_saved_activations_as_it_passes_them(device, monkeypatch):
     side = 4096 if device == "cuda" else 512  # A part's gradients must fill the device's cache.
     weights = [(torch.randn(side, side, device=device) / side).requires_grad_() for _ in range(4)]
     x, saved, alive = torch.randn(8, side, device=device), [], []

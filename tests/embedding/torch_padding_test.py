@@ -8,7 +8,7 @@ import warnings
 import pytest
 import torch
 import torch.nn.functional as F
-from fusor.torch._varying import bounds, plan
+from fusor.torch._varying import bounds, movement, plan
 from torch import nn
 from torch.testing import assert_close
 from torch.utils._pytree import tree_leaves
@@ -86,6 +86,8 @@ STEPS = {
     "swap": lambda x: x.transpose(0, 1),
     "reshape": lambda x: x.reshape(x.shape[1], x.shape[0], -1),
     "flatten": lambda x: x.flatten(0, 1).cumsum(0).view_as(x),
+    "linear": lambda x: F.linear(F.linear(x, x[0, :1].expand(4, 4), x[0, 0]).tanh(), x[1, :1].expand(4, 4)),
+    "rows": lambda x: (x.flatten(0, 1) - x.flatten(0, 1).mean(0)).softmax(0).view_as(x),
     "index": lambda x: x[:, reverse(x)] + x.index_select(1, reverse(x) // 2),
     "mask": lambda x: (x @ x.mT).tril() @ x,
     "norm": lambda x: F.layer_norm(x, x.shape[-1:]) + F.normalize(x, dim=1),
@@ -206,6 +208,15 @@ def test_a_language_model_ignores_the_labels_that_it_should(device, padded_calls
         labels[0, -2:] = -100
         assert_alike(fused, loss, ids.clone(), labels.clone(), weights=[weights] * 2)
     assert len(padded_calls) == 6
+
+
+def test_linear_layers_move_no_rows(device, monkeypatch):
+    monkeypatch.setattr(movement, "take", lambda *_: pytest.fail("a reshape became a gather"))
+    layers = nn.Sequential(nn.Tanh(), nn.Linear(4, 8), nn.GELU(), nn.Linear(8, 4), nn.Tanh())
+    layers.to(device, torch.float64)
+    fused, weights = torch.compile(layers, backend="fusor"), list(layers.parameters())
+    for length in (4, 5, 7, 9):
+        assert_alike(fused, layers, randn(device, 3, length, 4), weights=[weights] * 2)
 
 
 def test_a_size_keeps_its_digits_beside_a_narrow_type(device, padded_calls):

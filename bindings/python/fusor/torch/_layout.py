@@ -30,6 +30,11 @@ def extent(dims: Sequence[int], strides: Sequence[int]) -> int:
     return 0 if 0 in dims else 1 + sum(steps)
 
 
+def reinterpreted(tensor: Any, dims: Sequence[int], strides: Sequence[int]) -> Any:
+    """A tensor on the same memory. Unlike a view, it does not keep the other one alive."""
+    return torch._C._dynamo.guards._reinterpret_tensor(tensor, dims, strides, 0)
+
+
 def _is_one_number(tensor: Any) -> bool:
     return extent(tensor.shape, tensor.stride()) == 1
 
@@ -93,6 +98,8 @@ class Layout:
         if tensor.device != self.device and tensor.is_cpu and _is_one_number(tensor):
             # By value, as eager passes it: a copy would wait, and cannot be captured.
             return result.fill_(tensor[(0,) * tensor.dim()].item())
+        if 0 not in self.strides:
+            return result.copy_(tensor)
         once = tuple(slice(1 if stride == 0 else None) for stride in self.strides)
         result[once].copy_(tensor[once])
         return result

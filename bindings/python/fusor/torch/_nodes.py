@@ -8,6 +8,7 @@ from torch.fx import Graph, Node
 from torch.utils._pytree import tree_leaves
 
 aten = torch.ops.aten
+PRODUCTS = (aten.mm.default, aten.addmm.default)
 
 
 def device_of(graph: Graph) -> torch.device:
@@ -27,6 +28,10 @@ def base_of(node: Node) -> Node:
     return base_of(source.args[0]) if is_view(source) else node
 
 
+def is_returned(node: Node) -> bool:
+    return any(user.op == "output" or (is_view(user) and is_returned(user)) for user in node.users)
+
+
 def missized(graph: Graph) -> set[Node]:
     """Those that follow from `_unique`, whose result PyTorch traces as one element."""
     found: set[Node] = set()
@@ -39,6 +44,10 @@ def missized(graph: Graph) -> set[Node]:
 def is_forward(node: Node) -> bool:
     """Whether the program did it, and not autograd."""
     return node.meta.get("partitioner_tag") in ("is_forward", "must_be_in_forward")
+
+
+def is_pointwise(node: Node) -> bool:
+    return torch.Tag.pointwise in getattr(node.target, "tags", ()) and not is_random(node)
 
 
 def is_random(node: Node) -> bool:

@@ -7,10 +7,10 @@ from torch._functorch.compile_utils import fx_graph_cse
 from torch._functorch.partitioners import min_cut_rematerialization_partition
 from torch.fx import GraphModule, Node
 
-from fusor.torch._gates import remake_gated_activations
 from fusor.torch._nodes import aten, has_effects, is_forward, is_random
 from fusor.torch._own_ops import max_pool_gradient
 from fusor.torch._padding import pad_odd_products
+from fusor.torch._remade import remake_gated_activations, remake_log_softmaxes
 from fusor.torch._saved import mend_saved_tensors
 
 _MAX_POOL_RANKS = {
@@ -65,6 +65,7 @@ def partition(
     if config.cse:
         _merge_common_work(joint)
     remake_gated_activations(joint.graph)
+    remake_log_softmaxes(joint.graph)
     with config.patch(cse=False):
         forward, backward = min_cut_rematerialization_partition(
             joint, inputs, num_fwd_outputs=num_fwd_outputs, **options

@@ -5,7 +5,7 @@ a tensor is needed, so a result that should share memory does. Small constants a
 """
 
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -16,6 +16,7 @@ from torch.fx.node import map_arg
 from fusor import Value
 from fusor.torch._collectives import is_collective
 from fusor.torch._events import warn_of_fallback
+from fusor.torch._homes import find_homes
 from fusor.torch._layout import Layout
 from fusor.torch._lowerings import HloGraph
 from fusor.torch._nodes import aten, base_of, has_effects, is_view
@@ -49,9 +50,11 @@ class Planner:
         self._layouts: dict[Node, Layout] = {}
         self._images: set[Node] = set()
         self._left = set(module.graph.nodes)
+        self._homes: dict[Node, Node | None] = {}
 
-    def plan(self, arguments: Sequence[Any]) -> Callable[[list[Any]], Any]:
+    def plan(self, arguments: list[Any]) -> Callable[[list[Any]], Any]:
         """A function that takes such a list of arguments, and empties it."""
+        self._homes = find_homes(self._module.graph, self._traced, arguments)
         boxed = self._plan.placeholder("arguments")
         for i, node in enumerate(self._module.graph.find_nodes(op="placeholder")):
             self._made[node] = self._plan.call_function(operator.getitem, (boxed, i))
@@ -157,6 +160,7 @@ class Planner:
         }
         if not outputs and not segment.mutations:
             return
+        spent = self._house_gradients(segment, outputs)
         inputs = {node: self._input_layout(node) for node in segment.parameters}
         results = [segment.graph.transpose(segment.values[n], outputs[n].order) for n in outputs]
         verdicts = Verdicts(segment.graph, self._traced.device)
@@ -172,6 +176,7 @@ class Planner:
             list(outputs.values()),
             verdicts,
             [positions[node] for node in segment.mutations],
+            [positions[node] for node in spent],
             self._traced.device,
             self._options,
         )
@@ -180,6 +185,20 @@ class Planner:
         for i, node in enumerate(outputs):
             self._made[node] = self._plan.call_function(operator.getitem, (call, i))
         self._layouts |= outputs
+
+    def _house_gradients(self, segment: _OpenSegment, outputs: dict[Node, Layout]) -> list[Node]:
+        """Adds to the mutations or the outputs, and returns the inputs that are overwritten."""
+        spent = []
+        for node, home in self._homes.items():
+            if node not in segment.members or node in outputs:
+                continue
+            if home is None:
+                outputs[node] = self._output_layout(node)
+            elif home in segment.parameters:
+                dims = self._input_layout(home).dims
+                segment.mutations[home] = segment.graph.reshape(segment.values[node], dims)
+                spent.append(home)
+        return spent
 
     def _argument(self, node: Node, segment: _OpenSegment) -> Any:
         """A view that PyTorch made is copied if the segment overwrites its base."""

@@ -1,11 +1,17 @@
 """Mends PyTorch's choice of saved tensors, so that backward sees what forward saw."""
 
+from collections.abc import Sequence
+from typing import Any
+
+import sympy
 import torch
 from torch._functorch._aot_autograd.descriptors import GradAOTOutput
 from torch.fx import Graph, Node
 
 from fusor.torch._eager import example
+from fusor.torch._merged_sizes import Size, merged_sizes
 from fusor.torch._nodes import aten, base_of, is_forward, is_random, is_view, mutated_inputs
+from fusor.torch._splice import call_before
 
 # In the meta of a forward result that only the backward graph sees.
 SAVED = "fusor_saved"
@@ -28,6 +34,14 @@ def _only_feeds_recomputation(node: Node) -> bool:
 def _is_small(tensor: torch.Tensor) -> bool:
     count = example(tensor.numel())
     return bool(count and count * tensor.itemsize <= _LARGEST_PRECAUTION_BYTES)
+
+
+def _sizes_of(tensor: Any) -> tuple[Size, ...]:
+    return tuple(sympy.sympify(n.node.expr if type(n) is torch.SymInt else n) for n in tensor.shape)
+
+
+def _with_a_blank(sizes: Sequence[Size]) -> list[int]:
+    return [-1 if size.free_symbols else int(size) for size in sizes]
 
 
 class _SavedTensors:
@@ -106,6 +120,26 @@ class _SavedTensors:
                     copy.meta["val"] = tensor.clone()
                 self._saved[i] = copy, reader
 
+    def split_merged_sizes(self) -> None:
+        """A padded batch of rows has padding between them, which only another dimension can skip."""
+        merged = merged_sizes(self._forward, _sizes_of)
+        for i, (node, reader) in enumerate(self._saved):
+            sizes = _sizes_of(node.meta["val"]) if merged and reader and _is_tensor(node) else ()
+            factors = [factor for size in sizes for factor in merged.get(size, [size])]
+            varying = [factor for factor in factors if factor.free_symbols]
+            if not reader or len(factors) == len(sizes) or len(varying) > 1 or 0 in sizes:
+                continue
+            split = call_before(node, aten.view.default, node, _with_a_blank(factors))
+            self._forward.output_node().prepend(split)
+            readers = list(reader.users)
+            with self._backward.inserting_after(self._backward.find_nodes(op="placeholder")[-1]):
+                whole = self._backward.call_function(aten.view.default, (reader, _with_a_blank(sizes)))
+            whole.meta["val"] = reader.meta["val"]
+            for user in readers:
+                user.replace_input_with(reader, whole)
+            reader.meta = reader.meta | {"val": split.meta["val"]}
+            self._saved[i] = split, reader
+
     def commit(self) -> None:
         saved = [node for node, _ in self._saved]
         self._forward.output_node().args = ((*self._results, *saved),)
@@ -120,4 +154,5 @@ def mend_saved_tensors(forward: Graph, backward: Graph, result_count: int) -> No
         saved.save(node)
     saved.drop_unread()
     saved.copy_changing_inputs()
+    saved.split_merged_sizes()
     saved.commit()

@@ -14,10 +14,13 @@ import fusor
 from fusor._arrays import ALIGNMENT, TorchTensors
 from fusor.torch._compile import as_pytorchs, compile_for
 from fusor.torch._events import tell
+from fusor.torch._homes import take_if_unshared
 from fusor.torch._layout import Layout
 from fusor.torch._verdicts import Verdicts
 
 _address = torch.Tensor.data_ptr
+# Its bytes, by device.
+_last_scratch: dict[int, int] = {}
 Picker = Callable[[Sequence[Any]], Sequence[Any]]
 
 
@@ -37,7 +40,7 @@ class Segment:
     """It empties a list of inputs, returns new outputs, and overwrites the inputs at `mutated`.
 
     The module takes and gives each tensor in its layout's order: outputs first, then verdicts,
-    then mutations.
+    then mutations. Those at `spent` only lend their memory, and are copied if anyone could see that.
     """
 
     def __init__(
@@ -47,11 +50,13 @@ class Segment:
         outputs: Sequence[Layout],
         verdicts: Verdicts,
         mutated: Sequence[int],
+        spent: Sequence[int],
         device: torch.device,
         options: dict[str, Any],
     ) -> None:
         self.__name__ = "segment"  # For torch.fx.
         self._inputs, self._verdicts, self._pick_mutated = inputs, verdicts, _picker(mutated)
+        self._spent = spent
         self._outputs = [(each.dims, each.strides, each.dtype) for each in outputs]
         self._outputs += [(each.dims, each.strides, each.dtype) for each in verdicts.layouts]
         self._index = device.index if device.type == "cuda" else -1
@@ -66,6 +71,9 @@ class Segment:
         if self._index >= 0 and self._index != torch._C._cuda_getDevice():
             with torch.cuda.device(self._index):
                 return self(given)
+        for i in self._spent:
+            if not take_if_unshared(given, i):
+                given[i] = given[i].clone()
         inputs = self._conformed(given)
         addresses = list(map(_address, inputs))
         if math.gcd(ALIGNMENT, *addresses) != ALIGNMENT:
@@ -79,8 +87,9 @@ class Segment:
                 if self._executable._part_count > 1 and torch._C._current_graph_task_id() >= 0:
                     outputs = self._run_in_parts(inputs, addresses)
                 else:
+                    scratch = self._new_scratch()
                     outputs = list(starmap(self._allocate, self._outputs))
-                    self._enqueue(addresses, map(_address, outputs), self._new_scratch())
+                    self._enqueue(addresses, map(_address, outputs), scratch)
         except fusor.Error as error:
             raise as_pytorchs(error) from None
         if count := len(self._verdicts.layouts):
@@ -93,7 +102,10 @@ class Segment:
 
     def _new_scratch(self) -> Any:
         """From PyTorch's allocator, so that graphs share it and a CUDA graph can own it."""
-        return self._allocate((self._executable._scratch_bytes,), (1,), torch.uint8)
+        needed, last = self._executable._scratch_bytes, _last_scratch.get(self._index, 0)
+        # A block that is a little too small for the next executable would lie idle beside its own.
+        size = _last_scratch[self._index] = last if needed < last < 1.5 * needed else needed
+        return self._allocate((size,), (1,), torch.uint8)
 
     def _enqueue(
         self, inputs: list[int], outputs: Iterable[int], scratch: Any, part: int | None = None

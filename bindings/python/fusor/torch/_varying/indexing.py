@@ -7,10 +7,10 @@ import sympy
 import torch
 
 from fusor.torch._bounds import checked_index
+from fusor.torch._merged_sizes import Size
 from fusor.torch._varying.padder import (
     Array,
     Padder,
-    Size,
     Unpaddable,
     as_it_is,
     broadcast_to,

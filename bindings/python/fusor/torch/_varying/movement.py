@@ -1,7 +1,7 @@
 """Rules for elementwise ops, new tensors, and ops that only move elements."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import sympy
@@ -9,10 +9,10 @@ import torch
 from torch.fx.node import map_aggregate
 
 from fusor.torch._nodes import aten
+from fusor.torch._merged_sizes import Size, groups
 from fusor.torch._varying.padder import (
     Array,
     Padder,
-    Size,
     Unpaddable,
     as_it_is,
     broadcast_to,
@@ -81,20 +81,6 @@ def broadcast_in_dim(p: Padder, x: Array, _: Any, places: Sequence[int]) -> Any:
     return broadcast_to(spread, p.dims).expand(p.dims)
 
 
-def _groups(
-    old: Sequence[Size], new: Sequence[Size]
-) -> Iterator[tuple[Sequence[Size], Sequence[Size]]]:
-    """The shortest runs of dimensions that are known to have as many elements on each side."""
-    while old:
-        ends = ((i, j) for i in range(1, len(old)) for j in range(1, len(new)))
-        i, j = next(
-            ((i, j) for i, j in ends if sympy.expand(math.prod(old[:i]) - math.prod(new[:j])) == 0),
-            (len(old), len(new)),
-        )
-        yield old[:i], new[:j]
-        old, new = old[i:], new[j:]
-
-
 def _regroup(p: Padder, x: Any, dim: int, old: Sequence[Size], new: Sequence[Size]) -> Any:
     """Dimension `dim` holds the padded dimensions `old`, and is to hold `new` instead."""
     dims = [*x.shape[:dim], math.prod(map(p.bound, new)), *x.shape[dim + 1 :]]
@@ -111,15 +97,27 @@ def _regroup(p: Padder, x: Any, dim: int, old: Sequence[Size], new: Sequence[Siz
     return take(x, dim, (source + place * stride).flatten())
 
 
-def reshaped(p: Padder, x: Array, sizes: Sequence[Size]) -> Any:
-    old, new = ([size for size in each if size != 1] for each in (x.sizes, sizes))
-    if bool(old) != bool(new) or 0 in x.tensor.shape:
-        return x.tensor.reshape([*map(p.bound, sizes)])
-    groups = list(_groups(old, new))
-    y = x.tensor.reshape([math.prod(map(p.bound, group)) for group, _ in groups])
-    for dim, (before, after) in enumerate(groups):
+def _stays_in_place(p: Padder, old: Sequence[Size], new: Sequence[Size]) -> bool:
+    is_as_large = math.prod(map(p.bound, old)) == math.prod(map(p.bound, new))
+    return is_as_large and not any(size.free_symbols for size in (*old[1:], *new[1:]))
+
+
+def regrouped(p: Padder, x: Any, old: Sequence[Size], new: Sequence[Size], dims: Any) -> Any:
+    """From and to dimensions that each have their padding at the end. It is then given `dims`."""
+    old, new = ([size for size in each if size != 1] for each in (old, new))
+    runs = list(groups(old, new)) if new else []
+    if 0 in x.shape or all(_stays_in_place(p, *run) for run in runs):
+        return x.reshape(dims)
+    y = x.reshape([math.prod(map(p.bound, run)) for run, _ in runs])
+    for dim, (before, after) in enumerate(runs):
         y = _regroup(p, y, dim, before, after)
-    return y.reshape([*map(p.bound, sizes)])
+    return y.reshape(dims)
+
+
+def with_padding_last(p: Padder, x: Array) -> Any:
+    factors = p.factors(x.sizes)
+    is_spread = len(factors) > len(x.sizes)
+    return regrouped(p, x.tensor, factors, x.sizes, x.tensor.shape) if is_spread else x.tensor
 
 
 @pads("_unsafe_view squeeze view")
@@ -128,7 +126,7 @@ def view(p: Padder, x: Array, *rest: Any) -> Any:
         return as_it_is(p, x, *rest)
     if not x.varying() and not any(size.free_symbols for size in p.sizes_of(p.result)):
         return x.tensor.reshape(p.dims)
-    return reshaped(p, x, p.sizes_of(p.result))
+    return regrouped(p, x.tensor, p.factors(x.sizes), p.factors(p.sizes_of(p.result)), p.dims)
 
 
 def _start(p: Padder, start: Any, size: Size) -> Any:
@@ -207,6 +205,8 @@ def pad(p: Padder, x: Array, edges: Sequence[Any], value: float = 0) -> Any:
     y = x.tensor
     for i, (before, after) in enumerate(zip(edges[::2], edges[1::2], strict=True)):
         dim = y.dim() - 1 - i
+        if (before, after) == (0, 0):
+            continue
         if not x.varies(dim) and isinstance(before, int) and isinstance(after, int):
             y = p.op(y, [0, 0] * i + [before, after], value)
         else:

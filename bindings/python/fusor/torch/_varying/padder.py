@@ -4,12 +4,12 @@ import functools
 import itertools
 import operator
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
-from typing import Any, TypeAlias, TypeVar
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
 
 import sympy
 import torch
-from torch.fx import GraphModule, Node
+from torch.fx import Graph, GraphModule, Node
 from torch.fx.experimental.proxy_tensor import get_proxy_mode
 from torch.fx.node import map_aggregate, map_arg
 from torch.utils._pytree import tree_leaves
@@ -17,9 +17,9 @@ from torch.utils._sympy import functions
 
 from fusor.torch._nodes import aten, is_mutation, is_view
 from fusor.torch._numbers import takes_as_argument
+from fusor.torch._merged_sizes import Merged, Size, spread_sizes
 
 Rule = TypeVar("Rule", bound=Callable[..., Any])
-Size: TypeAlias = sympy.Expr
 SYMBOLIC = torch.SymInt | torch.SymFloat | torch.SymBool
 
 # By the op's name. Each takes the padder and then the op's arguments: an Array for each tensor,
@@ -56,6 +56,7 @@ def pads(names: str) -> Callable[[Rule], Rule]:
 class Array:
     tensor: Any
     sizes: tuple[Size, ...]
+    has_zeros: bool = False  # In all its padding.
 
     def varies(self, dim: int) -> bool:
         return bool(self.sizes and self.sizes[dim].free_symbols)
@@ -80,6 +81,11 @@ class Padder:
         self.bound = functools.cache(self._bound)
         # What a call's numbers must meet, for the padded graph to be right.
         self.conditions: set[Any] = set()
+        # Tracing takes a millisecond for each op.
+        self._masks = functools.cache(self._real_places)
+        self._fills = functools.cache(lambda n, t, at: torch.full((), n, dtype=t, device=at))
+        self._spread: Merged = {}
+        self._expressions: dict[Any, Size] = {}
 
     @property
     def op(self) -> Any:
@@ -104,8 +110,11 @@ class Padder:
         )
 
     def expression(self, number: Any) -> Size:
-        is_symbolic = isinstance(number, SYMBOLIC)
-        return number.node.expr.xreplace(self._exact) if is_symbolic else sympy.sympify(number)
+        if not isinstance(number, SYMBOLIC):
+            return sympy.sympify(number)
+        if (key := number.node._expr) not in self._expressions:
+            self._expressions[key] = number.node.expr.xreplace(self._exact)
+        return self._expressions[key]
 
     def sizes_of(self, traced: Any) -> tuple[Size, ...]:
         return tuple(map(self.expression, traced.shape))
@@ -154,33 +163,57 @@ class Padder:
 
     def positions(self, count: int, dim: int = 0, rank: int = 1) -> Any:
         """0, 1, 2... along one of several dimensions."""
-        dims = [count if d == dim % rank else 1 for d in range(rank)]
-        return torch.arange(count, device=self.device).view(dims)
+        return torch.arange(count, device=self.device).view(_along(count, dim, rank))
+
+    def factors(self, sizes: Iterable[Size]) -> list[Size]:
+        """Of a tensor with the same memory, in which all padding is at a dimension's end."""
+        return [factor for size in sizes for factor in self._spread.get(size, [size])]
+
+    def _real_places(self, size: Size, count: int, dim: int, rank: int) -> Any:
+        if not (factors := self._spread.get(size)):
+            return self.positions(count, dim, rank) < self.value(size)
+        pairs = enumerate(zip(factors, map(self.bound, factors), strict=True))
+        masks = [self._masks(n, bound, d, len(factors)) for d, (n, bound) in pairs]
+        return functools.reduce(operator.and_, masks).view(_along(count, dim, rank))
 
     def is_real(self, x: Array, dim: int) -> Any:
-        return self.positions(x.tensor.shape[dim], dim, len(x.sizes)) < self.value(x.sizes[dim])
+        return self._masks(x.sizes[dim], x.tensor.shape[dim], dim % len(x.sizes), len(x.sizes))
 
     def masked(self, x: Array, fill: Any = 0, dims: Iterable[int] | None = None) -> Any:
         """With `fill` in the padding of those dimensions, or of all."""
-        if not (masks := [self.is_real(x, d) for d in x.varying(dims)]):
+        masks = [] if x.has_zeros and fill == 0 else [self.is_real(x, d) for d in x.varying(dims)]
+        if not masks:
             return x.tensor
-        return x.tensor.where(functools.reduce(operator.and_, masks), x.tensor.new_full((), fill))
+        mask = functools.reduce(operator.and_, masks)
+        return aten.where.self(mask, x.tensor, self._fills(fill, x.tensor.dtype, x.tensor.device))
 
     def run(
         self, module: GraphModule, inputs: dict[Node, Any], wanted: Sequence[Node]
-    ) -> list[Any]:
+    ) -> list[Array]:
         values = {node: Array(x, self.sizes_of(node.meta["val"])) for node, x in inputs.items()}
         traced, is_wanted = get_proxy_mode().tracer.graph, set(wanted)
+        self._spread = spread_sizes(module.graph, self.sizes_of)
+        summed = self._summed_operands(module.graph)
         for node in module.graph.nodes:
             if node.op != "output" and node not in values:
                 values[node] = self._visit(module, node, values)
+                if node in summed:
+                    values[node] = Array(self.masked(values[node]), values[node].sizes, True)
+                elif node.target is aten.permute.default:
+                    values[node] = replace(values[node], has_zeros=values[node.args[0]].has_zeros)
             # A rule may have returned its operand, where the op had new memory.
             if node in is_wanted and not is_view(node) and not is_mutation(node):
                 values[node] = Array(values[node].tensor.clone(), values[node].sizes)
             kept = {key: x for key, x in node.meta.items() if key in _KEPT_META or "fusor" in key}
             for new in itertools.takewhile(lambda x: ORIGIN not in x.meta, reversed(traced.nodes)):
                 new.meta |= kept | {ORIGIN: node}
-        return [values[node].tensor for node in wanted]
+        return [values[node] for node in wanted]
+
+    def _summed_operands(self, graph: Graph) -> set[Node]:
+        """Gradients that a product sums over their rows. Its masked copy can serve every reader."""
+        lefts = (x.args[0] for x in graph.find_nodes(op="call_function", target=aten.mm.default))
+        turned = (x.args[0] for x in lefts if x.target is aten.permute.default)
+        return {x for x in turned if self.sizes_of(x.meta["val"])[0].free_symbols}
 
     def _visit(self, module: GraphModule, node: Node, values: dict[Node, Any]) -> Any:
         op, result = node.target, node.meta.get("val")
@@ -228,6 +261,10 @@ class Padder:
         if made is None or not torch.is_tensor(traced):
             return made
         return Array(fitted(made, self.dims_of(traced)).to(traced.dtype), self.sizes_of(traced))
+
+
+def _along(count: int, dim: int, rank: int) -> list[int]:
+    return [count if d == dim % rank else 1 for d in range(rank)]
 
 
 def as_it_is(p: Padder, *args: Any, **kwargs: Any) -> Any:

@@ -1,6 +1,7 @@
 """Pads a call's arguments, runs the padded graph, and cuts its results to size."""
 
 import functools
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -12,11 +13,12 @@ from torch.fx.node import map_arg
 
 from fusor.torch._decompositions import decompositions
 from fusor.torch._eager import example_layout
-from fusor.torch._layout import TYPES, Layout
+from fusor.torch._layout import TYPES, Layout, reinterpreted
 from fusor.torch._lowerings import RULES
 from fusor.torch._nodes import base_of, device_of, is_view, mutated_inputs
 from fusor.torch._saved import SAVED
 from fusor.torch._traced import Traced
+from fusor.torch._varying.movement import with_padding_last
 from fusor.torch._varying.padder import ORIGIN, SYMBOLIC, Padder, Unpaddable
 
 Compiled = Callable[[list[Any]], Any]
@@ -27,23 +29,46 @@ def _is_tensor(node: Any) -> bool:
 
 
 def _corner(tensor: Any, dims: Sequence[int]) -> Any:
-    return tensor.as_strided(dims, tensor.stride())
+    return reinterpreted(tensor, dims, tensor.stride())
+
+
+@functools.lru_cache(1024)
+def _is_dense(dims: tuple[int, ...], strides: tuple[int, ...]) -> bool:
+    return Layout(torch.bool, dims, strides, torch.device("cpu")).is_dense
 
 
 def _enlarged(tensor: Any, layout: Layout) -> Any:
     """A tensor that an earlier plan has saved is still inside its padding."""
-    if tensor.device == layout.device:
-        around = Layout(tensor.dtype, layout.dims, tensor.stride(), layout.device)
-        end = (tensor.storage_offset() + layout.shape.nbytes // tensor.itemsize) * tensor.itemsize
-        if (
-            around.is_dense
-            and not tensor._is_zerotensor()
-            and end <= tensor.untyped_storage().nbytes()
-        ):
+    if (
+        _is_dense(layout.dims, tensor.stride())
+        and tensor.device == layout.device
+        and not tensor._is_zerotensor()
+    ):
+        end = (tensor.storage_offset() + math.prod(layout.dims)) * tensor.itemsize
+        if end <= tensor.untyped_storage().nbytes():
             return _corner(tensor, layout.dims)
     padded = layout.empty()
     _corner(padded, tensor.shape).copy_(tensor)
     return padded
+
+
+class _Numbers:
+    """What the traced numbers and tensors come to, for one call's symbols."""
+
+    def __init__(self, padder: Padder, symbols: dict[Any, Any], kinds: Sequence[Any]) -> None:
+        self._padder, self._symbols = padder, symbols
+        self._known: dict[Any, Any] = {}
+        self.layouts = [
+            Layout(x.dtype, tuple(map(self.of, x.shape)), tuple(map(self.of, x.stride())), x.device)
+            for x in kinds
+        ]
+
+    def of(self, x: Any) -> Any:
+        if not isinstance(x, SYMBOLIC):
+            return x
+        if (key := x.node._expr) not in self._known:
+            self._known[key] = x.node.pytype(self._padder.expression(x).xreplace(self._symbols))
+        return self._known[key]
 
 
 class PaddedPlan:
@@ -73,10 +98,27 @@ class PaddedPlan:
         if any(map(self._padder.varies, mutated_inputs(graph))):
             raise Unpaddable("it writes to an argument whose size varies")
         self._is_padded = {x: self._padder.varies(x) for x in (*self._inputs, *self._made)}
+        self._enlargements = [
+            (i, layout) for i, (x, layout) in enumerate(self._inputs.items()) if self._is_padded[x]
+        ]
+        self._tensor_positions = [self._positions[node] for node in self._inputs]
+        self._sort_into_kinds()
         padded = self._trace(module)
         self._check_lowerings(padded)
         self._run = compile(padded)
         self._numbers = functools.lru_cache(1024)(self._numbers_for)
+
+    def _sort_into_kinds(self) -> None:
+        """Layers repeat, so a call has few different layouts to work out."""
+        numbers: dict[Any, int] = {}
+        self._kinds: list[Any] = []
+        self._kind_of: dict[Node, int] = {}
+        for node in self._made:
+            x = node.meta["val"]
+            key = x.dtype, x.device, *map(self._padder.expression, (*x.shape, *x.stride()))
+            self._kind_of[node] = numbers.setdefault(key, len(numbers))
+            if len(numbers) > len(self._kinds):
+                self._kinds.append(x)
 
     def _padded_layout(self, node: Node) -> Layout:
         traced = node.meta["val"]
@@ -92,7 +134,8 @@ class PaddedPlan:
         def padded(tensors: Sequence[Any], scalars: Sequence[Any]) -> list[Any]:
             self._padder.scalars = dict(zip(self._symbols, scalars, strict=True))
             inputs = dict(zip(self._inputs, tensors, strict=True))
-            return self._padder.run(module, inputs, self._made)
+            made = self._padder.run(module, inputs, self._made)
+            return [with_padding_last(self._padder, x) for x in made]
 
         count = len(self._inputs)
         trace = make_fx(lambda *x: padded(x[:count], x[count:]), decompositions(), "fake")
@@ -126,64 +169,49 @@ class PaddedPlan:
         """A size that shrinks as a symbol grows, for one, may be past its bound."""
         return self._numbers(tuple(symbols[symbol] for symbol in self._symbols)) is not None
 
-    def _numbers_for(self, values: tuple[int, ...]) -> Any:
-        """A function that gives each traced number's value, or None if a condition fails."""
+    def _numbers_for(self, values: tuple[int, ...]) -> _Numbers | None:
+        """None if a condition fails."""
         symbols = dict(zip(self._symbols, map(sympy.Integer, values), strict=True))
         if not all(condition.xreplace(symbols) for condition in self._padder.conditions):
             return None
-        known: dict[Any, Any] = {}
-
-        def number(x: Any) -> Any:
-            if not isinstance(x, SYMBOLIC):
-                return x
-            if (key := x.node._expr) not in known:
-                known[key] = x.node.pytype(self._padder.expression(x).xreplace(symbols))
-            return known[key]
-
-        return number
-
-    def _padded(self, node: Node, tensor: Any) -> Any:
-        return _enlarged(tensor, self._inputs[node]) if self._is_padded[node] else tensor
-
-    def _real_part(self, node: Node, padded: Any, number: Callable[[Any], Any]) -> Any:
-        dims = [*map(number, node.meta["val"].shape)]
-        return _corner(padded, dims) if self._is_padded[node] else padded
-
-    def _as_traced(self, node: Node, padded: Any, number: Callable[[Any], Any]) -> Any:
-        real, strides = self._real_part(node, padded, number), node.meta["val"].stride()
-        layout = Layout(real.dtype, tuple(real.shape), tuple(map(number, strides)), real.device)
-        return layout.copy_of(real) if self._is_padded[node] else layout.holding(real)
+        return _Numbers(self._padder, symbols, self._kinds)
 
     def __call__(self, arguments: list[Any], symbols: dict[Any, int]) -> Any:
         values = tuple(symbols[symbol] for symbol in self._symbols)
-        given, number = arguments.copy(), self._numbers(values)
-        arguments.clear()
-        tensors = [self._padded(node, given[self._positions[node]]) for node in self._inputs]
+        numbers: Any = self._numbers(values)
+        tensors = list(map(arguments.__getitem__, self._tensor_positions))
         # The run frees the others as it goes.
-        shared = {node: given[self._positions[node]] for node in self._shared}
-        given.clear()
+        shown = {node: arguments[self._positions[node]] for node in self._shared}
+        arguments.clear()
+        for i, layout in self._enlargements:
+            tensors[i] = _enlarged(tensors[i], layout)
         tensors += self._scalars(values)
         made = dict(zip(self._made, self._run(tensors), strict=True))
+        return map_arg(self._results, functools.partial(self._result, made, shown, numbers))
 
-        @functools.cache
-        def shown(node: Node) -> Any:
-            traced = node.meta["val"]
-            if node in self._positions:
-                return shared[node]
-            if isinstance(traced, SYMBOLIC | int | float):
-                return number(traced)
-            if node in made and base_of(node) is node:
-                return self._as_traced(node, made[node], number)
-            args, kwargs = map_arg((node.args, node.kwargs), shown)
-            return node.target(*args, **kwargs)
+    def _result(
+        self, made: dict[Node, Any], shown: dict[Node, Any], numbers: _Numbers, node: Node
+    ) -> Any:
+        if SAVED not in node.meta or node not in made:
+            return self._shown(made, shown, numbers, node)
+        dims = numbers.layouts[self._kind_of[node]].dims
+        return _corner(made[node], dims) if self._is_padded[node] else made[node]
 
-        def result(node: Node) -> Any:
-            is_hidden = SAVED in node.meta and node in made
-            return self._real_part(node, made[node], number) if is_hidden else shown(node)
-
-        try:
-            return map_arg(self._results, result)
-        finally:
-            shown.cache_clear()
-            shared.clear()
-            made.clear()
+    def _shown(
+        self, made: dict[Node, Any], shown: dict[Node, Any], numbers: _Numbers, node: Node
+    ) -> Any:
+        """As it was traced."""
+        if node in shown:
+            return shown[node]
+        if isinstance(traced := node.meta["val"], SYMBOLIC | int | float):
+            return numbers.of(traced)
+        if node not in made or base_of(node) is not node:
+            operand = functools.partial(self._shown, made, shown, numbers)
+            args, kwargs = map_arg((node.args, node.kwargs), operand)
+            shown[node] = node.target(*args, **kwargs)
+        elif self._is_padded[node]:
+            layout = numbers.layouts[self._kind_of[node]]
+            shown[node] = layout.copy_of(_corner(made[node], layout.dims))
+        else:
+            shown[node] = numbers.layouts[self._kind_of[node]].holding(made[node])
+        return shown[node]
