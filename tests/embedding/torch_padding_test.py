@@ -219,6 +219,47 @@ def test_linear_layers_move_no_rows(device, monkeypatch):
         assert_alike(fused, layers, randn(device, 3, length, 4), weights=[weights] * 2)
 
 
+@pytest.mark.parametrize("moves_saved_tensors", [False, True])
+def test_backward_trusts_only_the_padding_that_forward_left(device, monkeypatch, moves_saved_tensors):
+    layer = nn.TransformerEncoderLayer(8, 2, 16, 0, "gelu", batch_first=True, norm_first=True)
+    layer.to(device, torch.float64)
+    fused, weights = torch.compile(layer, backend="fusor"), list(layer.parameters())
+    trusted, enlarged = [], plan._tamely_enlarged
+
+    def watched(tensor, layout):
+        padded = enlarged(tensor, layout)
+        trusted.append(padded.data_ptr() == tensor.data_ptr())
+        return padded
+
+    def into_a_pool(tensor):
+        pool = tensor.new_full([tensor.untyped_storage().nbytes()], torch.nan)
+        return pool.as_strided(tensor.shape, tensor.stride()).copy_(tensor)
+
+    def pack(tensor):
+        is_moved = moves_saved_tensors and tensor.is_floating_point() and 0 not in tensor.stride()
+        return into_a_pool(tensor) if is_moved else tensor
+
+    monkeypatch.setattr(plan, "_tamely_enlarged", watched)
+    for length in (4, 5):
+        assert_alike(fused, layer, randn(device, 3, length, 8), weights=[weights] * 2)
+    trusted.clear()
+    with torch.autograd.graph.saved_tensors_hooks(pack, lambda tensor: tensor):
+        assert_alike(fused, layer, randn(device, 3, 6, 8), weights=[weights] * 2)
+    assert set(trusted) == {not moves_saved_tensors}
+
+
+def test_a_pooled_network_is_padded_once_for_all_parities(device, monkeypatch, padded_calls):
+    plans, trace = [], plan.PaddedPlan._trace
+    monkeypatch.setattr(plan.PaddedPlan, "_trace", lambda *x: plans.append(0) or trace(*x))
+    layers = nn.Sequential(nn.Conv2d(3, 4, 1), nn.MaxPool2d(3, 2, 1), nn.AdaptiveAvgPool2d(1))
+    layers.to(device, torch.float64, memory_format=torch.channels_last)
+    fused, weights = fuse(layers), list(layers.parameters())
+    for height, width in ((9, 11), (10, 11), (11, 12)):
+        x = randn(device, 2, height, width, 3).movedim(3, 1)
+        assert_alike(fused, layers, x, weights=[weights] * 2)
+    assert (len(plans), len(padded_calls)) == (2, 6)
+
+
 def test_a_size_keeps_its_digits_beside_a_narrow_type(device, padded_calls):
     def function(x):
         return x / x.shape[0], x.mean(), torch.full_like(x, x.shape[0], dtype=torch.int16)

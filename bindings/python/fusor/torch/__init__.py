@@ -17,6 +17,7 @@ from fusor.torch._events import FallbackWarning
 from fusor.torch._explain import Explanation, explain_call
 from fusor.torch._nodes import mutated_inputs
 from fusor.torch._partition import partition
+from fusor.torch._retraces import Retraces
 from fusor.torch._rewrites import rewrite
 from fusor.torch._specializer import Specializer
 from fusor.torch._sync_batch_norm import convert_sync_batchnorm
@@ -66,16 +67,17 @@ def _trace(
 ) -> tuple[Any, set[int]]:
     """The compiled function, and the positions of the arguments that it mutates."""
     mutated: set[int] = set()
+    retraces = Retraces.of_current_frame()
 
     def compile_backward(aten_graph: torch.fx.GraphModule, _: Sequence[Any]) -> Specializer:
-        return Specializer(aten_graph, options)
+        return retraces.specializer(aten_graph, options, is_inference=False)
 
     def compile_forward(
         aten_graph: torch.fx.GraphModule, _: Sequence[Any], is_inference: bool = False
     ) -> Specializer:
         sources = (node.meta.get("desc") for node in mutated_inputs(aten_graph.graph))
         mutated.update(source.idx for source in sources if type(source) is PlainAOTInput)
-        return Specializer(aten_graph, options, is_inference)
+        return retraces.specializer(aten_graph, options, is_inference)
 
     def compile_inference(aten_graph: torch.fx.GraphModule, inputs: Sequence[Any]) -> Specializer:
         rewrite(aten_graph, options)

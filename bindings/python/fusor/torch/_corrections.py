@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch._subclasses.functional_tensor import FunctionalTensor
 from torch.fx import GraphModule, Node
-from torch.fx.experimental.symbolic_shapes import free_unbacked_symbols
+from torch.fx.experimental.symbolic_shapes import free_unbacked_symbols, statically_known_true
 from torch.utils._pytree import tree_leaves
 
 from fusor.torch._bounds import checked_index
@@ -94,6 +94,15 @@ def _raising(unchecked: Function) -> Function:
     return factor
 
 
+def _pooling_globally(function: Function, *args: Any, **kwargs: Any) -> Any:
+    """PyTorch's would keep channels last by `as_strided`, which cannot be padded."""
+    y, x = function(*args, **kwargs), args[0] if args else kwargs["input"]
+    if not _is_ordinary(x) or not example_layout(x).is_channels_last or x.dim() != 4:
+        return y
+    is_global = all(statically_known_true(size == 1) for size in y.shape[2:])
+    return x.movedim(1, 3).mean((1, 2), keepdim=True).movedim(3, 1) if is_global else y
+
+
 def _resizing(**implied: Any) -> Function:
     def resize(function: Function, *args: Any, **kwargs: Any) -> Any:
         if _is_ordinary(args[0] if args else kwargs["input"]):
@@ -111,6 +120,7 @@ _CORRECTIONS: list[tuple[Function, str]] = [
     (_raising(torch.linalg.solve_ex), "linalg_solve"),
     (_in_turn, " ".join(name for name in dir(torch) if re.fullmatch(r"_foreach_\w+_", name))),
     (_one_hot, "one_hot"),
+    (_pooling_globally, "adaptive_avg_pool2d"),
     (_resizing(), "interpolate upsample upsample_nearest"),
     (_resizing(mode="bilinear", align_corners=True), "upsample_bilinear"),
     (

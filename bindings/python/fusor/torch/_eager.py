@@ -12,7 +12,7 @@ from torch.utils._pytree import tree_leaves, tree_map
 
 from fusor.torch._layout import Layout
 
-_SYMBOLIC = torch.SymInt | torch.SymFloat | torch.SymBool
+SYMBOLIC = torch.SymInt | torch.SymFloat | torch.SymBool
 
 
 @contextlib.contextmanager
@@ -23,7 +23,7 @@ def outside_tracing() -> Iterator[None]:
 
 def example(number: Any) -> Any:
     """What a symbolic number was when it was traced, or None if that depends on data."""
-    return number.node.hint if isinstance(number, _SYMBOLIC) else number
+    return number.node.hint if isinstance(number, SYMBOLIC) else number
 
 
 def example_layout(x: Any) -> Layout:

@@ -90,7 +90,7 @@ class Specializer:
             bounds = {} if key in self._plans else self._bounds.of(needed)
         if bounds and tuple(bounds) not in self._unpaddable:
             try:
-                plan = self._padded_plan(values, bounds)
+                plan = self._padded_plan(arguments, values, bounds)
             except Unpaddable as why:
                 self._unpaddable[tuple(bounds)] = str(why)
             else:
@@ -105,7 +105,7 @@ class Specializer:
 
         return self._plan(key, make_plan)(arguments)
 
-    def _padded_plan(self, values: Values, bounds: Values) -> PaddedPlan:
+    def _padded_plan(self, arguments: list[Any], values: Values, bounds: Values) -> PaddedPlan:
         """A number that is no size needs no bound, and may always vary."""
         exact = {s: n for s, n in values.items() if s in self._sizes and s not in bounds}
         bounds = {s: n for s, n in bounds.items() if s in self._sizes}
@@ -114,7 +114,7 @@ class Specializer:
         def make_plan() -> PaddedPlan:
             symbols = [symbol for symbol in values if symbol not in exact]
             plan = PaddedPlan(
-                self._module, exact | special, bounds, symbols, self._compile_constant
+                self._module, exact | special, bounds, symbols, arguments, self._compile_constant
             )
             self._announce(exact | bounds, "or less")
             return plan

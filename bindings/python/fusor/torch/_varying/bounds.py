@@ -1,6 +1,7 @@
 """Chooses which sizes get an executable of their own, and what the others are padded to."""
 
 from collections import Counter, defaultdict
+from typing import Any
 
 import sympy
 import torch
@@ -42,6 +43,7 @@ class Bounds:
         self._calls: Counter[tuple[int, ...]] = Counter()
         self._graph, self._traffic = graph, sympy.S.Zero
         self._generous: list[Sizes] = []
+        self._widths: dict[Any, Sizes] = {}
         # Both passes of training must pad alike, and an attention's dropout depends on its rung.
         attentions = graph.find_nodes(op="call_function", target=_own_ops.attention)
         self._may_be_generous = is_inference and not any(
@@ -56,11 +58,16 @@ class Bounds:
         rungs = {s: next_rung(value) for s, value in sizes.items() if value not in self._exact[s]}
         if not rungs or self._becomes_regular(sizes):
             return {}
-        return self._widened(sizes, rungs) if self._may_be_generous else rungs
+        if not self._may_be_generous:
+            return rungs
+        if (key := (*sizes.items(), *rungs)) not in self._widths:
+            self._widths[key] = self._widened(sizes, rungs)
+        return self._widths[key]
 
     def _becomes_regular(self, sizes: Sizes) -> bool:
         if len(self._calls) > _MOST_COUNTED_SIZES:
             self._calls.clear()
+            self._widths.clear()
         self._calls[key := tuple(sizes.values())] += 1
         has_room = all(len(values) < _MOST_EXACT_VALUES for values in self._exact.values())
         if self._calls[key] < CALLS_OF_A_REGULAR or not has_room:

@@ -115,5 +115,5 @@ def product(p: Padder, *operands: Array, **factors: Any) -> Any:
     *batch, rows, columns = p.dims
     depth = a.tensor.shape[-1]
     left = fitted(p.masked(a, 0, [-1]), [*batch, rows, depth])
-    right = fitted(p.masked(b, 0, [-2]), [*batch, depth, columns])
+    right = fitted(p.tamed(b, [-2]), [*batch, depth, columns])
     return as_it_is(p, *(broadcast_to(x, p.dims) for x in biases), left, right, **factors)

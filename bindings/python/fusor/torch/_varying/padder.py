@@ -9,21 +9,22 @@ from typing import Any, TypeVar
 
 import sympy
 import torch
-from torch.fx import Graph, GraphModule, Node
+from torch.fx import GraphModule, Node
 from torch.fx.experimental.proxy_tensor import get_proxy_mode
 from torch.fx.node import map_aggregate, map_arg
 from torch.utils._pytree import tree_leaves
 from torch.utils._sympy import functions
 
+from fusor.torch._eager import SYMBOLIC
 from fusor.torch._nodes import aten, is_mutation, is_view
 from fusor.torch._numbers import takes_as_argument
+from fusor.torch._varying.contents import Contents, contents_after, worth_masking
 from fusor.torch._merged_sizes import Merged, Size, spread_sizes
 
 Rule = TypeVar("Rule", bound=Callable[..., Any])
-SYMBOLIC = torch.SymInt | torch.SymFloat | torch.SymBool
 
 # By the op's name. Each takes the padder and then the op's arguments: an Array for each tensor,
-# and an expression for each number that varies.
+# and an expression for each number that varies. A result may come in a pair with its Contents.
 RULES: dict[str, Callable[..., Any]] = {}
 # The key under which a padded node has the node that it stands for.
 ORIGIN = "origin"
@@ -56,7 +57,7 @@ def pads(names: str) -> Callable[[Rule], Rule]:
 class Array:
     tensor: Any
     sizes: tuple[Size, ...]
-    has_zeros: bool = False  # In all its padding.
+    contents: Contents = Contents.ANYTHING
 
     def varies(self, dim: int) -> bool:
         return bool(self.sizes and self.sizes[dim].free_symbols)
@@ -181,39 +182,42 @@ class Padder:
 
     def masked(self, x: Array, fill: Any = 0, dims: Iterable[int] | None = None) -> Any:
         """With `fill` in the padding of those dimensions, or of all."""
-        masks = [] if x.has_zeros and fill == 0 else [self.is_real(x, d) for d in x.varying(dims)]
+        is_masked = x.contents is Contents.ZEROS and fill == 0
+        masks = [] if is_masked else [self.is_real(x, d) for d in x.varying(dims)]
         if not masks:
             return x.tensor
         mask = functools.reduce(operator.and_, masks)
         return aten.where.self(mask, x.tensor, self._fills(fill, x.tensor.dtype, x.tensor.device))
 
+    def tamed(self, x: Array, dims: Iterable[int] | None = None) -> Any:
+        return x.tensor if x.contents >= Contents.TAME else self.masked(x, 0, dims)
+
     def run(
-        self, module: GraphModule, inputs: dict[Node, Any], wanted: Sequence[Node]
+        self, module: GraphModule, inputs: dict[Node, Array], wanted: Sequence[Node]
     ) -> list[Array]:
-        values = {node: Array(x, self.sizes_of(node.meta["val"])) for node, x in inputs.items()}
+        values: dict[Node, Any] = dict(inputs)
         traced, is_wanted = get_proxy_mode().tracer.graph, set(wanted)
         self._spread = spread_sizes(module.graph, self.sizes_of)
-        summed = self._summed_operands(module.graph)
+        masks = worth_masking(module.graph, lambda x: self.sizes_of(x.meta["val"])[0].free_symbols)
         for node in module.graph.nodes:
             if node.op != "output" and node not in values:
                 values[node] = self._visit(module, node, values)
-                if node in summed:
-                    values[node] = Array(self.masked(values[node]), values[node].sizes, True)
-                elif node.target is aten.permute.default:
-                    values[node] = replace(values[node], has_zeros=values[node.args[0]].has_zeros)
+                if node in masks:
+                    values[node] = Array(self.masked(values[node]), values[node].sizes, Contents.ZEROS)
+                elif contents := contents_after(
+                    node, lambda x: getattr(values[x], "contents", Contents.ANYTHING), self._factors_of
+                ):
+                    values[node] = replace(values[node], contents=contents)
             # A rule may have returned its operand, where the op had new memory.
             if node in is_wanted and not is_view(node) and not is_mutation(node):
-                values[node] = Array(values[node].tensor.clone(), values[node].sizes)
+                values[node] = replace(values[node], tensor=values[node].tensor.clone())
             kept = {key: x for key, x in node.meta.items() if key in _KEPT_META or "fusor" in key}
             for new in itertools.takewhile(lambda x: ORIGIN not in x.meta, reversed(traced.nodes)):
                 new.meta |= kept | {ORIGIN: node}
         return [values[node] for node in wanted]
 
-    def _summed_operands(self, graph: Graph) -> set[Node]:
-        """Gradients that a product sums over their rows. Its masked copy can serve every reader."""
-        lefts = (x.args[0] for x in graph.find_nodes(op="call_function", target=aten.mm.default))
-        turned = (x.args[0] for x in lefts if x.target is aten.permute.default)
-        return {x for x in turned if self.sizes_of(x.meta["val"])[0].free_symbols}
+    def _factors_of(self, node: Node) -> list[Size]:
+        return self.factors(self.sizes_of(node.meta["val"]))
 
     def _visit(self, module: GraphModule, node: Node, values: dict[Node, Any]) -> Any:
         op, result = node.target, node.meta.get("val")
@@ -260,7 +264,9 @@ class Padder:
             return [self._wrapped(*pair) for pair in zip(made, traced, strict=True)]
         if made is None or not torch.is_tensor(traced):
             return made
-        return Array(fitted(made, self.dims_of(traced)).to(traced.dtype), self.sizes_of(traced))
+        made, contents = made if isinstance(made, tuple) else (made, Contents.ANYTHING)
+        tensor = fitted(made, self.dims_of(traced)).to(traced.dtype)
+        return Array(tensor, self.sizes_of(traced), contents)
 
 
 def _along(count: int, dim: int, rank: int) -> list[int]:

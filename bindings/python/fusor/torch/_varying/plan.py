@@ -12,14 +12,15 @@ from torch.fx.experimental.proxy_tensor import make_fx
 from torch.fx.node import map_arg
 
 from fusor.torch._decompositions import decompositions
-from fusor.torch._eager import example_layout
+from fusor.torch._eager import SYMBOLIC, example_layout
 from fusor.torch._layout import TYPES, Layout, reinterpreted
 from fusor.torch._lowerings import RULES
 from fusor.torch._nodes import base_of, device_of, is_view, mutated_inputs
 from fusor.torch._saved import SAVED
 from fusor.torch._traced import Traced
+from fusor.torch._varying.contents import Contents, is_stamped, stamp_as_tame
 from fusor.torch._varying.movement import with_padding_last
-from fusor.torch._varying.padder import ORIGIN, SYMBOLIC, Padder, Unpaddable
+from fusor.torch._varying.padder import ORIGIN, Array, Padder, Unpaddable
 
 Compiled = Callable[[list[Any]], Any]
 
@@ -37,19 +38,32 @@ def _is_dense(dims: tuple[int, ...], strides: tuple[int, ...]) -> bool:
     return Layout(torch.bool, dims, strides, torch.device("cpu")).is_dense
 
 
-def _enlarged(tensor: Any, layout: Layout) -> Any:
-    """A tensor that an earlier plan has saved is still inside its padding."""
-    if (
+def _lies_in_padding(tensor: Any, layout: Layout) -> bool:
+    """As one does that an earlier plan has saved."""
+    end = (tensor.storage_offset() + math.prod(layout.dims)) * tensor.itemsize
+    return bool(
         _is_dense(layout.dims, tensor.stride())
         and tensor.device == layout.device
         and not tensor._is_zerotensor()
-    ):
-        end = (tensor.storage_offset() + math.prod(layout.dims)) * tensor.itemsize
-        if end <= tensor.untyped_storage().nbytes():
-            return _corner(tensor, layout.dims)
-    padded = layout.empty()
+        and end <= tensor.untyped_storage().nbytes()
+    )
+
+
+def _copied_into(padded: Any, tensor: Any) -> Any:
     _corner(padded, tensor.shape).copy_(tensor)
     return padded
+
+
+def _enlarged(tensor: Any, layout: Layout) -> Any:
+    if _lies_in_padding(tensor, layout):
+        return _corner(tensor, layout.dims)
+    return _copied_into(layout.empty(), tensor)
+
+
+def _tamely_enlarged(tensor: Any, layout: Layout) -> Any:
+    if _lies_in_padding(tensor, layout) and is_stamped(tensor):
+        return _corner(tensor, layout.dims)
+    return _copied_into(layout.zeros(), tensor)
 
 
 class _Numbers:
@@ -72,7 +86,10 @@ class _Numbers:
 
 
 class PaddedPlan:
-    """`symbols` vary from call to call, and those of them that are sizes have `bounds`."""
+    """`symbols` vary from call to call, and those of them that are sizes have `bounds`.
+
+    `arguments` are those of the first call, which show what a forward pass will have left tame.
+    """
 
     def __init__(
         self,
@@ -80,6 +97,7 @@ class PaddedPlan:
         exact: dict[Any, int],
         bounds: dict[Any, int],
         symbols: Sequence[Any],
+        arguments: Sequence[Any],
         compile: Callable[[GraphModule], Compiled],
     ) -> None:
         graph = module.graph
@@ -98,8 +116,13 @@ class PaddedPlan:
         if any(map(self._padder.varies, mutated_inputs(graph))):
             raise Unpaddable("it writes to an argument whose size varies")
         self._is_padded = {x: self._padder.varies(x) for x in (*self._inputs, *self._made)}
+        self._tame = {
+            x
+            for x, layout in self._inputs.items()
+            if self._is_padded[x] and _lies_in_padding(given := arguments[self._positions[x]], layout) and is_stamped(given)
+        }
         self._enlargements = [
-            (i, layout) for i, (x, layout) in enumerate(self._inputs.items()) if self._is_padded[x]
+            (i, layout, x in self._tame) for i, (x, layout) in enumerate(self._inputs.items()) if self._is_padded[x]
         ]
         self._tensor_positions = [self._positions[node] for node in self._inputs]
         self._sort_into_kinds()
@@ -133,8 +156,16 @@ class PaddedPlan:
     def _trace(self, module: GraphModule) -> GraphModule:
         def padded(tensors: Sequence[Any], scalars: Sequence[Any]) -> list[Any]:
             self._padder.scalars = dict(zip(self._symbols, scalars, strict=True))
-            inputs = dict(zip(self._inputs, tensors, strict=True))
+            inputs = {
+                node: Array(x, self._padder.sizes_of(node.meta["val"]), Contents(node in self._tame))
+                for node, x in zip(self._inputs, tensors, strict=True)
+            }
             made = self._padder.run(module, inputs, self._made)
+            self._tame |= {
+                node
+                for node, x in zip(self._made, made, strict=True)
+                if x.contents and len(self._padder.factors(x.sizes)) == len(x.sizes)
+            }
             return [with_padding_last(self._padder, x) for x in made]
 
         count = len(self._inputs)
@@ -183,8 +214,8 @@ class PaddedPlan:
         # The run frees the others as it goes.
         shown = {node: arguments[self._positions[node]] for node in self._shared}
         arguments.clear()
-        for i, layout in self._enlargements:
-            tensors[i] = _enlarged(tensors[i], layout)
+        for i, layout, is_tame in self._enlargements:
+            tensors[i] = (_tamely_enlarged if is_tame else _enlarged)(tensors[i], layout)
         tensors += self._scalars(values)
         made = dict(zip(self._made, self._run(tensors), strict=True))
         return map_arg(self._results, functools.partial(self._result, made, shown, numbers))
@@ -194,6 +225,8 @@ class PaddedPlan:
     ) -> Any:
         if SAVED not in node.meta or node not in made:
             return self._shown(made, shown, numbers, node)
+        if node in self._tame:
+            stamp_as_tame(made[node])
         dims = numbers.layouts[self._kind_of[node]].dims
         return _corner(made[node], dims) if self._is_padded[node] else made[node]
 
