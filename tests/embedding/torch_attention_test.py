@@ -1,11 +1,14 @@
 """Each of PyTorch's fused attentions, against the formula in f64."""
 
+import warnings
+
 import pytest
 import scipy.stats
 import torch
 import torch.nn.functional as F
 from fusor.torch import FallbackWarning
 from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.nn.attention.flex_attention import create_block_mask, flex_attention
 from torch.utils.checkpoint import checkpoint
 
 aten = torch.ops.aten
@@ -242,3 +245,38 @@ def test_repeated_heads_are_neither_made_nor_saved(device, heads, is_shared):
         y = fuse(attend)(*inputs)
     check(y, lambda *x: attend(*x, kernel=formula), *inputs)
     assert is_shared or sum(x.numel() == y.numel() for x in saved) == 2  # The queries and `y`.
+
+
+@pytest.mark.parametrize("case", ["plain", "causal", "documents", "bias", "capped"])
+def test_flex_attention_is_compiled_where_it_only_masks_and_adds(device, case):
+    dtype, trains = (torch.bfloat16, True) if device == "cuda" else (torch.float32, False)
+    options = {"device": device, "dtype": dtype, "requires_grad": trains}
+    q = torch.randn(2, 128, 4, 16, **options).transpose(1, 2)
+    k, v = (torch.randn(2, 2, 128, 16, **options) for _ in range(2))
+    documents, table = torch.arange(128, device=device) // 40, torch.randn(4, 128).to(q)
+    # The first query of each document sees no key.
+    sees = {
+        "causal": lambda b, h, i, j: i >= j,
+        "documents": lambda b, h, i, j: (documents[i] == documents[j]) & (i > j),
+    }.get(case)
+    mask = sees and create_block_mask(sees, None, None, 128, 128, device)
+    change = {
+        "bias": lambda score, b, h, i, j: score + table[h, (i - j).abs()],
+        "capped": lambda score, *_: score.tanh(),
+    }.get(case)
+
+    def attend(q, k, v):
+        y = flex_attention(q, k, v, change, mask, enable_gqa=True)
+        return y.transpose(1, 2).view(2, 128, 64)
+
+    def results(function):
+        y = function(q, k, v)
+        return [y, *(torch.autograd.grad(y.square().sum(), (q, k, v)) if trains else ())]
+
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        got, want = results(fuse(attend)), results(attend)
+    falls_back = any(each.category is FallbackWarning for each in caught)
+    assert falls_back == (case == "capped")
+    for x, y in zip(got, want, strict=True):
+        assert (x - y).norm() < (2e-2 if trains else 1e-5) * y.norm()

@@ -16,6 +16,7 @@ from torch.utils._pytree import tree_leaves
 from fusor.torch._bounds import checked_index
 from fusor.torch._calls import graphs_in, name_of, nodes_in
 from fusor.torch._eager import example_layout, run_on_zeros
+from fusor.torch._flex import plain_attention_for
 from fusor.torch._resize import interpolate
 
 Function = Callable[..., Any]
@@ -148,6 +149,8 @@ def _call_method(name: str, owner: Any, *args: Any, **kwargs: Any) -> Any:
 
 
 def _corrected_target(node: Node) -> Function | None:
+    if attention := plain_attention_for(node):
+        return attention
     name = name_of(node)
     corrections = [correction for correction, names in _CORRECTIONS if name in names.split()]
     if not corrections or "out" in node.kwargs:
