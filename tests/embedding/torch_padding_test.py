@@ -86,7 +86,9 @@ STEPS = {
     "swap": lambda x: x.transpose(0, 1),
     "reshape": lambda x: x.reshape(x.shape[1], x.shape[0], -1),
     "flatten": lambda x: x.flatten(0, 1).cumsum(0).view_as(x),
-    "linear": lambda x: F.linear(F.linear(x, x[0, :1].expand(4, 4), x[0, 0]).tanh(), x[1, :1].expand(4, 4)),
+    "linear": lambda x: F.linear(
+        F.linear(x, x[0, :1].expand(4, 4), x[0, 0]).tanh(), x[1, :1].expand(4, 4)
+    ),
     "rows": lambda x: (x.flatten(0, 1) - x.flatten(0, 1).mean(0)).softmax(0).view_as(x),
     "index": lambda x: x[:, reverse(x)] + x.index_select(1, reverse(x) // 2),
     "mask": lambda x: (x @ x.mT).tril() @ x,
@@ -168,6 +170,13 @@ def test_sizes_that_are_related_only_by_guards(device, padded_calls, corner):
     assert padded_calls or corner in ("a size that shrinks", "a number from the data")
 
 
+def test_a_size_that_padding_would_make_negative_is_compiled_as_it_is(device):
+    def convolve(x, weight):
+        return F.conv2d(x, weight, dilation=2)
+
+    assert_alike(fuse(convolve), convolve, randn(device, 3, 3, 4, 4), randn(device, 5, 3, 2, 2))
+
+
 def test_results_share_memory_just_as_in_eager(device, padded_calls):
     def function(cache, x):
         n = len(x)
@@ -220,7 +229,9 @@ def test_linear_layers_move_no_rows(device, monkeypatch):
 
 
 @pytest.mark.parametrize("moves_saved_tensors", [False, True])
-def test_backward_trusts_only_the_padding_that_forward_left(device, monkeypatch, moves_saved_tensors):
+def test_backward_trusts_only_the_padding_that_forward_left(
+    device, monkeypatch, moves_saved_tensors
+):
     layer = nn.TransformerEncoderLayer(8, 2, 16, 0, "gelu", batch_first=True, norm_first=True)
     layer.to(device, torch.float64)
     fused, weights = torch.compile(layer, backend="fusor"), list(layer.parameters())

@@ -82,5 +82,7 @@ class Retraces:
         if (fingerprint := _fingerprint(module)) is None:
             return Specializer(module, options, is_inference)
         key = fingerprint, repr(options), is_inference
-        found = self._known[key] = self._known.get(key) or Specializer(module, options, is_inference)
+        found = self._known[key] = self._known.get(key) or Specializer(
+            module, options, is_inference
+        )
         return found

@@ -133,7 +133,9 @@ class _SavedTensors:
             self._forward.output_node().prepend(split)
             readers = list(reader.users)
             with self._backward.inserting_after(self._backward.find_nodes(op="placeholder")[-1]):
-                whole = self._backward.call_function(aten.view.default, (reader, _with_a_blank(sizes)))
+                whole = self._backward.call_function(
+                    aten.view.default, (reader, _with_a_blank(sizes))
+                )
             whole.meta["val"] = reader.meta["val"]
             for user in readers:
                 user.replace_input_with(reader, whole)

@@ -8,8 +8,8 @@ import sympy
 import torch
 from torch.fx.node import map_aggregate
 
-from fusor.torch._nodes import aten
 from fusor.torch._merged_sizes import Size, groups
+from fusor.torch._nodes import aten
 from fusor.torch._varying.padder import (
     Array,
     Padder,

@@ -16,10 +16,10 @@ from torch.utils._pytree import tree_leaves
 from torch.utils._sympy import functions
 
 from fusor.torch._eager import SYMBOLIC
+from fusor.torch._merged_sizes import Merged, Size, spread_sizes
 from fusor.torch._nodes import aten, is_mutation, is_view
 from fusor.torch._numbers import takes_as_argument
 from fusor.torch._varying.contents import Contents, contents_after, worth_masking
-from fusor.torch._merged_sizes import Merged, Size, spread_sizes
 
 Rule = TypeVar("Rule", bound=Callable[..., Any])
 
@@ -124,6 +124,8 @@ class Padder:
         if not size.free_symbols <= self._bounds.keys():
             raise Unpaddable(f"the size {size} has no bound")
         bound = int(size.xreplace(self._bounds))
+        if bound < 0:
+            raise Unpaddable(f"the size {size} shrinks as another grows")
         self.conditions.add(sympy.Le(size, bound))
         return bound
 
@@ -202,12 +204,7 @@ class Padder:
         for node in module.graph.nodes:
             if node.op != "output" and node not in values:
                 values[node] = self._visit(module, node, values)
-                if node in masks:
-                    values[node] = Array(self.masked(values[node]), values[node].sizes, Contents.ZEROS)
-                elif contents := contents_after(
-                    node, lambda x: getattr(values[x], "contents", Contents.ANYTHING), self._factors_of
-                ):
-                    values[node] = replace(values[node], contents=contents)
+                values[node] = self._with_contents(node, values, is_masked=node in masks)
             # A rule may have returned its operand, where the op had new memory.
             if node in is_wanted and not is_view(node) and not is_mutation(node):
                 values[node] = replace(values[node], tensor=values[node].tensor.clone())
@@ -216,8 +213,15 @@ class Padder:
                 new.meta |= kept | {ORIGIN: node}
         return [values[node] for node in wanted]
 
-    def _factors_of(self, node: Node) -> list[Size]:
-        return self.factors(self.sizes_of(node.meta["val"]))
+    def _with_contents(self, node: Node, values: dict[Node, Any], is_masked: bool) -> Any:
+        if is_masked:
+            return Array(self.masked(values[node]), values[node].sizes, Contents.ZEROS)
+        contents = contents_after(
+            node,
+            lambda x: getattr(values[x], "contents", Contents.ANYTHING),
+            lambda x: self.factors(self.sizes_of(x.meta["val"])),
+        )
+        return replace(values[node], contents=contents) if contents else values[node]
 
     def _visit(self, module: GraphModule, node: Node, values: dict[Node, Any]) -> Any:
         op, result = node.target, node.meta.get("val")

@@ -119,10 +119,14 @@ class PaddedPlan:
         self._tame = {
             x
             for x, layout in self._inputs.items()
-            if self._is_padded[x] and _lies_in_padding(given := arguments[self._positions[x]], layout) and is_stamped(given)
+            if self._is_padded[x]
+            and _lies_in_padding(given := arguments[self._positions[x]], layout)
+            and is_stamped(given)
         }
         self._enlargements = [
-            (i, layout, x in self._tame) for i, (x, layout) in enumerate(self._inputs.items()) if self._is_padded[x]
+            (i, layout, x in self._tame)
+            for i, (x, layout) in enumerate(self._inputs.items())
+            if self._is_padded[x]
         ]
         self._tensor_positions = [self._positions[node] for node in self._inputs]
         self._sort_into_kinds()
@@ -157,7 +161,9 @@ class PaddedPlan:
         def padded(tensors: Sequence[Any], scalars: Sequence[Any]) -> list[Any]:
             self._padder.scalars = dict(zip(self._symbols, scalars, strict=True))
             inputs = {
-                node: Array(x, self._padder.sizes_of(node.meta["val"]), Contents(node in self._tame))
+                node: Array(
+                    x, self._padder.sizes_of(node.meta["val"]), Contents(node in self._tame)
+                )
                 for node, x in zip(self._inputs, tensors, strict=True)
             }
             made = self._padder.run(module, inputs, self._made)
