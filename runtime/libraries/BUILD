@@ -5,9 +5,13 @@ cc_library(
     srcs = ["library.cc"],
     hdrs = [
         "blend_factor.h",
+        "lease.h",
         "library.h",
     ],
-    deps = ["//runtime:device"],
+    deps = [
+        "//runtime:device",
+        "//support",
+    ],
 )
 
 cc_library(

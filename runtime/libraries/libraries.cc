@@ -1,8 +1,7 @@
 #include "runtime/libraries/libraries.h"
 
-#include <mutex>
-
 #include "runtime/cuda/cuda_device.h"
+#include "runtime/libraries/lease.h"
 #include "support/status.h"
 
 namespace fusor {
@@ -14,27 +13,15 @@ absl::StatusOr<LibraryLoader> LoaderOf(const std::string& name) {
   return found->second;
 }
 
-// Destroying a handle waits for the whole device, which spoils any capture in progress. So one that
-// is dropped waits for its next user.
-absl::StatusOr<std::shared_ptr<Library>> Lease(const std::string& name,
-                                               const DeviceDescription& device) {
-  using Key = std::pair<std::string, const void*>;
-  static auto* const kIdle = new std::multimap<Key, std::unique_ptr<Library>>;
-  static auto* const kMutex = new std::mutex;
+absl::StatusOr<std::shared_ptr<Library>> Open(const std::string& name,
+                                              const DeviceDescription& device) {
   ASSIGN_OR_RETURN(const LibraryLoader loader, LoaderOf(name));
   ASSIGN_OR_RETURN(const std::string version, loader.version());
-  const Key key = {version, CurrentCudaContext()};
-  const std::lock_guard lock(*kMutex);
-  std::unique_ptr<Library> library;
-  if (auto idle = kIdle->extract(key)) {
-    library = std::move(idle.mapped());
-  } else {
-    ASSIGN_OR_RETURN(library, loader.open(device));
-  }
-  return std::shared_ptr<Library>(library.release(), [key](Library* returned) {
-    const std::lock_guard returning(*kMutex);
-    kIdle->emplace(key, returned);
-  });
+  return Lease<Library>(std::pair(version, CurrentCudaContext()),
+                        [&]() -> absl::StatusOr<Library*> {
+                          ASSIGN_OR_RETURN(std::unique_ptr<Library> library, loader.open(device));
+                          return library.release();
+                        });
 }
 
 }  // namespace
@@ -54,7 +41,7 @@ absl::StatusOr<std::vector<LibraryKernel>> Libraries::Find(const proto::LibraryT
     return std::vector{known->second};
   std::shared_ptr<Library>& library = open_[call.library()];
   if (library == nullptr) {
-    ASSIGN_OR_RETURN(library, Lease(call.library(), device_));
+    ASSIGN_OR_RETURN(library, Open(call.library(), device_));
   }
   ASSIGN_OR_RETURN(std::vector<LibraryKernel> kernels, library->Find(call.config(), {first, most}));
   for (LibraryKernel& kernel : kernels) {

@@ -19,6 +19,7 @@ cc_library(
     visibility = ["//runtime/libraries:__pkg__"],
     deps = [
         ":config",
+        "//runtime/cuda:cuda_device",
         "//runtime/libraries:library",
         "//support",
         "@cudnn_frontend",

@@ -5,10 +5,12 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/strip.h"
+#include "runtime/cuda/cuda_device.h"
 #include "runtime/libraries/cudnn/attention.h"
 #include "runtime/libraries/cudnn/batch_norm.h"
 #include "runtime/libraries/cudnn/convolution.h"
 #include "runtime/libraries/cudnn/windows.h"
+#include "runtime/libraries/lease.h"
 #include "support/status.h"
 
 // Where the frontend looks for cuDNN's functions.
@@ -55,10 +57,27 @@ absl::StatusOr<std::unique_ptr<Library>> Cudnn::Open(const DeviceDescription& de
   if (!absl::SimpleAtoi(absl::StripPrefix(device.arch, "sm_"), &cudnn->compute_capability_))
     return InvalidArgument("cuDNN needs a GPU");
   ASSIGN_OR_RETURN(cudnn->api_, LoadFunctions());
-  cudnnHandle_t handle = nullptr;
-  RETURN_IF_ERROR(CUDNN_CALL(*cudnn, cudnnCreate, &handle));
-  cudnn->handle_.reset(handle, cudnn->api_.cudnnDestroy);
+  cudnn->kind_ = {cudnn->api_.cudnnGetVersion(), CurrentCudaContext()};
+  RETURN_IF_ERROR(cudnn->LeaseHandle());
   return cudnn;
+}
+
+// A handle holds megabytes on the device and serves one thread at a time, so a thread has one for
+// all its executables.
+std::shared_ptr<cudnnContext>& Cudnn::HandleOfThread() const {
+  thread_local std::map<decltype(kind_), std::shared_ptr<cudnnContext>> handles;
+  return handles[kind_];
+}
+
+absl::Status Cudnn::LeaseHandle() const {
+  if (handle() != nullptr) return absl::OkStatus();
+  const auto create = [&]() -> absl::StatusOr<cudnnHandle_t> {
+    cudnnHandle_t made = nullptr;
+    RETURN_IF_ERROR(CUDNN_CALL(*this, cudnnCreate, &made));
+    return made;
+  };
+  ASSIGN_OR_RETURN(HandleOfThread(), Lease<cudnnContext>(kind_, create));
+  return absl::OkStatus();
 }
 
 absl::StatusOr<std::string> Cudnn::Version() {
@@ -70,6 +89,9 @@ absl::StatusOr<std::vector<LibraryKernel>> Cudnn::Find(std::string_view config,
                                                        KernelSearch search) {
   proto::CudnnCall call;
   if (!call.ParseFromString(config)) return Internal("the call to cuDNN is damaged");
+  RETURN_IF_ERROR(LeaseHandle());
+  // The handle's last stream may be gone.
+  RETURN_IF_ERROR(CUDNN_CALL(*this, cudnnSetStream, handle(), nullptr));
   if (call.has_convolution()) return FindConvolutionKernels(*this, call.convolution(), search);
   ASSIGN_OR_RETURN(LibraryKernel kernel,
                    call.has_attention() ? MakeAttentionKernel(*this, call.attention())
@@ -88,6 +110,7 @@ absl::Status Cudnn::ToStatus(cudnnStatus_t result, std::string_view call) const 
 }
 
 absl::Status Cudnn::UseStream(const Stream& stream) const {
+  RETURN_IF_ERROR(LeaseHandle());
   return CUDNN_CALL(*this, cudnnSetStream, handle(),
                     static_cast<cudaStream_t>(stream.native_handle()));
 }

@@ -19,7 +19,6 @@ namespace fusor {
   X(cudnnCreateLRNDescriptor)                                 \
   X(cudnnCreatePoolingDescriptor)                             \
   X(cudnnCreateTensorDescriptor)                              \
-  X(cudnnDestroy)                                             \
   X(cudnnDestroyLRNDescriptor)                                \
   X(cudnnDestroyPoolingDescriptor)                            \
   X(cudnnDestroyTensorDescriptor)                             \
@@ -52,7 +51,8 @@ class Cudnn : public Library {
                                                   KernelSearch search) override;
 
   const CudnnApi& api() const { return api_; }
-  cudnnHandle_t handle() const { return handle_.get(); }
+  // This thread's, inside `Find` or after `UseStream`.
+  cudnnHandle_t handle() const { return HandleOfThread().get(); }
   // As in 90 for sm_90.
   int compute_capability() const { return compute_capability_; }
   absl::Status ToStatus(cudnnStatus_t result, std::string_view call) const;
@@ -63,8 +63,12 @@ class Cudnn : public Library {
                                         absl::Span<const int64_t> dims) const;
 
  private:
+  std::shared_ptr<cudnnContext>& HandleOfThread() const;
+  absl::Status LeaseHandle() const;
+
   CudnnApi api_;
-  std::shared_ptr<cudnnContext> handle_;
+  // Which cuDNN, and which device.
+  std::pair<size_t, const void*> kind_;
   int compute_capability_ = 0;
 };
 
