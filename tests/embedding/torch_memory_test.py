@@ -273,7 +273,7 @@ def test_the_logits_gradient_takes_their_place_unless_they_are_held(
     monkeypatch.setattr(Executable, "_enqueue", lambda *a: calls.append(a[1]) or enqueue(*a))
 
     def loss(x):
-        return F.cross_entropy(layer(x).float(), labels)
+        return F.nll_loss(layer(x).log_softmax(1).float(), labels)  # As under autocast.
 
     def pack(tensor):
         if tensor.numel() >= 64 * columns:
@@ -290,6 +290,7 @@ def test_the_logits_gradient_takes_their_place_unless_they_are_held(
                 got = torch.autograd.grad(y, leaves, retain_graph=not is_last)
                 assert_close(got, want, rtol=2e-2, atol=1e-4)
         address, logits, kept = held.pop()
+        assert_close(logits[:, :columns], layer(x), rtol=2e-2, atol=1e-2)
         assert calls[-1].count(address) == (0 if is_hooked else 2)
         assert not held and (kept is None or torch.equal(kept, logits))
 

@@ -39,7 +39,7 @@ def _count(traced: Traced, node: Node) -> int:
 
 
 def _only_source(traced: Traced, gradient: Node) -> Node | None:
-    """The one large argument that it follows from, element by element, and that has no other use."""
+    """The one large argument that it follows from, element by element, if it has no other use."""
     least, steps = _count(traced, gradient) // 2, [gradient]
     for step in steps:
         is_plain = is_pointwise(step) or is_view(step) or step.target in _PLAIN_OPS

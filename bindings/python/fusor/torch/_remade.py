@@ -57,7 +57,7 @@ def remake_log_softmaxes(joint: Graph) -> None:
 
     def is_part(node: Node) -> bool:
         is_large = is_pointwise(node) and all(example(n) != 1 for n in node.meta["val"].shape)
-        return node.meta.get("original_aten") is aten._log_softmax.default and is_large
+        return str(node.meta.get("original_aten")) == str(aten._log_softmax.default) and is_large
 
     for product in joint.nodes:
         if product.target not in PRODUCTS or not is_forward(product):

@@ -121,7 +121,7 @@ class _SavedTensors:
                 self._saved[i] = copy, reader
 
     def split_merged_sizes(self) -> None:
-        """A padded batch of rows has padding between them, which only another dimension can skip."""
+        """Rows that have padding between them need another dimension to skip it."""
         merged = merged_sizes(self._forward, _sizes_of)
         for i, (node, reader) in enumerate(self._saved):
             sizes = _sizes_of(node.meta["val"]) if merged and reader and _is_tensor(node) else ()

@@ -40,7 +40,7 @@ class Segment:
     """It empties a list of inputs, returns new outputs, and overwrites the inputs at `mutated`.
 
     The module takes and gives each tensor in its layout's order: outputs first, then verdicts,
-    then mutations. Those at `spent` only lend their memory, and are copied if anyone could see that.
+    then mutations. Those at `spent` only lend their memory, and are copied if that could show.
     """
 
     def __init__(
@@ -64,6 +64,8 @@ class Segment:
         self._allocate = tensors.allocate_on_host if self._index < 0 else tensors.allocate_on_gpu
         self._executable = compile_for(device, module, options)
         tell(self._executable)
+        largest = max((each.shape.nbytes for each in outputs), default=0)
+        self._scratch_is_largest = self._executable._scratch_bytes > largest
         # A network has hundreds of inputs, so one native call compares them with the last ones.
         self._last: tuple[Callable[..., bool], list[int]] = lambda *_: False, []
 
@@ -87,8 +89,8 @@ class Segment:
                 if self._executable._part_count > 1 and torch._C._current_graph_task_id() >= 0:
                     outputs = self._run_in_parts(inputs, addresses)
                 else:
-                    scratch = self._new_scratch()
-                    outputs = list(starmap(self._allocate, self._outputs))
+                    outputs, scratch = self._with_scratch(self._outputs)
+
                     self._enqueue(addresses, map(_address, outputs), scratch)
         except fusor.Error as error:
             raise as_pytorchs(error) from None
@@ -99,6 +101,13 @@ class Segment:
                 if target is not tensor:
                     target.copy_(tensor)
         return outputs
+
+    def _with_scratch(self, outputs: list[Any]) -> tuple[list[Any], Any]:
+        """The largest comes first, before something smaller splits the block that fits it."""
+        if self._scratch_is_largest:
+            scratch = self._new_scratch()
+            return list(starmap(self._allocate, outputs)), scratch
+        return list(starmap(self._allocate, outputs)), self._new_scratch()
 
     def _new_scratch(self) -> Any:
         """From PyTorch's allocator, so that graphs share it and a CUDA graph can own it."""
@@ -119,10 +128,9 @@ class Segment:
         parts, in_order = self._parts
         held = [part.pick_inputs(inputs) for part in parts]
         inputs.clear()
-        scratch = self._new_scratch()
-        outputs: list[Any] = []
+        outputs, scratch = self._with_scratch(parts[0].outputs)
         for number, part in enumerate(parts):
-            outputs += starmap(self._allocate, part.outputs)
+            outputs += starmap(self._allocate, part.outputs if number else ())
             places = [*map(_address, outputs), *[0] * (len(self._outputs) - len(outputs))]
             self._enqueue(addresses, in_order(places), scratch, number)
             held[number] = ()
