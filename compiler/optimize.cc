@@ -186,6 +186,7 @@ class Optimizer {
   absl::Status ArrangeProducts() {
     const Pass merge_transposes = {"merge-transposes", MergeSeparatedTransposes};
     RETURN_IF_ERROR(RunAndCleanUp({{"assign-layouts", AssignLayouts},
+                                   {"sink-transposes", SinkMatrixTransposes},
                                    {"widen-convolutions", WidenNarrowConvolutions},
                                    {"widen-groups", WidenConvolutionGroups},
                                    dce_}));

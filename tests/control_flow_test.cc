@@ -167,6 +167,52 @@ TEST_P(RecurrenceTest, ATripSavesItsArraysInOneLaunch) {
   EXPECT_THAT(DescribeThunks(program_), HasSubstr("bundle of 3"));
 }
 
+TEST_P(RecurrenceTest, UpdatesThatAreReadyTogetherShareALaunch) {
+  ASSERT_OK(Check(absl::Substitute(R"(
+      HloModule test
+      plus {
+        a = f32[] parameter(0)
+        b = f32[] parameter(1)
+        ROOT sum = f32[] add(a, b)
+      }
+      step {
+        state = $0 parameter(0)
+        i = s32[] get-tuple-element(state), index=0
+        x = f32[1,8] get-tuple-element(state), index=1
+        keys = f32[6,8] get-tuple-element(state), index=2
+        values = f32[6,8] get-tuple-element(state), index=3
+        origin = s32[] constant(0)
+        v = f32[1,8] sine(x)
+        more_keys = f32[6,8] dynamic-update-slice(keys, x, i, origin)
+        more_values = f32[6,8] dynamic-update-slice(values, v, i, origin)
+        terms = f32[6,8] multiply(more_keys, more_values)
+        zero = f32[] constant(0)
+        sum = f32[8] reduce(terms, zero), dimensions={0}, to_apply=plus
+        y = f32[1,8] reshape(sum)
+        one = s32[] constant(1)
+        next = s32[] add(i, one)
+        ROOT after = $0 tuple(next, y, more_keys, more_values)
+      }
+      goes_on {
+        state = $0 parameter(0)
+        i = s32[] get-tuple-element(state), index=0
+        four = s32[] constant(4)
+        ROOT less = pred[] compare(i, four), direction=LT
+      }
+      ENTRY main {
+        zero = s32[] constant(0)
+        x = f32[1,8] parameter(0)
+        keys = f32[6,8] parameter(1)
+        values = f32[6,8] parameter(2)
+        before = $0 tuple(zero, x, keys, values)
+        ROOT after = $0 while(before), condition=goes_on, body=step
+      })",
+                                   "(s32[], f32[1,8], f32[6,8], f32[6,8])")));
+  EXPECT_THAT(DescribeThunks(program_), HasSubstr("bundle of 2"));
+  EXPECT_EQ(loop().spare_offsets(2), -1);
+  EXPECT_EQ(loop().spare_offsets(3), -1);
+}
+
 TEST_P(RecurrenceTest, AnUpdateMayReadWhatAnotherOverwrites) {
   ASSERT_OK(Check(Recurrence("old", "total")));
   EXPECT_EQ(loop().spare_offsets(3), -1);

@@ -198,7 +198,7 @@ class SplittingTuner : public Tuner {
   }
 };
 
-TEST_F(LibraryTest, AKernelThatMeasuresSlowIsTriedAsTwoWhichMayNotWorkInPlace) {
+TEST_F(LibraryTest, AKernelThatMeasuresSlowIsTriedAsTwoWhichStillWorkInPlace) {
   const std::string hlo = absl::StrReplaceAll(
       ModuleWith(R"(
       total = T[300] parameter(0)
@@ -211,8 +211,8 @@ TEST_F(LibraryTest, AKernelThatMeasuresSlowIsTriedAsTwoWhichMayNotWorkInPlace) {
       ROOT both = (T[300], T[300,64]) tuple(updated, y))"),
       {{"HloModule test", "HloModule test, input_output_alias={ {0}: (0, {}, may-alias) }"}});
   ASSERT_OK_AND_ASSIGN(const std::string thunks, Thunks<SplittingTuner>(hlo, 0));
-  EXPECT_THAT(thunks,
-              AllOf(HasSubstr(", then "), HasSubstr("kernel fused_rest"), HasSubstr("  copy")));
+  EXPECT_THAT(thunks, AllOf(HasSubstr(", then "), HasSubstr("kernel fused_rest"),
+                            testing::Not(HasSubstr("  copy"))));
 }
 
 // A grouped layer with both gradients, one with a single tap, and one along a single dimension.

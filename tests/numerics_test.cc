@@ -136,6 +136,43 @@ TEST_P(NumericsTest, OnlyWhatIsRoundedOffIsApproximated) {
   EXPECT_THAT(optimized(logistic + "ROOT y = bf16[64] convert(silu)"), approximates("divide"));
 }
 
+TEST_P(NumericsTest, WhatIsSetAgainstOneStaysWithinItsLastPlaces) {
+  std::vector<double> numbers = {INFINITY, -INFINITY, 0x1p127, -0x1p127, 1e-30};
+  while (numbers.size() < kCount) numbers.push_back((std::ssize(numbers) - 2048) / 256.0);
+  const Shape shape(Type::kF32, {kCount});
+  for (const std::string_view name : {"erf", "tanh"}) {
+    const auto module = [&](std::string_view operand) {
+      return ModuleWith(absl::Substitute(R"(
+          x = T[4096] parameter(0)
+          exact = T[4096] parameter(1)
+          one = T[] constant(1)
+          ones = T[4096] broadcast(one), dimensions={}
+          y = T[4096] $0(x)
+          sum = T[4096] add(y, $1)
+          error = T[4096] subtract(sum, exact)
+          ROOT rounded = bf16[4096] convert(error))",
+                                         name, operand));
+    };
+    for (const std::string_view operand : {"ones", "x"}) {
+      Module optimized = *ParseModule(module(operand));
+      ASSERT_OK(Optimize(optimized, {device_->description()}));
+      EXPECT_EQ(ToString(optimized).find("approximate") != std::string::npos, operand == "ones");
+    }
+    std::vector<double> exact;
+    for (const double x : numbers)
+      exact.push_back(1 + (name == "erf" ? std::erf(x) : std::tanh(x)));
+    Leaves arguments = {Literal::OfNumbers(shape, numbers), Literal::OfNumbers(shape, exact)};
+    ASSERT_OK_AND_ASSIGN(Leaves errors, Run(module("ones"), arguments));
+    for (int64_t i = 0; i < kCount; ++i)
+      ASSERT_LE(std::abs(errors[0].GetNumber(i)), 3 * 0x1p-23) << name << " of " << numbers[i];
+    numbers[4] = NAN;
+    arguments[0] = Literal::OfNumbers(shape, numbers);
+    numbers[4] = 1e-30;
+    ASSERT_OK_AND_ASSIGN(errors, Run(module("ones"), arguments));
+    EXPECT_TRUE(std::isnan(errors[0].GetNumber(4))) << name;
+  }
+}
+
 TEST_P(NumericsTest, LogarithmsAndRootsOfPowersAreWhole) {
   const auto scaled = [](std::string_view lines, std::string_view constant, std::string_view type) {
     return ModuleWith(absl::Substitute(R"(

@@ -4,6 +4,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -65,6 +66,11 @@ class Backend {
   // Its plans, the most promising first, or the reason for refusing. Needs no device.
   virtual absl::StatusOr<std::vector<Candidate>> Offer(const FusionView& view,
                                                        const CompileOptions& options) const = 0;
+
+  // If the call is its library's: an output, and an input whose memory that may take.
+  virtual std::optional<std::pair<int, int>> Overwrite(const LibraryCall&) const {
+    return std::nullopt;
+  }
 
   // The rest keep ops from being expanded into primitives, which no library would recognise.
 

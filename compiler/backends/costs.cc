@@ -15,6 +15,7 @@ using namespace fitted;
 double ElementwiseCost(const Instruction& op) {
   const Type type = op.operands.back()->type();
   const double wide = ByteWidth(type) == 8 ? kWideFactor : 1;
+  const bool approximates = std::holds_alternative<Approximate>(op.attributes);
   switch (op.opcode) {
     case kBitcastConvert: return 0;
     case kRsqrt: return kRsqrtInstructions * wide;
@@ -23,6 +24,8 @@ double ElementwiseCost(const Instruction& op) {
     case kExp:
     case kExp2:
     case kSqrt: return kExpOrRootInstructions * wide;
+    case kErf: return approximates ? kApproximateErfInstructions : kLibmInstructions * wide;
+    case kTanh: return approximates ? kExpOrRootInstructions : kLibmInstructions * wide;
     case kPower:
       return (type != Type::kF64 && AsSplat(*op.operand(1)) ? kConstantPowerInstructions
                                                             : kPowerInstructions) *
@@ -37,7 +40,6 @@ double ElementwiseCost(const Instruction& op) {
     case kSinh:
     case kCbrt:
     case kCos:
-    case kErf:
     case kExpm1:
     case kLog:
     case kLog1p:
@@ -46,8 +48,7 @@ double ElementwiseCost(const Instruction& op) {
     case kLogistic:
     case kRemainder:
     case kSin:
-    case kTan:
-    case kTanh: return kLibmInstructions * wide;
+    case kTan: return kLibmInstructions * wide;
     case kAbs:
     case kAdd:
     case kCeil:

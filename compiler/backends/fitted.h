@@ -11,6 +11,7 @@ inline constexpr double kFloatDivisionInstructions = 5;
 inline constexpr double kIntegerDivisionInstructions = 20;
 inline constexpr double kExpOrRootInstructions = 7;
 inline constexpr double kConstantPowerInstructions = 10;
+inline constexpr double kApproximateErfInstructions = 11;
 inline constexpr double kPowerInstructions = 60;
 inline constexpr double kLibmInstructions = 20;
 inline constexpr double kPhiloxInstructions = 20;

@@ -6,6 +6,7 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
+#include "compiler/backends/costs.h"
 #include "compiler/backends/generated/plan/trace.h"
 #include "compiler/fusion/kernel_roots.h"
 #include "compiler/fusion/merge_graph.h"
@@ -58,12 +59,9 @@ class Grouper {
   }
 
   absl::StatusOr<std::vector<Group>> Run() && {
-    for (const int node : graph_.TopologicalOrder()) {
-      RETURN_IF_ERROR(options_.CheckCancelled());
-      while (nodes_[node].CanMerge() &&
-             absl::c_any_of(Partners(node), [&](int other) { return TryMerge(node, other); })) {
-      }
-    }
+    RETURN_IF_ERROR(MergeAll());
+    defers_deep_products_ = false;
+    if (has_deferred_) RETURN_IF_ERROR(MergeAll());
     std::vector<Group> groups;
     for (const int node : graph_.TopologicalOrder())
       groups.push_back({nodes_[node].unfused, nodes_[node].view, Reasons(node)});
@@ -83,6 +81,24 @@ class Grouper {
     // Each names the other kernel by one of its roots.
     std::vector<std::pair<const Instruction*, std::string>> refusals;
   };
+
+  absl::Status MergeAll() {
+    for (const int node : graph_.TopologicalOrder()) {
+      RETURN_IF_ERROR(options_.CheckCancelled());
+      while (nodes_[node].CanMerge() &&
+             absl::c_any_of(Partners(node), [&](int other) { return TryMerge(node, other); })) {
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  // Work hides better behind a kernel that waits for memory, so those choose first.
+  bool IsDeepProduct(int node) const {
+    const FusionView& view = nodes_[node].view;
+    return view.FindProduct() != nullptr &&
+           ArithmeticUs(view, options_.device) >
+               fitted::kLibraryEfficiency * FloorUs(view, options_.device);
+  }
 
   bool IsStored(const Instruction* op) const {
     return roots_.contains(op) || (!IsFusible(*op) && op->kind() != OpKind::kProduct);
@@ -143,6 +159,10 @@ class Grouper {
   }
 
   bool TryMerge(int node, int other) {
+    if (defers_deep_products_ && (IsDeepProduct(node) || IsDeepProduct(other))) {
+      has_deferred_ = true;
+      return false;
+    }
     if (!graph_.CanMerge(node, other))
       return Refuse(node, other, "another step has to run between them");
     Node merged{.members = nodes_[other].members};
@@ -190,6 +210,8 @@ class Grouper {
   const CompileOptions& options_;
   const Instruction* result_;
   const InstructionMap<std::string_view>& roots_;
+  bool defers_deep_products_ = true;
+  bool has_deferred_ = false;
   PriceList prices_;
   MergeGraph graph_;
   std::vector<Node> nodes_;

@@ -13,7 +13,7 @@ namespace {
 
 // These bound the code that one element of a kernel expands to.
 constexpr size_t kMaxIndicesOfOne = 64;
-constexpr int kMaxKernelElements = 600;
+constexpr int kMaxKernelElements = 800;
 constexpr int kMaxRepeatedInstructions = 64;
 constexpr size_t kMaxRepeatedInputs = 16;
 

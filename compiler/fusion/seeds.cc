@@ -38,11 +38,15 @@ Seeds Seeds::Of(const Computation& computation, const DeviceDescription& device)
   for (const Instruction* op : computation.instructions()) {
     if (op->Is(Opcode::kFusion)) library_operands.insert(op->operands.begin(), op->operands.end());
   }
+  InstructionSet library_arrays = library_operands;
+  for (const Instruction* op : library_operands) {
+    if (op->Is(Opcode::kReshape)) library_arrays.insert(op->operand(0));
+  }
   for (const Instruction* op : computation.instructions()) {
     if (!op->Is(Opcode::kReshape) || !seeds.roots.contains(op)) continue;
     const Instruction* source = op->operand(0);
     if (!IsFusible(*source) || RunsAlone(*source) ||
-        (seeds.roots.contains(source) && library_operands.contains(op)))
+        (seeds.roots.contains(source) && library_arrays.contains(source)))
       seeds.aliases.insert(op);
   }
   return seeds;

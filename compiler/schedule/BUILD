@@ -5,6 +5,7 @@ cc_library(
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
     deps = [
+        "//compiler/backends",
         "//compiler/backends:fusion_view",
         "//compiler/backends/generated/plan",
         "//compiler/fusion",

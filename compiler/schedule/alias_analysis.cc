@@ -1,6 +1,7 @@
 #include "compiler/schedule/alias_analysis.h"
 
 #include "absl/algorithm/container.h"
+#include "compiler/backends/backends.h"
 
 namespace fusor {
 
@@ -20,7 +21,16 @@ std::vector<Alias> LoopAliases(const Computation& computation) {
   return aliases;
 }
 
+std::vector<Alias> LibraryAliases(const LibraryCall& call) {
+  for (const Backend* backend : Backends()) {
+    if (const auto pair = backend->Overwrite(call))
+      return {{kOverwrites, pair->first, pair->second}};
+  }
+  return {};
+}
+
 std::vector<Alias> AliasesOf(const Instruction& op) {
+  if (const auto* call = std::get_if<LibraryCall>(&op.attributes)) return LibraryAliases(*call);
   if (op.Is(Opcode::kWhile)) return LoopAliases(*op.callees[0]);
   return op.Is(Opcode::kFusion) ? InPlaceAliases(*op.callees[0]) : std::vector<Alias>();
 }

@@ -1,7 +1,9 @@
 #include "compiler/schedule/bundles.h"
 
+#include <map>
 #include <optional>
 
+#include "absl/algorithm/container.h"
 #include "absl/container/flat_hash_set.h"
 #include "compiler/fusion/kernel_roots.h"
 #include "compiler/schedule/alias_analysis.h"
@@ -167,10 +169,10 @@ absl::StatusOr<bool> BundleEndsOfEntry(Module& module) {
                 bundle_starting_at);
 }
 
-// Whether it is a short kernel that nothing in the trip needs, and that can wait for its end.
-bool CanEndTrip(const AliasAnalysis& flow, const AliasAnalysis::Step& step,
-                const std::vector<int>& overwrites) {
-  if (!IsKernel(*step.op) || !flow.IsSink(step)) return false;
+// Whether it is a short kernel that could run earlier or later.
+bool IsShortAndMovable(const AliasAnalysis& flow, const AliasAnalysis::Step& step,
+                       const std::vector<int>& overwrites) {
+  if (!IsKernel(*step.op)) return false;
   const FusionView view = FusionView::Of(*step.op->callees[0]);
   const Instruction& first = *view.outputs[0];
   if (view.HasReduction() || first.Is(Opcode::kSortPass)) return false;
@@ -186,7 +188,33 @@ bool CanEndTrip(const AliasAnalysis& flow, const AliasAnalysis::Step& step,
   return bytes <= kMaxBytesInATrip;
 }
 
-absl::StatusOr<bool> BundleEndOfTrip(Module& module, Computation& body) {
+// The step after which it could run, or the number of steps if nothing in the trip needs it.
+int PlaceInTrip(const AliasAnalysis& flow, int number) {
+  const AliasAnalysis::Step& step = flow.steps[number];
+  if (flow.IsSink(step)) return static_cast<int>(flow.steps.size());
+  int place = -1;
+  for (const int input : step.inputs) place = std::max(place, flow.arrays[input].writer);
+  for (const Alias& alias : step.aliases) {
+    for (const int reader : flow.arrays[step.operands[alias.input]].readers)
+      place = std::max(place, reader < number ? reader : -1);
+  }
+  return place;
+}
+
+void SplitIntoBundles(const Arrays& parts, InstructionMap<Arrays>& bundle_starting_at) {
+  for (auto next = parts.begin(); next != parts.end();) {
+    Arrays bundle;
+    for (size_t arrays = 0, instructions = 0; next != parts.end(); ++next) {
+      arrays += (*next)->operands.size() + (*next)->shape.Leaves().size();
+      instructions += (*next)->callees[0]->instructions().size();
+      if (!bundle.empty() && (arrays > kMaxArrays || instructions > kMaxInstructions)) break;
+      bundle.push_back(*next);
+    }
+    if (bundle.size() > 1) bundle_starting_at[bundle[0]] = bundle;
+  }
+}
+
+absl::StatusOr<bool> BundleTrip(Module& module, Computation& body) {
   const AliasAnalysis flow(body, /*is_loop_body=*/true);
   std::vector<int> overwrites(flow.arrays.size());
   for (const AliasAnalysis::Step& step : flow.steps) {
@@ -194,30 +222,26 @@ absl::StatusOr<bool> BundleEndOfTrip(Module& module, Computation& body) {
       overwrites[flow.originals[step.operands[alias.input]]] +=
           alias.kind != Alias::Kind::kUnchanged ? 1 : 0;
   }
-  Arrays others;
-  Arrays sinks;
-  size_t arrays = 0;
-  size_t instructions = 0;
-  InstructionMap<Arrays> bundle_starting_at;
-  const Instruction* first = nullptr;
-  for (const AliasAnalysis::Step& step : flow.steps) {
-    if (!CanEndTrip(flow, step, overwrites)) {
-      others.push_back(step.op);
-      continue;
-    }
-    const size_t own_arrays = step.op->operands.size() + step.outputs.size();
-    const size_t own_instructions = step.op->callees[0]->instructions().size();
-    if (first == nullptr || arrays + own_arrays > kMaxArrays ||
-        instructions + own_instructions > kMaxInstructions) {
-      first = step.op;
-      arrays = instructions = 0;
-    }
-    arrays += own_arrays;
-    instructions += own_instructions;
-    bundle_starting_at[first].push_back(sinks.emplace_back(step.op));
+  std::map<int, Arrays> parts_after;
+  for (int i = 0; i < std::ssize(flow.steps); ++i) {
+    if (IsShortAndMovable(flow, flow.steps[i], overwrites))
+      parts_after[PlaceInTrip(flow, i)].push_back(flow.steps[i].op);
   }
-  absl::erase_if(bundle_starting_at, [](const auto& bundle) { return bundle.second.size() == 1; });
-  return Bundle(module, body, Joined(others, sinks), bundle_starting_at);
+  InstructionMap<Arrays> bundle_starting_at;
+  InstructionSet moved;
+  for (auto& [place, parts] : parts_after) {
+    if (parts.size() == 1) parts.clear();
+    moved.insert(parts.begin(), parts.end());
+    SplitIntoBundles(parts, bundle_starting_at);
+  }
+
+  Arrays order = parts_after[-1];
+  for (int i = 0; i < std::ssize(flow.steps); ++i) {
+    if (!moved.contains(flow.steps[i].op)) order.push_back(flow.steps[i].op);
+    absl::c_copy(parts_after[i], std::back_inserter(order));
+  }
+  absl::c_copy(parts_after[static_cast<int>(flow.steps.size())], std::back_inserter(order));
+  return Bundle(module, body, order, bundle_starting_at);
 }
 
 }  // namespace
@@ -231,7 +255,7 @@ absl::StatusOr<bool> BundleSmallKernels(Module& module) {
   absl::flat_hash_set<const Computation*> seen;
   for (const Instruction* loop : loops) {
     if (!seen.insert(loop->callees[0]).second) continue;
-    ASSIGN_OR_RETURN(const bool bundled, BundleEndOfTrip(module, *loop->callees[0]));
+    ASSIGN_OR_RETURN(const bool bundled, BundleTrip(module, *loop->callees[0]));
     changed |= bundled;
   }
   ASSIGN_OR_RETURN(const bool bundled, BundleEndsOfEntry(module));

@@ -4,6 +4,7 @@
 
 #include "absl/algorithm/container.h"
 #include "compiler/backends/generated/plan/bundle_plan.h"
+#include "compiler/backends/generated/plan/trace.h"
 
 namespace fusor {
 namespace {
@@ -19,10 +20,33 @@ bool HasOneWriter(const FusionView& view, const Shape& array) {
                         [&](const Instruction* x) { return x->dims() == array.dims(); });
 }
 
+// Whether each of its elements reads the input only where it is stored itself.
+bool ReadsInPlace(const FusionView& view, const Instruction& output, const Instruction& input) {
+  VariablePool variables;
+  Trace trace(view, variables, 1);
+  const Index index = NewIndex(output.dims(), variables);
+  trace.Visit(&output, index);
+  return !trace.overflowed() && ByteWidth(output.type()) == ByteWidth(input.type()) &&
+         absl::c_all_of(trace.loads(), [&](const Trace::Read& load) {
+           return load.source != &input ||
+                  Linearize(load.index, input.dims()) == Linearize(index, output.dims());
+         });
+}
+
+// If only one output follows from the input, and through nothing that shares work among threads.
+std::optional<int> OnlyFollower(const FusionView& view, const InstructionSet& dependents) {
+  const auto follows = [&](const Instruction* op) { return dependents.contains(op); };
+  if (absl::c_count_if(view.outputs, follows) != 1 ||
+      !absl::c_all_of(dependents, [](const Instruction* op) {
+        return IsElementwise(op->opcode) || op->kind() == OpKind::kMovement;
+      }))
+    return std::nullopt;
+  return absl::c_find_if(view.outputs, follows) - view.outputs.begin();
+}
+
 Pairs OverwritesOfKernel(const FusionView& view) {
   Pairs pairs;
   for (int input = 0; input < std::ssize(view.inputs); ++input) {
-    if (!HasOneWriter(view, view.inputs[input]->shape)) continue;
     InstructionSet dependents = {view.inputs[input]};
     for (const Instruction* op : view.body) {
       if (absl::c_any_of(op->operands,
@@ -30,7 +54,11 @@ Pairs OverwritesOfKernel(const FusionView& view) {
         dependents.insert(op);
     }
     dependents.erase(view.inputs[input]);
-    if (!absl::c_all_of(dependents, [&](const Instruction* op) {
+    if (const std::optional<int> output = OnlyFollower(view, dependents);
+        output && ReadsInPlace(view, *view.outputs[*output], *view.inputs[input]))
+      pairs.emplace(*output, input);
+    if (view.FindProduct() != nullptr || !HasOneWriter(view, view.inputs[input]->shape) ||
+        !absl::c_all_of(dependents, [&](const Instruction* op) {
           return IsElementwise(op->opcode) && op->dims() == view.inputs[input]->dims();
         })) {
       continue;

@@ -92,8 +92,8 @@ void ProtectDonatedArguments(proto::Executable& executable, MayOverwrite may_ove
     const Use write = first_result_write[donation.result()];
     const proto::Thunk& writer = executable.thunks(write.thunk);
     if (std::ranges::all_of(argument_reads[donation.argument()], [&](const Use& read) {
-          return read.thunk < write.thunk || (read.thunk == write.thunk &&
-                                              may_overwrite(writer, write.position, read.position));
+          return read.thunk < write.thunk ||
+                 (read.thunk == write.thunk && may_overwrite(writer, donation));
         })) {
       continue;
     }

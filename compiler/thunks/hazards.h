@@ -6,8 +6,8 @@
 
 namespace fusor {
 
-// Whether a thunk is right even if that output lies where that input does.
-using MayOverwrite = absl::FunctionRef<bool(const proto::Thunk&, int output, int input)>;
+// Whether a thunk is right even if the result lies where its donated argument does.
+using MayOverwrite = absl::FunctionRef<bool(const proto::Thunk&, const proto::DonatedArgument&)>;
 
 // A result that would spoil its donated argument too early goes to the arena, and is copied last.
 void ProtectDonatedArguments(proto::Executable& executable, MayOverwrite may_overwrite);

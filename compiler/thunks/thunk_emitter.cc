@@ -176,6 +176,22 @@ class ThunkEmitter {
   std::vector<Subprogram> programs_;
 };
 
+// Whether the step that writes that array would be right if it lay where `input` does.
+bool MayComputeInPlace(const AliasAnalysis& flow, int array, int input) {
+  const int first = flow.arrays[array].buffer;
+  if (flow.arrays[first].writer == AliasAnalysis::kNone) return false;
+  const AliasAnalysis::Step& step = flow.steps[flow.arrays[first].writer];
+  if (!step.op->Is(Opcode::kFusion) || std::holds_alternative<LibraryCall>(step.op->attributes))
+    return false;
+  const auto output = static_cast<int>(absl::c_find(step.outputs, first) - step.outputs.begin());
+  for (int i = 0; i < std::ssize(step.operands); ++i) {
+    if (flow.arrays[step.operands[i]].buffer == input &&
+        !ToleratesAlias(*step.op->callees[0], output, i))
+      return false;
+  }
+  return true;
+}
+
 }  // namespace
 
 proto::Executable EmitThunks(const Computation& entry, absl::Span<const Donation> donations,
@@ -191,14 +207,11 @@ proto::Executable EmitThunks(const Computation& entry, absl::Span<const Donation
     donation.set_argument(static_cast<int>(argument));
     donation.set_result(static_cast<int>(result));
   }
-  absl::flat_hash_map<std::string_view, const Computation*> kernels;
-  for (const Instruction* op : entry.instructions()) {
-    if (IsKernel(*op) && chosen.programs[chosen.program_of.at(op)].thunks_size() == 1)
-      kernels[op->name] = op->callees[0];
-  }
-  ProtectDonatedArguments(executable, [&](const proto::Thunk& thunk, int output, int input) {
-    return thunk.has_copy() || (kernels.contains(thunk.name()) &&
-                                ToleratesAlias(*kernels[thunk.name()], output, input));
+  const AliasAnalysis flow(entry);
+  ProtectDonatedArguments(executable, [&](const proto::Thunk& thunk, const auto& donation) {
+    return thunk.has_copy() ||
+           (thunk.has_kernel() && MayComputeInPlace(flow, flow.results[donation.result()],
+                                                    flow.arguments[donation.argument()]));
   });
   OrderAcrossStreams(executable);
   return executable;

@@ -223,6 +223,14 @@ class CusolverOffers : public Backend {
     return OfferClaimedCall("cusolver", view, options.device);
   }
 
+  std::optional<std::pair<int, int>> Overwrite(const LibraryCall& call) const override {
+    Config config;
+    if (call.library != "cusolver" || !config.ParseFromString(call.config)) return std::nullopt;
+    const Config::Routine routine = config.routine();
+    if (routine == Config::SVD || routine == Config::SVD_BY_ROTATIONS) return std::nullopt;
+    return std::pair(routine == Config::EIGH ? 1 : 0, routine == Config::TRIANGULAR_SOLVE ? 1 : 0);
+  }
+
   absl::StatusOr<bool> ClaimNamedOps(Module& module, const CompileOptions& options) const override {
     constexpr std::array<std::string_view, 5> kNames = {"eigh", "householder_product", "lu", "qr",
                                                         "svd"};

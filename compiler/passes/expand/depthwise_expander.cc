@@ -8,8 +8,10 @@
 namespace fusor {
 namespace {
 
+// With more, a thread's tile is too small to beat cuDNN, and slow to compile.
+constexpr int64_t kMaxTaps = 25;
 // With more, the sums of a weight gradient no longer fit in one kernel.
-constexpr int64_t kMaxTaps = 9;
+constexpr int64_t kMaxSummedTaps = 9;
 
 using Point = absl::Span<const int64_t>;
 
@@ -97,7 +99,7 @@ Instruction* Expand(Instruction& op, Builder& b) {
       Product(SizesOf(conv.window)) <= kMaxTaps)
     return Expander(op, b).Forward();
   if (conv.batch_groups == channels && op.shape.dim(conv.output[0]) == 1 &&
-      op.shape.count() / channels <= kMaxTaps)
+      op.shape.count() / channels <= kMaxSummedTaps)
     return Expander(op, b).WeightGradient();
   return nullptr;
 }

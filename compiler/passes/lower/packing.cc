@@ -30,18 +30,24 @@ Term PackFloat(Term value, const PackedFloat& format) {
   // f32 would round an f64 twice, and has no normal number for the least power of two.
   value = value.To(value.type() == Type::kF64 || format.sign_bit == 0 ? Type::kF64 : Type::kF32);
   const TypeInfo& wide = InfoOf(value.type());
-  const Term size = value.Abs();
-  const Term bits = size.Bitcast(IntegerOfBits(wide.bits, false));
+  const Type word = IntegerOfBits(wide.bits, false);
   const int dropped = wide.mantissa_bits - format.mantissa_bits;
-  const Term goes_up_on_a_tie = format.sign_bit == 0 ? bits.Like(1) : (bits >> dropped) & 1;
-  const Term rounded = (bits + goes_up_on_a_tie + (std::ldexp(1, dropped - 1) - 1)) >> dropped;
-  Term code = rounded.To(Type::kS32) - ((wide.bias - format.bias) << format.mantissa_bits);
-  if (format.sign_bit == 0)
-    return Where(value > 0, code.Max(0).Min(format.overflow), format.nan).To(Type::kU8);
+  const int rebias = (wide.bias - format.bias) << format.mantissa_bits;
+  if (format.sign_bit == 0) {
+    const Term rounded = (value.Bitcast(word) + std::ldexp(1, dropped - 1)) >> dropped;
+    const Term code = (rounded.To(Type::kS32) - rebias).Max(0).Min(format.overflow);
+    return Where(value > 0, code, format.nan).To(Type::kU8);
+  }
 
-  const Term subnormal = (size * (1 / format.Decode(1)))(Opcode::kRoundToEven).To(Type::kS32);
-  code = Where(size < format.Decode(1 << format.mantissa_bits), subnormal, code);
-  code = Where(value.IsNan(), format.nan, code.Min(format.overflow));
+  // Adding a large power of two rounds the size, and leaves its significand in the low bits.
+  const int unit = 1 << format.mantissa_bits;
+  const double overflow = std::ldexp(unit + format.overflow % unit,
+                                     format.overflow / unit - format.bias - format.mantissa_bits);
+  const Term size = value.Abs().Min(overflow);
+  const Term exponent = size.Max(format.Decode(unit)).Bitcast(word) >> wide.mantissa_bits;
+  const Term sum = size + ((exponent + dropped) << wide.mantissa_bits).Bitcast(value.type());
+  Term code = (sum.Bitcast(word) + (exponent << format.mantissa_bits)).To(Type::kS32);
+  code = Where(value.IsNan(), format.nan, (code - (rebias + unit)) & 0xFF);
   const Term has_sign = format.has_negative_zero ? value.HasSignBit() : (value < 0) & (code > 0);
   return Where(has_sign, code | format.sign_bit, code).To(Type::kU8);
 }

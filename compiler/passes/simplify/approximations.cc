@@ -8,6 +8,7 @@ namespace fusor {
 namespace {
 
 using enum Opcode;
+using Users = InstructionMap<std::vector<Instruction*>>;
 
 // What becomes of the last few bits of an f32, from the least to the most that can show.
 enum class Fate : uint8_t {
@@ -42,7 +43,19 @@ bool SpellsLogistic(const Instruction& op) {
   return (IsSplatOf(x, 1) && y->Is(kExp)) || (x->Is(kExp) && IsSplatOf(y, 1));
 }
 
-bool MayApproximate(const Instruction& op, Fate fate, const std::vector<Instruction*>& users) {
+// If so, as in GELU and its gradient, the relative error of a small value does not show.
+bool IsOnlySetAgainstOne(const Instruction* op, const Users& users) {
+  return !users.at(op).empty() && absl::c_all_of(users.at(op), [&](const Instruction* user) {
+    if (user->Is(kMultiply))
+      return op->Is(kTanh) && user->operand(0) == user->operand(1) &&
+             IsOnlySetAgainstOne(user, users);
+    return (user->Is(kAdd) || user->Is(kSubtract)) &&
+           (IsSplatOf(user->operand(0), 1) || IsSplatOf(user->operand(1), 1));
+  });
+}
+
+bool MayApproximate(const Instruction& op, Fate fate, const Users& users) {
+  if (op.Is(kErf) || op.Is(kTanh)) return fate != Fate::kSeen && IsOnlySetAgainstOne(&op, users);
   if (op.Is(kExp) || op.Is(kLogistic) || SpellsLogistic(op)) return fate != Fate::kSeen;
   if (op.Is(kDivide)) return fate == Fate::kRoundedOffNext;
   if (!op.Is(kPower)) return false;
@@ -50,7 +63,7 @@ bool MayApproximate(const Instruction& op, Fate fate, const std::vector<Instruct
   const auto scales = [](const Instruction* user) {
     return user->Is(kMultiply) || user->Is(kDivide);
   };
-  return fate != Fate::kSeen || (!users.empty() && absl::c_all_of(users, scales));
+  return fate != Fate::kSeen || (!users.at(&op).empty() && absl::c_all_of(users.at(&op), scales));
 }
 
 }  // namespace
@@ -65,7 +78,7 @@ absl::StatusOr<bool> MarkApproximations(Module& module) {
       const Fate fate = IsNarrowFloat(type) ? Fate::kRoundedOffNext : fates[op];
       for (const Instruction* operand : op->operands)
         fates[operand] = std::max(fates[operand], FateIn(*op, fate));
-      if (AccumulatorType(type) != Type::kF32 || !MayApproximate(*op, fate, users.at(op))) continue;
+      if (AccumulatorType(type) != Type::kF32 || !MayApproximate(*op, fate, users)) continue;
       op->attributes = Approximate{};
       changed = true;
     }

@@ -136,11 +136,10 @@ Instruction* ReduceBeforeTransposing(Instruction& op, Builder& b) {
       !AsBinaryOpcode(*op.callees[0]))
     return nullptr;
   const Instruction& transpose = *op.operand(0);
-  Instruction* reduce = b.Emit({kReduce,
-                                {},
-                                {transpose.operand(0), op.operand(1)},
-                                Pick(transpose.dimensions(), op.dimensions()),
-                                op.callees});
+  Dims reduced = Pick(transpose.dimensions(), op.dimensions());
+  std::ranges::sort(reduced);
+  Instruction* reduce =
+      b.Emit({kReduce, {}, {transpose.operand(0), op.operand(1)}, reduced, op.callees});
   const Dims kept =
       Pick(transpose.dimensions(), OtherDimensions(transpose.shape.rank(), op.dimensions()));
   Dims order;

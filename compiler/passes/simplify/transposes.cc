@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "absl/algorithm/container.h"
+#include "absl/container/flat_hash_set.h"
 #include "compiler/passes/pass.h"
 #include "compiler/passes/refinement.h"
 
@@ -35,7 +36,56 @@ Instruction* Merge(Instruction& op, Builder& b) {
   return merged;
 }
 
+// The elementwise ops that follow from it and from scalars alone, if their results take fewer
+// bytes. A reduction to one number takes none, since it can have its operand in any order.
+absl::flat_hash_set<const Instruction*> ShrinkingFollowers(const Instruction& transpose,
+                                                           const Computation& computation,
+                                                           const InstructionMap<Arrays>& users) {
+  constexpr size_t kMaxFollowers = 96;
+  absl::flat_hash_set<const Instruction*> members = {&transpose};
+  const auto is_known = [&](const Instruction* x) {
+    return members.contains(x) || (x->Is(kBroadcast) && x->dimensions().empty());
+  };
+  std::vector<const Instruction*> found = {&transpose};
+  for (size_t i = 0; i < found.size() && i < kMaxFollowers; ++i) {
+    for (const Instruction* user : users.at(found[i])) {
+      if (IsElementwise(user->opcode) && absl::c_all_of(user->operands, is_known) &&
+          members.insert(user).second)
+        found.push_back(user);
+    }
+  }
+  const auto takes_any_order = [&](const Instruction* user) {
+    return members.contains(user) ||
+           (user->Is(kReduce) && user->operands.size() == 2 && user->shape.rank() == 0);
+  };
+  int64_t bytes = 0;
+  for (const Instruction* op : found) {
+    if (op == computation.root() || !absl::c_all_of(users.at(op), takes_any_order))
+      bytes += op->shape.bytes();
+  }
+  members.erase(&transpose);
+  return bytes < transpose.shape.bytes() ? members : absl::flat_hash_set<const Instruction*>();
+}
+
 }  // namespace
+
+absl::StatusOr<bool> SinkMatrixTransposes(Module& module) {
+  absl::flat_hash_set<const Instruction*> turned;
+  for (const Computation* computation : module.ScheduledComputations()) {
+    const auto users = UsersOf(*computation);
+    for (const Instruction* op : computation->instructions()) {
+      if (op->Is(kTranspose) && op->shape.rank() == 2)
+        turned.merge(ShrinkingFollowers(*op, *computation, users));
+    }
+  }
+  return RewriteScheduled(module, [&](Instruction& op, Builder& b) -> Instruction* {
+    if (!turned.contains(&op)) return nullptr;
+    Instruction copy = op;
+    copy.shape = {op.type(), {op.dims()[1], op.dims()[0]}};
+    for (Instruction*& operand : copy.operands) operand = b.Transpose(operand, {1, 0});
+    return b.Transpose(b.Emit(std::move(copy)), {1, 0});
+  });
+}
 
 absl::StatusOr<bool> MergeSeparatedTransposes(Module& module) {
   return RewriteScheduled(module, Merge);

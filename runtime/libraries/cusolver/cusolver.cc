@@ -20,11 +20,13 @@ class Cusolver : public Library {
   static absl::StatusOr<std::unique_ptr<Library>> Open(const DeviceDescription&) {
     ASSIGN_OR_RETURN(const CusolverApi api, Optional(CusolverApi::Load(proto::F32)));
     auto library = std::make_unique<Cusolver>();
-    auto& [solver, options, rotations, blas] = library->handles_;
+    auto& [solver, options, rotations, symmetric_rotations, blas] = library->handles_;
     RETURN_IF_ERROR(Create(api.cusolverDnCreate, api.cusolverDnDestroy, solver));
     RETURN_IF_ERROR(Create(api.cusolverDnCreateParams, api.cusolverDnDestroyParams, options));
     RETURN_IF_ERROR(
         Create(api.cusolverDnCreateGesvdjInfo, api.cusolverDnDestroyGesvdjInfo, rotations));
+    RETURN_IF_ERROR(
+        Create(api.cusolverDnCreateSyevjInfo, api.cusolverDnDestroySyevjInfo, symmetric_rotations));
     RETURN_IF_ERROR(Create(api.cublasCreate, api.cublasDestroy, blas));
     return library;
   }

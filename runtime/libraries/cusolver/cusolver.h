@@ -16,9 +16,11 @@ namespace fusor {
   X(cusolverDnCreate)                  \
   X(cusolverDnCreateGesvdjInfo)        \
   X(cusolverDnCreateParams)            \
+  X(cusolverDnCreateSyevjInfo)         \
   X(cusolverDnDestroy)                 \
   X(cusolverDnDestroyGesvdjInfo)       \
   X(cusolverDnDestroyParams)           \
+  X(cusolverDnDestroySyevjInfo)        \
   X(cusolverDnSetStream)               \
   X(cusolverDnXgeqrf)                  \
   X(cusolverDnXgeqrf_bufferSize)       \
@@ -45,7 +47,9 @@ namespace fusor {
   X(cusolverDnSgetrf_bufferSize, "getrf_bufferSize", "getrf_bufferSize")                         \
   X(cusolverDnSorgqr, "orgqr", "ungqr")                                                          \
   X(cusolverDnSorgqr_bufferSize, "orgqr_bufferSize", "ungqr_bufferSize")                         \
-  X(cusolverDnSpotrfBatched, "potrfBatched", "potrfBatched")
+  X(cusolverDnSpotrfBatched, "potrfBatched", "potrfBatched")                                     \
+  X(cusolverDnSsyevjBatched, "syevjBatched", "heevjBatched")                                     \
+  X(cusolverDnSsyevjBatched_bufferSize, "syevjBatched_bufferSize", "heevjBatched_bufferSize")
 
 #define FUSOR_TYPED_BLAS(X)                              \
   X(cublasSgetrfBatched, "getrfBatched", "getrfBatched") \
@@ -68,6 +72,7 @@ struct CusolverHandles {
   std::shared_ptr<cusolverDnContext> solver;
   std::shared_ptr<cusolverDnParams> options;
   std::shared_ptr<gesvdjInfo> rotations;
+  std::shared_ptr<syevjInfo> symmetric_rotations;
   std::shared_ptr<cublasContext> blas;
 };
 

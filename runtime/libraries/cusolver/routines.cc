@@ -17,8 +17,9 @@ using Buffers = absl::Span<void* const>;
 #define BLAS_CALL(function, ...) \
   ToStatus(api_.function(handles_.blas.get(), __VA_ARGS__), #function)
 
-// LAPACK works in place, so each routine first copies its input to where a result will be. The
-// scratch holds two tables of pointers, a spare copy of the input for the SVD, and the workspace.
+// LAPACK works in place, so a routine first copies its input to where a result will be, unless it
+// is there. The scratch holds two tables of pointers, a spare copy of the input for the SVD, and
+// the workspace.
 class Routine {
  public:
   Routine(const CusolverApi& api, CusolverHandles handles, Call call)
@@ -58,7 +59,7 @@ class Routine {
         routine == Call::TRIANGULAR_SOLVE || routine == Call::HOUSEHOLDER_PRODUCT;
     void* a = is_svd() ? scratch_ + SpareOffset()
                        : buffers[has_two_inputs || routine == Call::EIGH ? 2 : 1];
-    RETURN_IF_ERROR(stream.Copy(a, buffers[source], MatricesBytes()));
+    if (a != buffers[source]) RETURN_IF_ERROR(stream.Copy(a, buffers[source], MatricesBytes()));
     if (routine == Call::CHOLESKY) return Cholesky(a);
     if (routine == Call::TRIANGULAR_SOLVE) return Solve(buffers[0], a);
     if (routine == Call::LU) return Lu(a, static_cast<int*>(buffers[2]), buffers[3]);
@@ -74,7 +75,7 @@ class Routine {
     return call_.routine() == Call::SVD || call_.routine() == Call::SVD_BY_ROTATIONS;
   }
   bool rotates_in_batches() const {
-    return call_.batch() > 1 && m_ <= 32 && call_.vector_columns() == m_;
+    return call_.batch() > 1 && m_ <= 32 && (!is_svd() || call_.vector_columns() == m_);
   }
   int diagonal() const { return std::min(m_, n_); }
   cublasFillMode_t triangle() const {
@@ -143,6 +144,10 @@ class Routine {
     if (routine == Call::HOUSEHOLDER_PRODUCT)
       return SOLVER_CALL(cusolverDnSorgqr_bufferSize, m_, n_, call_.reflections(), nullptr, m_,
                          nullptr, &elements);
+    if (routine == Call::EIGH && rotates_in_batches()) {
+      return SOLVER_CALL(cusolverDnSsyevjBatched_bufferSize, kVectors, triangle(), n_, nullptr, n_,
+                         nullptr, &elements, handles_.symmetric_rotations.get(), batch);
+    }
     if (routine == Call::EIGH && batch > 1) {
       return SOLVER_CALL(cusolverDnXsyevBatched_bufferSize, options(), kVectors, triangle(), n_,
                          type_, nullptr, n_, real_type_, nullptr, type_, &work_bytes_, &host_bytes,
@@ -252,6 +257,11 @@ class Routine {
 
   absl::Status Eigh(void* a, void* values) {
     constexpr auto kVectors = CUSOLVER_EIG_MODE_VECTOR;
+    if (rotates_in_batches()) {
+      return SOLVER_CALL(cusolverDnSsyevjBatched, kVectors, triangle(), n_, Nth(a, 0, 0), n_,
+                         Nth(values, 0, 0), work(), work_elements(), failures_,
+                         handles_.symmetric_rotations.get(), call_.batch());
+    }
     if (call_.batch() > 1) {
       return SOLVER_CALL(cusolverDnXsyevBatched, options(), kVectors, triangle(), n_, type_, a, n_,
                          real_type_, values, type_, work(), work_bytes_, host_work_.data(),

@@ -29,6 +29,31 @@ Value Logistic(KernelBuilder& b, Value x, bool approximates) {
                               : b.Binary(kDivide, one, sum);
 }
 
+// These two are within a few units in the last place of 1, however small they are.
+
+Value ApproximateErf(KernelBuilder& b, Value x) {
+  // log2(erfc(t)) / t, fitted for the least greatest error in erf. Past the fit's end, erf is 1.
+  constexpr double kEnd = 4.2;
+  constexpr std::array kTerms = {1.00221325e-4, -4.61575779e-4, -2.30222847e-3, 2.94525009e-2,
+                                 -0.14896366,   -0.918328643,   -1.62791371};
+  const auto number = [&](double value) { return b.Number(Type::kF32, value); };
+  const Value t = b.Binary(kMinimum, b.Intrinsic("llvm.fabs", Type::kF32, {x}), number(kEnd));
+  Value sum = number(kTerms[0]);
+  for (const double term : absl::MakeSpan(kTerms).subspan(1))
+    sum = b.MultiplyAdd(sum, t, number(term));
+  const Value tail = b.ForEachLane(Approximation::kExp2, {b.Mul(sum, t)});
+  return b.Intrinsic("llvm.copysign", Type::kF32, {b.Sub(number(1), tail), x});
+}
+
+Value ApproximateTanh(KernelBuilder& b, Value x) {
+  const auto number = [&](double value) { return b.Number(Type::kF32, value); };
+  const Value size = b.Intrinsic("llvm.fabs", Type::kF32, {x});
+  const Value power =
+      b.ForEachLane(Approximation::kExp2, {b.Mul(size, number(2 * std::numbers::log2e))});
+  const Value share = b.ForEachLane(Approximation::kNormalInverse, {b.Add(power, number(1))});
+  return b.Intrinsic("llvm.copysign", Type::kF32, {b.MultiplyAdd(share, number(-2), number(1)), x});
+}
+
 // A GPU's logarithms miss some whole powers of their base by an ulp, which a floor then shows.
 Value Log2(KernelBuilder& b, Value x) {
   const Value y = Math(b, "log2", {x});
@@ -166,6 +191,7 @@ Value FloatFunction(KernelBuilder& b, const Instruction& op, const Values& opera
     case kReducePrecision: return ReducePrecision(b, operands[0], op.get<FloatFormat>());
     case kSubtract: return b.Sub(operands[0], operands[1]);
     case kDivide: return round(Divide(b, op, wide(), approximates));
+    case kErf: return approximates ? round(ApproximateErf(b, wide()[0])) : libm("erf");
     case kExp: return round(Exp(b, wide()[0], approximates));
     case kLog2: return round(Log2(b, wide()[0]));
     case kLog10: return round(Log10(b, wide()[0]));
@@ -174,6 +200,7 @@ Value FloatFunction(KernelBuilder& b, const Instruction& op, const Values& opera
     case kPower: return round(Power(b, op, wide(), approximates));
     case kSign: return round(Sign(b, wide()[0]));
     case kSqrt: return round(SquareRoot(b, wide()[0]));
+    case kTanh: return approximates ? round(ApproximateTanh(b, wide()[0])) : libm("tanh");
     case kAcos: return libm("acos");
     case kAcosh: return libm("acosh");
     case kAsin: return libm("asin");
@@ -184,7 +211,6 @@ Value FloatFunction(KernelBuilder& b, const Instruction& op, const Values& opera
     case kCeil: return libm("ceil");
     case kCos: return libm("cos");
     case kCosh: return libm("cosh");
-    case kErf: return libm("erf");
     case kExp2: return libm("exp2");
     case kExpm1: return libm("expm1");
     case kFloor: return libm("floor");
@@ -197,7 +223,6 @@ Value FloatFunction(KernelBuilder& b, const Instruction& op, const Values& opera
     case kSin: return libm("sin");
     case kSinh: return libm("sinh");
     case kTan: return libm("tan");
-    case kTanh: return libm("tanh");
     FUSOR_CASES(INTEGER)
     FUSOR_CASES(ANY_TYPE)
     FUSOR_CASES(ARRAY) break;

@@ -15,7 +15,7 @@ namespace {
 
 constexpr double kInfeasible = std::numeric_limits<double>::infinity();
 // Keeps a kernel's compile time to a few tenths of a second.
-constexpr double kMaxCodeSize = 1500;
+constexpr double kMaxCodeSize = 2000;
 
 // The axis along which the largest input is contiguous, if that is not the last one.
 std::optional<int> TransposedAxis(const FusionView& view, const LoopDomain& domain) {
@@ -61,6 +61,11 @@ class Search {
   }
 
   bool is_empty() const { return candidates_.empty(); }
+  bool is_bound_by_issue() const {
+    return !is_empty() && absl::c_all_of(candidates_, [](const EstimatedPlan& candidate) {
+      return candidate.terms.issue > candidate.terms.memory;
+    });
+  }
   std::vector<EstimatedPlan> candidates() && { return std::move(candidates_); }
 
  private:
@@ -155,7 +160,9 @@ std::vector<EstimatedPlan> PlanLoop(const FusionView& view, const LoopDomain& do
   Search search(view, domain, device);
   const int last = domain.axes() - 1;
   const LoopPlan scalar{.tile = Dims(domain.axes(), 1)};
-  for (int64_t width = lanes; width > 1 && width * 2 >= lanes; width /= 2) {
+  // Fewer lanes leave registers for a tile whose elements share more work.
+  for (int64_t width = lanes; width > 1 && (width * 2 >= lanes || search.is_bound_by_issue());
+       width /= 2) {
     LoopPlan plan = scalar;
     plan.tile[last] = plan.lanes = static_cast<int>(width);
     search.Descend(plan);

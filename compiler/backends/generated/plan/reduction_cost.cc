@@ -176,6 +176,8 @@ StepProfile StepProfile::Of(const FusionView& view, const ReductionDomain& domai
     PlayWarps(offset_at, array.type(), chunk.count, is_store, step);
   };
   InstructionSet read_first;
+  // A later pass may read the same array at other places, such as transposed.
+  absl::flat_hash_set<std::pair<const Instruction*, Index>> first_reads;
   for (const ReductionPass& pass : domain.passes()) {
     const bool is_first = &pass == domain.passes().data();
     Trace trace(view, variables, lanes);
@@ -190,8 +192,10 @@ StepProfile StepProfile::Of(const FusionView& view, const ReductionDomain& domai
     step.instructions += visit(position) - earlier_step;
     absl::flat_hash_set<std::pair<const Instruction*, Chunk>> loaded;
     for (const Trace::Read& load : trace.loads()) {
-      if (is_first || !read_first.contains(load.source))
-        step.strided_loads += strided_elements(*load.source, load.index);
+      const Index place = {Linearize(load.index, load.source->dims())};
+      if (is_first) first_reads.emplace(load.source, place);
+      const bool is_new = is_first || !first_reads.contains({load.source, place});
+      if (is_new) step.strided_loads += strided_elements(*load.source, load.index);
       for (const ChunkPart& part : PlanLoad(load.source->shape, load.index, lanes)) {
         if (!part.chunk.start.Uses(position_id) || !loaded.emplace(load.source, part.chunk).second)
           continue;
@@ -204,8 +208,7 @@ StepProfile StepProfile::Of(const FusionView& view, const ReductionDomain& domai
         step.instructions += kStepLoadInstructions * load.repeats;
         step.narrowest_element_bytes =
             std::min(step.narrowest_element_bytes, ByteWidth(load.source->type()));
-        if (is_first || !read_first.contains(load.source))
-          play(*load.source, part.chunk, /*is_store=*/false);
+        if (is_new) play(*load.source, part.chunk, /*is_store=*/false);
         if (is_first) {
           read_first.insert(load.source);
           step.first_pass_loads += 1;
