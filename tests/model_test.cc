@@ -160,14 +160,15 @@ TEST_P(ModelTest, ReplayFollowsTheCallersBuffers) {
   ASSERT_OK_AND_ASSIGN(const Module module, ParseModule(hlo));
   ASSERT_OK_AND_ASSIGN(Executable executable, Executable::Load(*device_, program_));
   const std::vector<Shape>& shapes = executable.argument_shapes();
-  std::array<DeviceArrays, 3> sets;
+  std::array<DeviceArrays, 4> sets;
   for (DeviceArrays& set : sets) {
     ASSERT_OK_AND_ASSIGN(set, DeviceArrays::Allocate(*device_, shapes));
   }
   ASSERT_OK_AND_ASSIGN(const std::unique_ptr<Stream> stream, device_->CreateStream());
-  for (size_t run = 0; run < 18; ++run) {
-    const DeviceArrays& from = sets[run % 3];
-    const DeviceArrays& to = sets[(run + 1 + run / 3 % 2) % 3];
+  // More pairs than there are recordings, so that those are patched.
+  for (size_t run = 0; run < 36; ++run) {
+    const DeviceArrays& from = sets[run % 4];
+    const DeviceArrays& to = sets[(run + 1 + run / 4 % 3) % 4];
     const Leaves arguments = RandomArrays(shapes, run);
     for (size_t i = 0; i < shapes.size(); ++i)
       ASSERT_OK(stream->Copy(from.addresses[i], arguments[i].bytes().data(), shapes[i].bytes()));
@@ -180,6 +181,42 @@ TEST_P(ModelTest, ReplayFollowsTheCallersBuffers) {
     ASSERT_OK(CompareArrays(results, expected)) << "run " << run;
   }
   EXPECT_TRUE(executable.is_worth_recording());
+}
+
+TEST_P(ModelTest, ARecordingZeroesItsBytesInOrderAndWherePatched) {
+  constexpr int64_t kBytes = 4096;
+  const std::vector<char> ones(kBytes, 1);
+  ASSERT_OK_AND_ASSIGN(const DeviceBuffer source, device_->Allocate(kBytes));
+  ASSERT_OK_AND_ASSIGN(const DeviceBuffer middle, device_->Allocate(kBytes));
+  ASSERT_OK_AND_ASSIGN(const DeviceBuffer target, device_->Allocate(kBytes));
+  ASSERT_OK_AND_ASSIGN(const std::unique_ptr<Stream> stream, device_->CreateStream());
+  ASSERT_OK(stream->Copy(source.get(), ones.data(), kBytes));
+  for (const int64_t bytes : {3, 4, 1028}) {
+    int64_t start = 0;
+    const auto work = [&](Stream& recorder) {
+      RETURN_IF_ERROR(recorder.Copy(middle.get(), source.get(), kBytes));
+      RETURN_IF_ERROR(recorder.Zero(middle.get() + start, bytes));
+      RETURN_IF_ERROR(recorder.Zero(middle.get() + kBytes - 8, 8));
+      RETURN_IF_ERROR(recorder.Copy(target.get(), middle.get(), kBytes));
+      return recorder.EndPiece(0);
+    };
+    ASSERT_OK_AND_ASSIGN(const std::unique_ptr<Recording> recording, stream->Capture(work));
+    ASSERT_NE(recording, nullptr);
+    for (; start <= 512; start += 512) {
+      ASSERT_OK_AND_ASSIGN(const bool is_current, start == 0 ? true : recording->Patch(work));
+      // The host's recordings take no patches.
+      ASSERT_EQ(is_current, start == 0 || stream->native_handle() != nullptr);
+      if (!is_current) break;
+      ASSERT_OK(recording->Replay(*stream));
+      std::vector<char> actual(kBytes);
+      ASSERT_OK(stream->Copy(actual.data(), target.get(), kBytes));
+      ASSERT_OK(stream->Synchronize());
+      std::vector<char> expected = ones;
+      std::fill_n(expected.begin() + start, bytes, 0);
+      std::fill_n(expected.end() - 8, 8, 0);
+      EXPECT_EQ(actual, expected) << bytes << " bytes from " << start;
+    }
+  }
 }
 
 // A stem and a residual block in NCHW, and two weight gradients.

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "runtime/cuda/cuda_kernel.h"
 #include "runtime/cuda/recording_streams.h"
 #include "support/status.h"
 
@@ -40,16 +41,6 @@ constexpr const char* kSteeringKernel = R"(
   }
   ret;
 })";
-
-// It serves every context.
-absl::StatusOr<CUkernel> LoadSteeringKernel() {
-  CUlibrary library = nullptr;
-  RETURN_IF_ERROR(CUDA_CALL(cuLibraryLoadData, &library, kSteeringKernel, nullptr, nullptr, 0,
-                            nullptr, nullptr, 0));
-  CUkernel kernel = nullptr;
-  RETURN_IF_ERROR(CUDA_CALL(cuLibraryGetKernel, &kernel, library, "steer"));
-  return kernel;
-}
 
 }  // namespace
 
@@ -91,7 +82,7 @@ absl::Status ConditionalNode::Append(int bodies) {
 }
 
 absl::Status ConditionalNode::Steer(CUstream stream) const {
-  static const absl::StatusOr<CUkernel> kKernel = LoadSteeringKernel();
+  static const absl::StatusOr<CUkernel> kKernel = LoadPtxKernel(kSteeringKernel, "steer");
   ASSIGN_OR_RETURN(CUkernel kernel, kKernel);
   const bool is_loop = type_ == CU_GRAPH_COND_TYPE_WHILE;
   CUgraphConditionalHandle handle = handle_;

@@ -3,7 +3,6 @@
 #include <array>
 
 #include "absl/container/inlined_vector.h"
-#include "runtime/cuda/driver.h"
 #include "support/status.h"
 
 namespace fusor {
@@ -91,6 +90,15 @@ absl::StatusOr<std::unique_ptr<LoadedKernel>> LoadCudaKernel(const proto::Kernel
   auto loaded = std::make_unique<CudaKernel>();
   RETURN_IF_ERROR(loaded->Load(kernel));
   return loaded;
+}
+
+absl::StatusOr<CUkernel> LoadPtxKernel(const char* ptx, const char* name) {
+  CUlibrary library = nullptr;
+  RETURN_IF_ERROR(
+      CUDA_CALL(cuLibraryLoadData, &library, ptx, nullptr, nullptr, 0, nullptr, nullptr, 0));
+  CUkernel kernel = nullptr;
+  RETURN_IF_ERROR(CUDA_CALL(cuLibraryGetKernel, &kernel, library, name));
+  return kernel;
 }
 
 }  // namespace fusor

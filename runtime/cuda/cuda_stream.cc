@@ -2,6 +2,7 @@
 
 #include "runtime/cuda/conditional_node.h"
 #include "runtime/cuda/driver.h"
+#include "runtime/cuda/fill_kernels.h"
 #include "runtime/cuda/graph_pieces.h"
 #include "runtime/cuda/graph_resources.h"
 #include "runtime/cuda/recording_streams.h"
@@ -140,6 +141,9 @@ class Recorder : public CudaStream {
     captured.graph.reset(graph);
     status.Update(ToStatus(ending, "cuStreamEndCapture"));
     RETURN_IF_ERROR(status);
+    ASSIGN_OR_RETURN(CUcontext context, ContextOf(handle()));
+    ASSIGN_OR_RETURN(const NodeMap fills, ReplaceMemsetsByKernels(graph, context));
+    captured.pieces.Replace(fills);
     return captured;
   }
 

@@ -32,19 +32,24 @@ namespace fusor {
   X(cuFuncSetAttribute)                 \
   X(cuGetErrorName)                     \
   X(cuGetErrorString)                   \
+  X(cuGraphAddDependencies)             \
+  X(cuGraphAddKernelNode)               \
   X(cuGraphAddNode)                     \
   X(cuGraphConditionalHandleCreate)     \
   X(cuGraphDestroy)                     \
+  X(cuGraphDestroyNode)                 \
   X(cuGraphExecDestroy)                 \
   X(cuGraphExecKernelNodeSetParams)     \
   X(cuGraphExecMemcpyNodeSetParams)     \
   X(cuGraphExecMemsetNodeSetParams)     \
+  X(cuGraphGetNodes)                    \
   X(cuGraphInstantiateWithFlags)        \
   X(cuGraphKernelNodeGetParams)         \
   X(cuGraphLaunch)                      \
   X(cuGraphMemcpyNodeGetParams)         \
   X(cuGraphMemsetNodeGetParams)         \
   X(cuGraphNodeGetDependencies)         \
+  X(cuGraphNodeGetDependentNodes)       \
   X(cuGraphNodeGetType)                 \
   X(cuGraphRetainUserObject)            \
   X(cuGreenCtxCreate)                   \

@@ -7,16 +7,6 @@
 namespace fusor {
 namespace {
 
-absl::StatusOr<std::vector<CUgraphNode>> DependenciesOf(CUgraphNode node) {
-  size_t count = 0;
-  RETURN_IF_ERROR(CUDA_CALL(cuGraphNodeGetDependencies, node, nullptr, nullptr, &count));
-  std::vector<CUgraphNode> nodes(count);
-  if (count == 0) return nodes;
-  std::vector<CUgraphEdgeData> edges(count);
-  RETURN_IF_ERROR(CUDA_CALL(cuGraphNodeGetDependencies, node, nodes.data(), edges.data(), &count));
-  return nodes;
-}
-
 bool CopyParameters(CUgraphNode source, CUgraphExec runnable, CUgraphNode target,
                     CUcontext context) {
   const CudaDriver& api = Cuda();
@@ -46,19 +36,28 @@ bool CopyParameters(CUgraphNode source, CUgraphExec runnable, CUgraphNode target
 
 absl::Status GraphPieces::End(CUstream stream, int number) {
   ASSIGN_OR_RETURN(const CapturePoint point, CapturePoint::Of(stream));
-  std::vector<CUgraphNode> pending(point.nodes, point.nodes + point.count);
-  std::vector<CUgraphNode> chain;
+  GraphNodes pending(point.nodes, point.nodes + point.count);
+  GraphNodes chain;
   bool forks = false;
   while (true) {
     std::erase_if(pending, [&](CUgraphNode node) { return known_.contains(node); });
     if (pending.empty()) break;
     forks |= pending.size() > 1;
     known_.insert(chain.emplace_back(pending.back()));
-    ASSIGN_OR_RETURN(const std::vector<CUgraphNode> earlier, DependenciesOf(chain.back()));
+    ASSIGN_OR_RETURN(const GraphNodes earlier, DependenciesOf(chain.back()));
     pending.insert(pending.end(), earlier.begin(), earlier.end());
   }
   chains_[number] = forks ? std::nullopt : std::optional(std::move(chain));
   return absl::OkStatus();
+}
+
+void GraphPieces::Replace(const NodeMap& nodes) {
+  for (auto& [number, chain] : chains_) {
+    if (!chain) continue;
+    for (CUgraphNode& node : *chain) {
+      if (const auto found = nodes.find(node); found != nodes.end()) node = found->second;
+    }
+  }
 }
 
 bool GraphPieces::Patch(CUgraphExec runnable, const GraphPieces& changed, CUcontext context) const {

@@ -1,11 +1,9 @@
 #pragma once
 
 #include <optional>
-#include <vector>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
-#include "runtime/cuda/driver.h"
+#include "runtime/cuda/graph_nodes.h"
 
 namespace fusor {
 
@@ -16,13 +14,15 @@ class GraphPieces {
  public:
   // The nodes that the stream's capture has gained are the piece of this number.
   absl::Status End(CUstream stream, int number);
+  // After the capture, for nodes that have taken the place of others.
+  void Replace(const NodeMap& nodes);
   // Gives the nodes of `runnable`, which was made from this graph, the parameters of those in
   // `changed`. False if they do not correspond.
   bool Patch(CUgraphExec runnable, const GraphPieces& changed, CUcontext context) const;
 
  private:
   // From the last node back. Nothing for a piece that is no plain chain.
-  absl::flat_hash_map<int, std::optional<std::vector<CUgraphNode>>> chains_;
+  absl::flat_hash_map<int, std::optional<GraphNodes>> chains_;
   absl::flat_hash_set<CUgraphNode> known_;
 };
 
