@@ -55,3 +55,23 @@ def test_a_fused_product_uses_the_tensor_cores(fusor, arch, product, tmp_path):
     assert product in ptx
     assert "cp.async" in ptx
     assert not re.search(r"st\.shared\S*\.b32\s.*%rd\d+;", ptx), "two floats are stored unrounded"
+
+
+def test_one_header_serves_a_plain_kernel_and_a_later_product(fusor, tmp_path):
+    module = tmp_path / "m.hlo"
+    product = Path("tests/decisions/fusion_norm_goes_through_a_product.hlo").read_text()
+    sorted_scale = "scale = bf16[64] sort(raw), dimensions={0}, to_apply=less"
+    less = """less {
+      a = bf16[] parameter(0)
+      b = bf16[] parameter(1)
+      ROOT is_less = pred[] compare(a, b), direction=LT
+    }
+    ENTRY"""
+    module.write_text(
+        product.replace("ENTRY", less).replace(
+            "scale = bf16[64] parameter(2)", f"raw = bf16[64] parameter(2)\n{sorted_scale}"
+        )
+    )
+    ptx = assemble(fusor, module, "sm_90", tmp_path)
+    assert ptx.count(".entry") > 1
+    assert re.findall(r"\.target (\w+)", ptx) == ["sm_90a"]

@@ -31,16 +31,20 @@ absl::StatusOr<std::string> Emit(Module& module, const CompileOptions& options,
   ASSIGN_OR_RETURN(const proto::Executable executable, Compile(module, options, stage));
   if (what == "thunks") return DescribeThunks(executable);
 
+  std::string_view header;
   std::string text;
   for (const proto::Kernel& kernel : executable.kernels()) {
     std::string_view code = kernel.image();
-    // PTX allows one header, so later kernels drop theirs and the whole assembles as one file.
-    if (what == "ptx" && !text.empty())
-      code.remove_prefix(code.find('\n', code.find(".address_size")));
+    // PTX allows one header, and the whole must assemble as one file. sm_90a's sorts last.
+    if (what == "ptx") {
+      const size_t end = code.find('\n', code.find(".address_size")) + 1;
+      header = std::max(header, code.substr(0, end));
+      code.remove_prefix(end);
+    }
     absl::StrAppend(&text, what == "llvm" ? "; " : "// ", kernel.name(), ": ", kernel.plan(), "\n",
                     code, "\n");
   }
-  return text;
+  return absl::StrCat(header, text);
 }
 
 // For the architecture that the flags name, or else for the device that `run` would take.
