@@ -115,7 +115,9 @@ TEST(ProductsTest, ADepthwiseConvolutionAndItsGradientsNeedNoLibrary) {
     const bool is_weight_gradient = module.entry().root()->get<Convolution>().batch_groups > 1;
     SCOPED_TRACE(ToString(module));
     ASSERT_OK_AND_ASSIGN(const Leaves expected, EvaluateOnIntegers(module));
-    ASSERT_OK_AND_ASSIGN(const bool changed, ExpandDepthwiseConvolutions(module, {}));
+    CompileOptions options;
+    options.dnn = i % 2 == 0 ? DnnRoute::kAuto : DnnRoute::kGenerated;
+    ASSERT_OK_AND_ASSIGN(const bool changed, ExpandDepthwiseConvolutions(module, options));
     expansions[is_weight_gradient] += changed ? 1 : 0;
     ASSERT_OK_AND_ASSIGN(const Leaves actual, EvaluateOnIntegers(module));
     ASSERT_TRUE(actual == expected) << ToString(module);

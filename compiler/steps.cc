@@ -94,6 +94,7 @@ class StepCompiler {
     RETURN_IF_ERROR(ChooseEach(kernels, "kernel"));
     const std::vector<size_t> fresh = Joined(calls, kernels);
     RETURN_IF_ERROR(TryRivals(fresh));
+    CompileChallengers(fresh);
     for (const size_t i : fresh) RETURN_IF_ERROR(Settle(i));
     return std::move(steps_);
   }
@@ -167,11 +168,41 @@ class StepCompiler {
     return ChooseEach(numbers, "product");
   }
 
+  // They take the place of the rivals, which have had their turn.
+  void CompileChallengers(const std::vector<size_t>& numbers) {
+    ParallelFor(std::ssize(numbers), [&](int64_t job) {
+      const size_t i = numbers[job];
+      const bool is_timed = winners_[i].ok() && winners_[i]->microseconds;
+      choices_[i].rivals = is_timed && !options_.is_cancelled()
+                               ? ChallengersOf(choices_[i], *winners_[i])
+                               : std::vector<Candidate>();
+    });
+    CompileEach(numbers, &Choice::rivals);
+  }
+
+  // A slow library call may have other forms, and a kernel far above its floor may do better as
+  // two.
+  std::vector<Candidate> ChallengersOf(const Choice& choice, const Contender& winner) const {
+    const double measured_us = *winner.microseconds;
+    std::vector<Candidate> offers;
+    if (winner.search != LibrarySearch::kNoLibrary) {
+      std::ranges::copy_if(choice.fallbacks, std::back_inserter(offers), [&](const auto& offer) {
+        return measured_us >
+               std::max(kFallbackMargin * offer.estimated_us, MostlyLaunchUs(options_.device));
+      });
+      return offers;
+    }
+    const FusionView view = FusionView::Of(*choice.fusion);
+    const double loss_us = measured_us - kFloorMargin * FloorUs(view, options_.device);
+    if (loss_us * choice.uses < kSplitLossUs || !IsKernel(*choice.fusion)) return offers;
+    const std::optional<Candidate> offer = OfferTwoKernels(view, options_);
+    if (offer && offer->estimated_us <= measured_us) offers.push_back(*offer);
+    return offers;
+  }
+
   absl::Status Settle(size_t i) {
     RETURN_IF_ERROR(options_.CheckCancelled());
-    const Choice& choice = choices_[i];
-    ASSIGN_OR_RETURN(Contender winner,
-                     At(choice.fusion->name, Reconsider(choice, std::move(winners_[i]))));
+    ASSIGN_OR_RETURN(Contender winner, At(choices_[i].fusion->name, Reconsider(i)));
     TunedStep tuned = {std::move(winner.program), winner.microseconds, std::exchange(remarks_, {})};
     // A lone step is kept with its module.
     if (choices_.size() > 1) tuner_.Remember(keys_[i], tuned);
@@ -204,26 +235,21 @@ class StepCompiler {
   }
 
   // Looks further, if the first candidates have failed or have measured far above their estimates.
-  absl::StatusOr<Contender> Reconsider(const Choice& choice, absl::StatusOr<Contender> winner) {
-    if (absl::IsUnimplemented(winner.status()) && !choice.fallbacks.empty()) {
-      remarks_.push_back(absl::StrCat("generated: ", winner.status().message()));
-      std::vector<absl::StatusOr<Contender>> fallbacks;
-      for (const Candidate& offer : choice.fallbacks)
-        fallbacks.push_back(Compile(*choice.fusion, offer));
-      return At(winner.status().message(), Choose(std::move(fallbacks)));
+  absl::StatusOr<Contender> Reconsider(size_t i) {
+    const Choice& choice = choices_[i];
+    const absl::Status failure = winners_[i].status();
+    if (absl::IsUnimplemented(failure) && !choice.fallbacks.empty()) {
+      remarks_.push_back(absl::StrCat("generated: ", failure.message()));
+      CompileEach({i}, &Choice::fallbacks);
+      return At(failure.message(), Choose(std::exchange(compiled_[i], {})));
     }
-    if (!winner.ok() || !winner->microseconds) return winner;
-    return winner->search != LibrarySearch::kNoLibrary ? TryOtherForms(choice, *std::move(winner))
-                                                       : TryTwoKernels(choice, *std::move(winner));
-  }
-
-  absl::StatusOr<Contender> TryOtherForms(const Choice& choice, Contender winner) {
+    ASSIGN_OR_RETURN(Contender winner, std::move(winners_[i]));
     Contender wide = winner;
-    for (const Candidate& offer : choice.fallbacks | std::views::reverse) {
-      const double slow =
-          std::max(kFallbackMargin * offer.estimated_us, MostlyLaunchUs(options_.device));
-      if (winner.microseconds <= slow) continue;
-      ASSIGN_OR_RETURN(winner, Challenge(choice, std::move(winner), offer));
+    for (size_t k = 0; k < choice.rivals.size(); ++k) {
+      const std::string before = winner.description;
+      ASSIGN_OR_RETURN(winner, Choose({std::move(winner), std::move(compiled_[i][k])}));
+      if (winner.description != before)
+        remarks_.push_back(choice.rivals[k].plan->ToString() + ": that measured faster");
     }
     const double hopeless =
         kWideSearchMargin * choice.candidates[0].estimated_us + kWideSearchLossUs;
@@ -232,25 +258,6 @@ class StepCompiler {
     wide.microseconds.reset();
     wide.call().mutable_library()->set_rank(0);
     return Choose({std::move(winner), std::move(wide)});
-  }
-
-  absl::StatusOr<Contender> TryTwoKernels(const Choice& choice, Contender winner) {
-    const FusionView view = FusionView::Of(*choice.fusion);
-    const double measured_us = *winner.microseconds;
-    const double loss_us = measured_us - kFloorMargin * FloorUs(view, options_.device);
-    if (loss_us * choice.uses < kSplitLossUs || !IsKernel(*choice.fusion)) return winner;
-    const std::optional<Candidate> offer = OfferTwoKernels(view, options_);
-    if (!offer || offer->estimated_us > measured_us) return winner;
-    return Challenge(choice, std::move(winner), *offer);
-  }
-
-  absl::StatusOr<Contender> Challenge(const Choice& choice, Contender winner,
-                                      const Candidate& offer) {
-    const std::string before = winner.description;
-    ASSIGN_OR_RETURN(Contender faster, Choose({std::move(winner), Compile(*choice.fusion, offer)}));
-    if (faster.description != before)
-      remarks_.push_back(offer.plan->ToString() + ": that measured faster");
-    return faster;
   }
 
   const PlanContext& context_;

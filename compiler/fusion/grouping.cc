@@ -112,8 +112,18 @@ class Grouper {
       producers.insert(node_of_.at(input));
       readers_[input].push_back(op);
     }
-    node_of_[op] = graph_.AddNode(producers);
+    first_node_of_[op] = node_of_[op] = graph_.AddNode(producers);
     nodes_.push_back(std::move(node));
+  }
+
+  absl::Span<const Instruction* const> ReadersNear(int node, const Instruction* input) {
+    const Instructions& readers = readers_[input];
+    const size_t place =
+        std::ranges::lower_bound(readers, node, {},
+                                 [&](const Instruction* op) { return first_node_of_.at(op); }) -
+        readers.begin();
+    const size_t end = std::min(place + kMaxSiblings / 2, readers.size());
+    return absl::MakeSpan(readers).subspan(end - std::min(end, kMaxSiblings), kMaxSiblings);
   }
 
   // The kernels that write or read an input of this one, by how many bytes a merge could save.
@@ -122,7 +132,7 @@ class Grouper {
     for (const Instruction* input : nodes_[node].view.inputs) {
       shared_bytes[node_of_.at(input)] += 2 * input->shape.bytes();
       std::set<int> siblings;
-      for (const Instruction* reader : absl::MakeSpan(readers_[input]).subspan(0, kMaxSiblings))
+      for (const Instruction* reader : ReadersNear(node, input))
         siblings.insert(node_of_.at(reader));
       // Sharing a small array, such as a scale, is no reason to share a kernel.
       if (8 * input->shape.bytes() <
@@ -216,6 +226,8 @@ class Grouper {
   MergeGraph graph_;
   std::vector<Node> nodes_;
   InstructionMap<int> node_of_;
+  // Before any merge. They follow the program's order.
+  InstructionMap<int> first_node_of_;
   // The roots and unfused instructions that read each stored value.
   InstructionMap<Instructions> readers_;
 };

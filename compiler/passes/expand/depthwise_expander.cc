@@ -10,7 +10,7 @@ namespace {
 
 // With more, a thread's tile is too small to beat cuDNN, and slow to compile.
 constexpr int64_t kMaxTaps = 25;
-// With more, the sums of a weight gradient no longer fit in one kernel.
+// With more, the sums of a weight gradient take several kernels, which have to race cuDNN.
 constexpr int64_t kMaxSummedTaps = 9;
 
 using Point = absl::Span<const int64_t>;
@@ -89,7 +89,7 @@ class Expander {
   Instruction* kernel_;
 };
 
-Instruction* Expand(Instruction& op, Builder& b) {
+Instruction* Expand(Instruction& op, Builder& b, int64_t most_summed_taps) {
   if (!op.Is(Opcode::kConvolution) || op.shape.count() == 0 || op.operand(0)->shape.count() == 0)
     return nullptr;
   const auto& conv = op.get<Convolution>();
@@ -99,7 +99,7 @@ Instruction* Expand(Instruction& op, Builder& b) {
       Product(SizesOf(conv.window)) <= kMaxTaps)
     return Expander(op, b).Forward();
   if (conv.batch_groups == channels && op.shape.dim(conv.output[0]) == 1 &&
-      op.shape.count() / channels <= kMaxSummedTaps)
+      op.shape.count() / channels <= most_summed_taps)
     return Expander(op, b).WeightGradient();
   return nullptr;
 }
@@ -108,8 +108,9 @@ Instruction* Expand(Instruction& op, Builder& b) {
 
 absl::StatusOr<bool> ExpandDepthwiseConvolutions(Module& module, const CompileOptions& options) {
   if (options.dnn == DnnRoute::kCudnn) return false;
+  const int64_t most_summed_taps = options.dnn == DnnRoute::kGenerated ? kMaxTaps : kMaxSummedTaps;
   return RewriteScheduled(module, [&](Instruction& op, Builder& b) {
-    Instruction* expanded = Expand(op, b);
+    Instruction* expanded = Expand(op, b, most_summed_taps);
     if (expanded != nullptr)
       ExplainRoute(options, op, "generated: a small depthwise window fuses like a pool");
     return expanded;

@@ -248,7 +248,10 @@ TimeTerms EstimateReduction(const FusionView& view, const ReductionDomain& domai
   const double reread = useful_steps * step.reread_bytes * unkept_steps / steps;
   const double live = std::max(reread * resident / tasks, 1.0);
   const double hits = std::min(1.0, kRecentShareOfL2 * static_cast<double>(device.l2_bytes) / live);
-  const double bytes = static_cast<double>(view.Bytes()) + reread * (1 - kL2HitSavings * hits);
+  // What does not fit in a thread's registers is read back in every step, and overflows L1.
+  const int spilled_words = std::max(step.group_registers - plan.MostRegisters(device), 0);
+  const double bytes = static_cast<double>(view.Bytes()) + reread * (1 - kL2HitSavings * hits) +
+                       useful_steps * 4 * spilled_words;
   const double memory_us =
       bytes / (device.bytes_per_us * RunEfficiency(ContiguousBytes(domain, step, plan)));
 

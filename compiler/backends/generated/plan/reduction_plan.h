@@ -7,10 +7,12 @@
 //   steps:   | read again from memory | kept in shared memory | kept in registers |
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <string>
 
 #include "compiler/backends/generated/plan/reduction_domain.h"
+#include "runtime/device_description.h"
 
 namespace fusor {
 
@@ -19,12 +21,16 @@ enum class Scope : uint8_t { kBlock, kCluster, kGrid };
 
 struct ReductionPlan {
   int threads() const { return group_threads * position_threads; }
+  int resident_threads() const { return threads() * blocks_per_multiprocessor; }
   int group_lanes(const ReductionDomain& domain) const {
     return domain.minor_is_reduced() ? 1 : lanes;
   }
   int position_lanes(const ReductionDomain& domain) const { return lanes / group_lanes(domain); }
   int tile_groups(const ReductionDomain& domain) const {
     return group_threads * group_lanes(domain);
+  }
+  int MostRegisters(const DeviceDescription& device) const {
+    return std::min(device.multiprocessor_registers / resident_threads(), kMaxThreadRegisters);
   }
   int64_t Tiles(const ReductionDomain& domain) const;
   int64_t Blocks(const ReductionDomain& domain) const;

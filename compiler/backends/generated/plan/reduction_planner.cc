@@ -116,14 +116,10 @@ class Planner {
         std::lround(device_.multiprocessor_shared_bytes * device_.usable_shared_share) /
             plan.blocks_per_multiprocessor -
         device_.reserved_block_shared_bytes - exchange_bytes - plan.ColumnBytes(domain_);
-    const int registers = std::min(
-        device_.multiprocessor_registers / (plan.threads() * plan.blocks_per_multiprocessor),
-        kMaxThreadRegisters);
     const int64_t steps = plan.Steps(domain_);
-    const int64_t spare = registers - fitted::kWorkingRegisters - step_.group_registers -
-                          steps * step_.column_registers;
-    const bool roomiest =
-        plan.threads() * plan.blocks_per_multiprocessor * 4 <= device_.multiprocessor_threads;
+    const int64_t spare = plan.MostRegisters(device_) - fitted::kWorkingRegisters -
+                          step_.group_registers - steps * step_.column_registers;
+    const bool roomiest = plan.resident_threads() * 4 <= device_.multiprocessor_threads;
     if (shared_bytes < 0 || (spare < 0 && !roomiest)) return false;
 
     const auto code_limit =
