@@ -7,6 +7,7 @@ import torch
 import torch.nn.functional as F
 from fusor import Executable
 from fusor.torch import FallbackWarning
+from fusor.torch._scratch import Scratch
 from torch import nn
 from torch.multiprocessing.reductions import StorageWeakRef
 from torch.testing import assert_close
@@ -334,3 +335,12 @@ def test_a_gated_activation_is_made_again_from_its_factors(device, is_packed):
     weights = up.weight, down.weight
     assert_close(torch.autograd.grad(y, weights), torch.autograd.grad(loss(x), weights))
     assert sum(t.numel() for t in saved if t.numel() % 600 == 0) == 2 * 600
+
+
+def test_forward_takes_the_scratch_block_that_its_backward_will_need():
+    forward, backward, update = Scratch(100, 7), Scratch(400, 7), Scratch(10, 7)
+    steps = [
+        [forward.next_bytes(False), backward.next_bytes(True), update.next_bytes(False)]
+        for _ in range(2)
+    ]
+    assert steps == [[100, 400, 10], [400, 400, 10]]

@@ -16,11 +16,10 @@ from fusor.torch._compile import as_pytorchs, compile_for
 from fusor.torch._events import tell
 from fusor.torch._homes import take_if_unshared
 from fusor.torch._layout import Layout
+from fusor.torch._scratch import Scratch
 from fusor.torch._verdicts import Verdicts
 
 _address = torch.Tensor.data_ptr
-# Its bytes, by device.
-_last_scratch: dict[int, int] = {}
 Picker = Callable[[Sequence[Any]], Sequence[Any]]
 
 
@@ -29,6 +28,10 @@ def _picker(positions: Sequence[int]) -> Picker:
     if len(positions) > 1:
         return operator.itemgetter(*positions)
     return operator.itemgetter(slice(positions[0], positions[0] + 1) if positions else slice(0))
+
+
+def _is_in_backward() -> bool:
+    return bool(torch._C._current_graph_task_id() >= 0)
 
 
 class _Part(NamedTuple):
@@ -64,8 +67,8 @@ class Segment:
         self._allocate = tensors.allocate_on_host if self._index < 0 else tensors.allocate_on_gpu
         self._executable = compile_for(device, module, options)
         tell(self._executable)
-        largest = max((each.shape.nbytes for each in outputs), default=0)
-        self._scratch_is_largest = self._executable._scratch_bytes > largest
+        self._scratch = Scratch(self._executable._scratch_bytes, self._index)
+        self._largest_output = max((each.shape.nbytes for each in outputs), default=0)
         # A network has hundreds of inputs, so one native call compares them with the last ones.
         self._last: tuple[Callable[..., bool], list[int]] = lambda *_: False, []
 
@@ -86,11 +89,10 @@ class Segment:
         try:
             with _RecordFunctionFast("fusor::executable"):
                 # Only in a backward pass does nobody else hold the inputs.
-                if self._executable._part_count > 1 and torch._C._current_graph_task_id() >= 0:
+                if self._executable._part_count > 1 and _is_in_backward():
                     outputs = self._run_in_parts(inputs, addresses)
                 else:
                     outputs, scratch = self._with_scratch(self._outputs)
-
                     self._enqueue(addresses, map(_address, outputs), scratch)
         except fusor.Error as error:
             raise as_pytorchs(error) from None
@@ -104,17 +106,11 @@ class Segment:
 
     def _with_scratch(self, outputs: list[Any]) -> tuple[list[Any], Any]:
         """The largest comes first, before something smaller splits the block that fits it."""
-        if self._scratch_is_largest:
-            scratch = self._new_scratch()
+        size = self._scratch.next_bytes(_is_in_backward())
+        if size > self._largest_output:
+            scratch = self._allocate((size,), (1,), torch.uint8)
             return list(starmap(self._allocate, outputs)), scratch
-        return list(starmap(self._allocate, outputs)), self._new_scratch()
-
-    def _new_scratch(self) -> Any:
-        """From PyTorch's allocator, so that graphs share it and a CUDA graph can own it."""
-        needed, last = self._executable._scratch_bytes, _last_scratch.get(self._index, 0)
-        # A block that is a little too small for the next executable would lie idle beside its own.
-        size = _last_scratch[self._index] = last if needed < last < 1.5 * needed else needed
-        return self._allocate((size,), (1,), torch.uint8)
+        return list(starmap(self._allocate, outputs)), self._allocate((size,), (1,), torch.uint8)
 
     def _enqueue(
         self, inputs: list[int], outputs: Iterable[int], scratch: Any, part: int | None = None
