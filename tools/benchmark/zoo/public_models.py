@@ -143,7 +143,10 @@ def huggingface(kind: str, head: str, **options: Any) -> Callable[[], nn.Module]
         import transformers
 
         config = transformers.AutoConfig.for_model(kind, use_cache=False, **options)
-        return Transformer(getattr(transformers, f"AutoModelFor{head}").from_config(config))
+        net = getattr(transformers, f"AutoModelFor{head}").from_config(config)
+        # Else GPT-2 logs a warning that it has none, which splits the graph for every backend.
+        net.loss_type = net.loss_type or "ForCausalLM"
+        return Transformer(net)
 
     return build
 

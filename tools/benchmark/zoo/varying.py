@@ -6,11 +6,13 @@ generate  takes 200 greedy tokens from an f32 GPT-2, whose cache grows by one ea
 
 first_pass_s  one pass over the sizes, with all compiling
 step_ms       the mean step, or token, of a later pass
-memory_mb     what PyTorch has reserved
+used_mb       all that the process holds on the GPU at the end, with its context and its code
+reserved_mb   what PyTorch has reserved of that
 check         the last loss, or how many tokens are eager's
 """
 
 import argparse
+import os
 import random
 from collections.abc import Callable
 from typing import Any
@@ -73,6 +75,14 @@ def generate(peer: str) -> Workload:
 WORKLOADS = {each.__name__: each for each in (texts, images, generate)}
 
 
+def used_bytes() -> int:
+    import pynvml
+
+    pynvml.nvmlInit()
+    processes = pynvml.nvmlDeviceGetComputeRunningProcesses(pynvml.nvmlDeviceGetHandleByIndex(0))
+    return int(next(each.usedGpuMemory for each in processes if each.pid == os.getpid()))
+
+
 def measure(name: str, peer: str, turn: Turn) -> list[Any]:
     import torch
 
@@ -85,7 +95,8 @@ def measure(name: str, peer: str, turn: Turn) -> list[Any]:
         check = run()
         seconds.append(turn.clock() - start)
     step_ms = 1e3 * seconds[-1] / steps
-    return [f"{seconds[0]:.1f}", f"{step_ms:.2f}", torch.cuda.memory_reserved() >> 20, f"{check:g}"]
+    memory = used_bytes() >> 20, torch.cuda.memory_reserved() >> 20
+    return [f"{seconds[0]:.1f}", f"{step_ms:.2f}", *memory, f"{check:g}"]
 
 
 def main() -> None:
@@ -94,7 +105,7 @@ def main() -> None:
     parser.add_argument("names", nargs="*", help="only these workloads")
     parser.add_argument("--peers", default="inductor,fusor")
     options = parser.parse_args()
-    columns = "first_pass_s step_ms memory_mb check"
+    columns = "first_pass_s step_ms used_mb reserved_mb check"
     race(measure, columns, options.names or WORKLOADS, options.peers, jobs=6)
 
 
