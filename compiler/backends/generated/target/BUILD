@@ -13,6 +13,8 @@ cc_library(
     srcs = [
         "bfloat_emulation.cc",
         "bfloat_emulation.h",
+        "bfloat_pairs.cc",
+        "bfloat_pairs.h",
         "early_loads.cc",
         "early_loads.h",
         "inline_ptx.cc",

@@ -3,6 +3,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/strip.h"
 #include "compiler/backends/generated/target/bfloat_emulation.h"
+#include "compiler/backends/generated/target/bfloat_pairs.h"
 #include "compiler/backends/generated/target/early_loads.h"
 #include "compiler/backends/generated/target/llvm_backend.h"
 #include "compiler/backends/generated/target/mlir_lowering.h"
@@ -139,7 +140,10 @@ absl::StatusOr<std::string> Lower(EmittedKernel& kernel, const std::string& name
   ASSIGN_OR_RETURN(const Machine machine, is_host ? PrepareForHost(*module, function, primitives)
                                                   : PrepareForGpu(*module, function, kernel, arch));
   RETURN_IF_ERROR(Optimize(*module, *machine));
-  if (!is_host) FencePairStores(function);
+  if (!is_host) {
+    WidenBfloatPairs(function);
+    FencePairStores(function);
+  }
   if (stage == Stage::kLlvm) return PrintLlvm(*module);
 
   if (is_host && stage == Stage::kImage)
