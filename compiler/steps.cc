@@ -1,5 +1,6 @@
 #include "compiler/steps.h"
 
+#include <ranges>
 #include <future>
 
 #include "absl/algorithm/container.h"
@@ -55,6 +56,26 @@ absl::Status FillWithOffers(Choice& choice, const CompileOptions& options) {
   return absl::OkStatus();
 }
 
+// How often each scheduled computation runs in one call, roughly.
+absl::flat_hash_map<const Computation*, double> CountRuns(const Module& module) {
+  constexpr double kTripsIfUnknown = 16;
+  constexpr double kMostRuns = 1e9;
+  absl::flat_hash_map<const Computation*, double> runs = {{&module.entry(), 1}};
+  const std::vector<Computation*> callees_first = module.ScheduledComputations();
+  for (const Computation* computation : callees_first | std::views::reverse) {
+    const double own = std::min(runs[computation], kMostRuns);
+    for (const Instruction* op : computation->instructions()) {
+      if (op->kind() != OpKind::kControlFlow) continue;
+      const auto* count = std::get_if<TripCount>(&op->attributes);
+      const double trips = count != nullptr           ? static_cast<double>(count->value)
+                           : op->Is(Opcode::kWhile) ? kTripsIfUnknown
+                                                      : 1;
+      for (const Computation* callee : op->callees) runs[callee] += own * trips;
+    }
+  }
+  return runs;
+}
+
 class StepCompiler {
  public:
   StepCompiler(const PlanContext& context, Tuner& tuner)
@@ -103,6 +124,7 @@ class StepCompiler {
   // Identical fusions share one program.
   void FindChoices(const Module& module) {
     absl::flat_hash_map<std::string, int> choice_with_text;
+    const auto runs = CountRuns(module);
     for (const Computation* computation : module.ScheduledComputations()) {
       for (const Instruction* op : computation->instructions()) {
         if (!op->Is(Opcode::kFusion)) continue;
@@ -114,7 +136,7 @@ class StepCompiler {
           choices_.push_back({op});
           keys_.push_back(entry->first);
         }
-        ++choices_[steps_.chosen.program_of[op] = entry->second].uses;
+        choices_[steps_.chosen.program_of[op] = entry->second].uses += runs.at(computation);
       }
     }
   }

@@ -16,6 +16,8 @@ using enum LibrarySearch;
 constexpr int kFullyTunedKernels = 16;
 constexpr int kCandidatesForEachRival = 5;
 constexpr int kTimedOnRequest = 10;
+// Over all the uses of a kernel that is mostly its launch.
+constexpr double kShortKernelsWorthTuningUs = 500;
 
 // Leaves those whose scratch is enough for any fast kernel, and never much beside the arrays.
 void LimitScratch(const proto::Thunk& call, std::vector<LibraryKernel>& kernels) {
@@ -53,10 +55,12 @@ void Autotuner::Narrow(absl::Span<Choice> choices) {
   std::vector<int> counts(choices.size(), 1);
   const auto claim = [&](size_t i) {
     const std::vector<Candidate>& ranked = choices[i].candidates;
+    const double total_us = choices[i].uses * ranked[0].estimated_us;
     const bool wants_more = !choices[i].CallsLibrary() &&
                             counts[i] < std::min<int64_t>(candidates_, std::ssize(ranked)) &&
-                            ranked[0].estimated_us >= MostlyLaunchUs(device_.description());
-    return wants_more ? choices[i].uses * ranked[0].estimated_us / counts[i] : 0;
+                            (ranked[0].estimated_us >= MostlyLaunchUs(device_.description()) ||
+                             total_us >= kShortKernelsWorthTuningUs);
+    return wants_more ? total_us / counts[i] : 0;
   };
   for (int left = kFullyTunedKernels * candidates_; left > 0 && !choices.empty(); --left) {
     const size_t neediest =

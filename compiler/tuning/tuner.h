@@ -13,7 +13,8 @@ struct Choice {
   bool CallsLibrary() const { return candidates[0].search != LibrarySearch::kNoLibrary; }
 
   const Instruction* fusion;
-  int uses = 0;
+  // In one call of the module, with every trip of a loop.
+  double uses = 0;
   // The best estimate first.
   std::vector<Candidate> candidates;
   // For a product: the kernels if the candidates call a library, and otherwise the calls. They are
