@@ -32,6 +32,7 @@ cc_test(
         "random/graph_writer.cc",
         "random/graph_writer.h",
         "random/random_graph_test.cc",
+        "reduction_test.cc",
         "sequence_test.cc",
         "stand_in_attention.cc",
         "stand_in_attention.h",

@@ -57,7 +57,7 @@ std::string KindOfPlan(const KernelPlan& chosen, const FusionView& view) {
   }
   if (!std::holds_alternative<ReductionPlan>(chosen)) return ToString(chosen);
   const auto& plan = std::get<ReductionPlan>(chosen);
-  const ReductionDomain domain = *ReductionDomain::Of(view);
+  const ReductionDomain domain = ReductionDomain::Of(view)->InPatches(plan.patch);
   const int64_t unkept = plan.Steps(domain) - plan.register_steps - plan.shared_steps;
   const std::string text = plan.ToString();
   if (!domain.column_folds().empty()) {
@@ -66,6 +66,7 @@ std::string KindOfPlan(const KernelPlan& chosen, const FusionView& view) {
                         plan.register_steps > 1 ? " steps" : "");
   }
   return absl::StrCat(text.substr(0, text.find(" splits")), plan.waves > 1 ? " waves" : "",
+                      plan.patch.empty() ? "" : " patch",
                       unkept > 0              ? " memory"
                       : plan.shared_steps > 0 ? " shared"
                                               : " registers");

@@ -136,6 +136,38 @@ TEST_P(NumericsTest, OnlyWhatIsRoundedOffIsApproximated) {
   EXPECT_THAT(optimized(logistic + "ROOT y = bf16[64] convert(silu)"), approximates("divide"));
 }
 
+TEST_P(NumericsTest, PaddingKeepsTheSignOfItsZero) {
+  ExpectResults(ModuleWith(R"(
+      x = T[2] parameter(0)
+      positive = T[] constant(0)
+      negative = T[] constant(-0)
+      left = T[5] pad(x, positive), padding=1_1_1
+      right = T[3] pad(x, negative), padding=0_1
+      both = T[8] concatenate(left, right), dimensions={0}
+      one = T[] constant(1)
+      ones = T[8] broadcast(one), dimensions={}
+      ROOT y = T[8] divide(ones, both))"),
+                {{2, 4}}, {{INFINITY, 0.5, INFINITY, 0.25, INFINITY, 0.5, 0.25, -INFINITY}});
+}
+
+TEST_P(NumericsTest, ALogisticReachesTheSubnormals) {
+  const double subnormal = 66 * 0x1p-133;  // The bf16 nearest to exp(-88).
+  ExpectResults(ModuleWith(R"(
+      x = T[6] parameter(0)
+      one = T[] constant(1)
+      ones = T[6] broadcast(one), dimensions={}
+      negated = T[6] negate(x)
+      e = T[6] exponential(negated)
+      sum = T[6] add(ones, e)
+      quotient = T[6] divide(ones, sum)
+      logistic = T[6] logistic(x)
+      spelled = bf16[6] convert(quotient)
+      named = bf16[6] convert(logistic)
+      ROOT both = (bf16[6], bf16[6]) tuple(spelled, named))"),
+                {{-INFINITY, -88, 0, 88, INFINITY, NAN}},
+                {{0, subnormal, 0.5, 1, 1, NAN}, {0, subnormal, 0.5, 1, 1, NAN}});
+}
+
 TEST_P(NumericsTest, WhatIsSetAgainstOneStaysWithinItsLastPlaces) {
   std::vector<double> numbers = {INFINITY, -INFINITY, 0x1p127, -0x1p127, 1e-30};
   while (numbers.size() < kCount) numbers.push_back((std::ssize(numbers) - 2048) / 256.0);

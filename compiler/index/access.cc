@@ -70,6 +70,14 @@ Index SourceIndex(const Instruction& op, const Index& index) {
   return source;
 }
 
+// Whether the element is a zero of some padding, in every thread.
+bool IsPaddingZero(const Instruction& op, const Index& index) {
+  if (op.Is(kConvert)) return IsPaddingZero(*op.operand(0), index);
+  if (op.Is(kSlice)) return IsPaddingZero(*op.operand(0), SourceIndex(op, index));
+  if (!op.Is(kPad) || PadAccesses(op, index)[0].operand == op.operand(0)) return false;
+  return IsSplatOf(op.operand(1), 0);
+}
+
 void AddStart(Lookup& lookup, Lookup::Start start) {
   if (start.last == 0) return;
   const std::optional<Scalar> constant = AsSplat(*start.access.operand);
@@ -147,6 +155,8 @@ std::vector<Access> OperandAccesses(const Instruction& op, const Index& index) {
   if (op.Is(kPad)) return PadAccesses(op, index);
   if (op.Is(kConcatenate)) return ConcatenateAccesses(op, index);
   if (op.kind() == OpKind::kMovement) return {{op.operand(0), SourceIndex(op, index)}};
+  // The gradient of a strided convolution has holes under most of its taps.
+  if (op.Is(kMultiplyAdd) && IsPaddingZero(*op.operand(0), index)) return {{op.operand(2), index}};
   std::vector<Access> accesses;
   accesses.reserve(op.operands.size());
   for (const Instruction* operand : op.operands) {
@@ -191,6 +201,19 @@ Tap TapAt(const Instruction& op, const Index& index, const Index& step) {
     tap.number = tap.number * w.size + within_window;
   }
   return tap;
+}
+
+Index FoldedElement(const Dims& dims, const Dims& reduced, const IndexExpr& result,
+                    const IndexExpr& position) {
+  const int rank = static_cast<int>(dims.size());
+  const Dims kept = OtherDimensions(rank, reduced);
+  Index element(rank);
+  for (const auto& [dimensions, offset] :
+       {std::pair(kept, &result), {OtherDimensions(rank, kept), &position}}) {
+    const Index part = Delinearize(*offset, Pick(dims, dimensions));
+    for (size_t i = 0; i < part.size(); ++i) element[dimensions[i]] = part[i];
+  }
+  return element;
 }
 
 absl::Span<Instruction* const> FoldedOperands(const Instruction& op) {

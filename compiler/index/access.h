@@ -16,8 +16,8 @@ struct Access {
   Guard guard;
 };
 
-// For an elementwise instruction, one access to each operand. For data movement, the choices in
-// order: the first whose guard holds is the result.
+// For an elementwise instruction, one access to each operand, or only to one that is the result.
+// For data movement, the choices in order: the first whose guard holds is the result.
 std::vector<Access> OperandAccesses(const Instruction& op, const Index& index);
 
 // Where a gather or dynamic-slice reads operand 0: at `base`, plus starts that other operands give.
@@ -60,6 +60,9 @@ int RowsInFlight(const Instruction& op);
 // Whether each lane has a place or a range of its own, so that they must be computed one by one.
 bool ScattersLanes(const Instruction& op, const Index& index);
 
+// The element at `position` among those that a reduction folds into the result at offset `result`.
+Index FoldedElement(const Dims& dims, const Dims& reduced, const IndexExpr& result,
+                    const IndexExpr& position);
 // The operands that a window or reduction folds; those after them are initial values.
 absl::Span<Instruction* const> FoldedOperands(const Instruction& op);
 

@@ -1,10 +1,27 @@
 #include "compiler/backends/generated/codegen/elemental_emitter.h"
 
+#include <cmath>
+
+#include "absl/algorithm/container.h"
 #include "compiler/backends/generated/codegen/segment_emitter.h"
 #include "compiler/backends/generated/codegen/window_emitter.h"
 #include "compiler/index/access.h"
 
 namespace fusor {
+namespace {
+
+// A load outside its array gives zeros, which is all that most padding is.
+bool IsPaddedByItsLoad(const Instruction& op, const Access& inside) {
+  if (!op.Is(Opcode::kPad) || inside.operand != op.operand(0) || !IsSplatOf(op.operand(1), 0) ||
+      (IsFloat(op.type()) && std::signbit(AsSplat(*op.operand(1))->real)))
+    return false;
+  const Guard loaded = InBounds(inside.index, inside.operand->dims());
+  return absl::c_all_of(inside.guard.conditions(), [&](const IndexExpr& condition) {
+    return absl::c_linear_search(loaded.conditions(), condition);
+  });
+}
+
+}  // namespace
 
 ElementalEmitter::ElementalEmitter(IndexEmitter& indices, const FusionView& view,
                                    absl::Span<const int> arguments)
@@ -19,7 +36,8 @@ ElementalEmitter::ElementalEmitter(IndexEmitter& indices, const FusionView& view
 Value ElementalEmitter::Evaluate(const Instruction* op, const Index& index) {
   if (const auto known = results_.find(op); known != results_.end()) {
     const Value result = known->second;
-    return lone_lane_ ? b_.Lanes(result, *lone_lane_ % result.lanes, 1) : result;
+    if (lone_lane_) return b_.Lanes(result, *lone_lane_ % result.lanes, 1);
+    return UsesLane(index) ? result : b_.Lanes(result, 0, 1);
   }
   return indices_.Cached(values_, {op, index}, index, [&] { return Compute(*op, index); });
 }
@@ -42,9 +60,11 @@ Value ElementalEmitter::Compute(const Instruction& op, const Index& index) {
   if (op.kind() == OpKind::kSegments) return EmitSegment(*this, op, index);
 
   const std::vector<Access> accesses = OperandAccesses(op, index);
+  if (view_.IsInput(accesses[0].operand) && IsPaddedByItsLoad(op, accesses[0]))
+    return Load(*accesses[0].operand, accesses[0].index);
   Values operands;
   for (const Access& access : accesses) operands.push_back(Evaluate(access.operand, access.index));
-  if (IsElementwise(op.opcode)) return EmitElementwise(b_, op, operands);
+  if (IsElementwise(op.opcode) && operands.size() == op.operands.size()) return EmitElementwise(b_, op, operands);
   Value chosen = operands.back();
   for (size_t i = accesses.size() - 1; i-- > 0;)
     chosen = b_.Select(indices_.Emit(accesses[i].guard), operands[i], chosen);

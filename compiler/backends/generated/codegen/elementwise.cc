@@ -1,5 +1,6 @@
 #include "compiler/backends/generated/codegen/elementwise.h"
 
+#include <algorithm>
 #include <bit>
 #include <cfloat>
 #include <cmath>
@@ -22,11 +23,17 @@ Value Exp(KernelBuilder& b, Value x, bool approximates) {
   return b.ForEachLane(Approximation::kExp2, {b.Mul(x, b.Number(Type::kF32, std::numbers::log2e))});
 }
 
+// 1 + x is never subnormal, so its inverse needs no test of its range. The scaling keeps the
+// inverse normal too.
+Value InverseOfOnePlus(KernelBuilder& b, Value sum) {
+  const Value quarter = b.Number(Type::kF32, 0.25);
+  return b.Mul(b.ForEachLane(Approximation::kNormalInverse, {b.Mul(sum, quarter)}), quarter);
+}
+
 Value Logistic(KernelBuilder& b, Value x, bool approximates) {
   const Value one = b.Number(x.type, 1);
   const Value sum = b.Add(one, Exp(b, b.Negate(x), approximates));
-  return x.type == Type::kF32 ? b.ForEachLane(Approximation::kDivide, {one, sum})
-                              : b.Binary(kDivide, one, sum);
+  return x.type == Type::kF32 ? InverseOfOnePlus(b, sum) : b.Binary(kDivide, one, sum);
 }
 
 // These two are within a few units in the last place of 1, however small they are.
@@ -134,6 +141,10 @@ std::optional<Value> PowerByRoots(KernelBuilder& b, Value x, double exponent, bo
 }
 
 Value Divide(KernelBuilder& b, const Instruction& op, const Values& x, bool approximates) {
+  const auto is_one = [](const Instruction* operand) { return IsSplatOf(operand, 1); };
+  if (approximates && is_one(op.operand(0)) && op.operand(1)->Is(kAdd) &&
+      std::ranges::any_of(op.operand(1)->operands, is_one))
+    return InverseOfOnePlus(b, x[1]);
   if (approximates) return b.ForEachLane(Approximation::kDivide, x);
   const std::optional<Scalar> divisor = AsSplat(*op.operand(1));
   const std::optional<Value> quotient =

@@ -122,6 +122,7 @@ class ReductionEmitter {
     const IndexExpr first_position =
         indices_.Bind(b_.Opaque(indices_.Emit(start)), start.range()) * lanes +
         VariablePool::Lane(lanes);
+    const bool prefetches = is_first && domain_.repeats_folds();
 
     // Later passes free the registers first, then go back over memory while L2 has its end.
     Values state = folds.Empty(plan_.lanes);
@@ -133,13 +134,24 @@ class ReductionEmitter {
       state = ForSteps(range, /*backwards=*/!is_first && range.home == Home::kMemory, state,
                        [&](const IndexExpr& step, const Values& before) {
                          const IndexExpr position = first_position + step * step_stride_;
-                         if (range.home != Home::kMemory)
+                         if (range.home != Home::kMemory && !prefetches)
                            MoveKept(/*save=*/is_first, range, step, position);
                          columns_.Add(pass, step.constant(), group_, position);
                          return EmitStep(pass, folds, position, before);
                        });
     }
+    // Loads return in order, so the folds' own must come before these.
+    if (prefetches) Prefetch(first_position);
     return state;
+  }
+
+  void Prefetch(const IndexExpr& first_position) {
+    for (const StepRange& range : {in_shared_, in_registers_}) {
+      ForSteps(range, /*backwards=*/false, {}, [&](const IndexExpr& step, const Values& none) {
+        MoveKept(/*save=*/true, range, step, first_position + step * step_stride_);
+        return none;
+      });
+    }
   }
 
   // Makes room in L2 for what will be read again.
@@ -242,7 +254,8 @@ class ReductionEmitter {
 
 absl::StatusOr<EmittedKernel> EmitKernel(std::string_view name, const FusionView& view,
                                          const ReductionPlan& plan) {
-  ASSIGN_OR_RETURN(const ReductionDomain domain, ReductionDomain::Of(view));
+  ASSIGN_OR_RETURN(const ReductionDomain by_element, ReductionDomain::Of(view));
+  const ReductionDomain domain = by_element.InPatches(plan.patch);
   const bool cooperative = plan.IsCooperative(domain);
   EmittedKernel kernel{std::make_unique<KernelBuilder>(
       name, view.inputs.size() + view.outputs.size() + (cooperative ? 2 : 0))};

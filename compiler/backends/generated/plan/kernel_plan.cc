@@ -6,6 +6,7 @@
 #include "compiler/backends/generated/plan/loop_planner.h"
 #include "compiler/backends/generated/plan/product_planner.h"
 #include "compiler/backends/generated/plan/reduction_planner.h"
+#include "support/arithmetic.h"
 #include "support/status.h"
 
 namespace fusor {
@@ -22,6 +23,7 @@ Dims Traits(const ReductionPlan& plan) {
   return {static_cast<int64_t>(plan.scope),
           plan.scope == Scope::kGrid ? plan.waves : plan.splits,
           plan.lanes,
+          Product(plan.patch),
           plan.group_threads,
           plan.threads(),
           int64_t{plan.threads()} * plan.blocks_per_multiprocessor};

@@ -182,7 +182,7 @@ StepProfile StepProfile::Of(const FusionView& view, const ReductionDomain& domai
     const bool is_first = &pass == domain.passes().data();
     Trace trace(view, variables, lanes);
     const auto visit = [&](const IndexExpr& at) {
-      for (const Instruction* root : RootsOf(pass)) {
+      for (const Instruction* root : is_first ? Joined(RootsOf(pass), domain.kept()) : RootsOf(pass)) {
         for (const Index& index : domain.IndicesAt(*root, group, at)) trace.Visit(root, index);
       }
       return trace.instructions();
@@ -191,6 +191,7 @@ StepProfile StepProfile::Of(const FusionView& view, const ReductionDomain& domai
     const double earlier_step = visit(position_of(variables.NewBelow(vectors)));
     step.instructions += visit(position) - earlier_step;
     absl::flat_hash_set<std::pair<const Instruction*, Chunk>> loaded;
+    InstructionMap<int> reads;
     for (const Trace::Read& load : trace.loads()) {
       const Index place = {Linearize(load.index, load.source->dims())};
       if (is_first) first_reads.emplace(load.source, place);
@@ -199,6 +200,7 @@ StepProfile StepProfile::Of(const FusionView& view, const ReductionDomain& domai
       for (const ChunkPart& part : PlanLoad(load.source->shape, load.index, lanes)) {
         if (!part.chunk.start.Uses(position_id) || !loaded.emplace(load.source, part.chunk).second)
           continue;
+        step.most_reads_of_an_array = std::max(step.most_reads_of_an_array, ++reads[load.source]);
         // The pieces of a concatenation are each read by only some threads.
         const double share =
             std::min(1.0, static_cast<double>(load.source->shape.count()) /
@@ -249,7 +251,9 @@ TimeTerms EstimateReduction(const FusionView& view, const ReductionDomain& domai
   const double live = std::max(reread * resident / tasks, 1.0);
   const double hits = std::min(1.0, kRecentShareOfL2 * static_cast<double>(device.l2_bytes) / live);
   // What does not fit in a thread's registers is read back in every step, and overflows L1.
-  const int spilled_words = std::max(step.group_registers - plan.MostRegisters(device), 0);
+  const int working = plan.patch.empty() ? 0 : kWorkingRegisters + plan.PatchRegisters();
+  const int spilled_words =
+      std::max(step.group_registers + working - plan.MostRegisters(device), 0);
   const double bytes = static_cast<double>(view.Bytes()) + reread * (1 - kL2HitSavings * hits) +
                        useful_steps * 4 * spilled_words;
   const double memory_us =
@@ -263,7 +267,10 @@ TimeTerms EstimateReduction(const FusionView& view, const ReductionDomain& domai
   const double thread_instructions = steps * step.instructions + kReductionSetupInstructions +
                                      exchanges * kExchangeInstructions * step.state_words *
                                          (plan.lanes + std::log2(plan.position_threads));
-  const double issue_us = share * IssueUs(tasks * plan.threads() * thread_instructions, device);
+  // With few warps to a scheduler, each waits for its own results.
+  const double issue_us =
+      std::max(share * IssueUs(tasks * plan.threads() * thread_instructions, device),
+               rounds * thread_instructions * kCyclesPerDependentInstruction / device.cycles_per_us);
 
   double load_rounds =
       std::ceil((steps - plan.register_steps) / plan.unroll) + (plan.register_steps > 0 ? 1 : 0);

@@ -15,6 +15,8 @@ struct StepProfile {
   double instructions = 0;
   double first_pass_loads = 0;
   double first_pass_bytes = 0;
+  // In one pass, as by the taps of a window.
+  int most_reads_of_an_array = 0;
   // Loaded by later passes when nothing was kept, beyond what they would load anyway.
   double reread_bytes = 0;
   // Loaded by later passes in any case.

@@ -18,7 +18,6 @@ constexpr int64_t kMaxPoolTaps = 9;
 bool IsReduction(const Instruction* op) { return op->kind() == OpKind::kReduction; }
 
 bool ReducesMinor(const Instruction* op) {
-  if (!IsReduction(op)) return false;
   const Dims& dims = op->operand(0)->dims();
   auto minor = std::ssize(dims) - 1;
   while (minor >= 0 && dims[minor] == 1) --minor;
@@ -64,14 +63,38 @@ Instructions RootsOf(const ReductionPass& pass) {
 }
 
 absl::StatusOr<ReductionDomain> ReductionDomain::Of(const FusionView& view) {
-  ReductionDomain domain;
+  ReductionDomain domain(view);
+  absl::c_copy_if(view.body, std::back_inserter(domain.own_folds_), [&](const Instruction* op) {
+    return IsReduction(op) && !domain.repeated_.contains(op);
+  });
   domain.FindColumns(view);
   RETURN_IF_ERROR(domain.FindShape(view));
   RETURN_IF_ERROR(domain.CheckColumns(view));
   RETURN_IF_ERROR(domain.FindPasses(view));
+  RETURN_IF_ERROR(domain.FindRepeatedRows(view));
   RETURN_IF_ERROR(domain.CheckIndexing(view));
   domain.ChooseKept(view);
   return domain;
+}
+
+bool ReductionDomain::Admits(const Dims& patch) const {
+  if (minor_is_reduced_ || position_elements() > 1 || repeats_folds() ||
+      patch.size() > reduced_dimensions_.size())
+    return false;
+  const Dims extents = Pick(dims_, reduced_dimensions_);
+  return std::equal(patch.rbegin(), patch.rend(), extents.rbegin(),
+                    [](int64_t size, int64_t extent) { return extent % size == 0; });
+}
+
+ReductionDomain ReductionDomain::InPatches(const Dims& patch) const {
+  ReductionDomain patched = *this;
+  auto dimension = reduced_dimensions_.end() - std::ssize(patch);
+  for (const int64_t size : patch) {
+    patched.window_[*dimension] = size;
+    patched.pooled_dims_[*dimension++] /= size;
+    patched.positions_ /= size;
+  }
+  return patched;
 }
 
 int64_t ReductionDomain::position_elements() const { return Product(window_); }
@@ -81,10 +104,10 @@ bool ReductionDomain::IsPerElement(const Instruction& array) const {
 }
 
 void ReductionDomain::FindColumns(const FusionView& view) {
-  if (absl::c_none_of(view.body, ReducesMinor)) return;
+  if (absl::c_none_of(own_folds_, ReducesMinor)) return;
   const auto is_after_rows = [&](const Instruction* op) { return after_rows_.contains(op); };
   for (const Instruction* op : view.body) {
-    const bool is_fold = IsReduction(op) && !ReducesMinor(op);
+    const bool is_fold = absl::c_linear_search(own_folds_, op) && !ReducesMinor(op);
     if (is_fold) column_folds_.push_back(op);
     if (is_fold || absl::c_any_of(op->operands, is_after_rows)) after_rows_.insert(op);
   }
@@ -93,7 +116,7 @@ void ReductionDomain::FindColumns(const FusionView& view) {
 
 absl::Status ReductionDomain::CheckColumns(const FusionView& view) const {
   if (column_folds_.empty()) return absl::OkStatus();
-  if (minor_run_ != positions_ || position_elements() > 1 || column_folds_.size() > kMaxFoldsInPass)
+  if (minor_run_ != positions_ || position_elements() > 1 || repeats_folds() || column_folds_.size() > kMaxFoldsInPass)
     return InvalidArgument(column_folds_[0]->name, " reduces other groups");
   VariablePool variables;
   const IndexExpr row = variables.NewBelow(groups_);
@@ -121,9 +144,8 @@ absl::Status ReductionDomain::CheckColumns(const FusionView& view) const {
 }
 
 absl::Status ReductionDomain::FindShape(const FusionView& view) {
-  const auto row_fold = absl::c_find_if(view.body, ReducesMinor);
-  const Instruction& first =
-      row_fold != view.body.end() ? **row_fold : **absl::c_find_if(view.body, IsReduction);
+  const auto row_fold = absl::c_find_if(own_folds_, ReducesMinor);
+  const Instruction& first = row_fold != own_folds_.end() ? **row_fold : *own_folds_[0];
   pooled_dims_ = dims_ = first.operand(0)->dims();
   const int rank = static_cast<int>(dims_.size());
   kept_dimensions_ = OtherDimensions(rank, first.dimensions());
@@ -175,9 +197,8 @@ absl::Status ReductionDomain::FindPasses(const FusionView& view) {
       pass_at(level).column_folds.push_back(op);
       continue;
     }
-    if (op->shape.count() != groups_ || !IsPerElement(*op->operand(0))) {
+    if (repeated_.contains(op) ? position_elements() > 1 : op->shape.count() != groups_)
       return InvalidArgument(op->name, " reduces other groups");
-    }
     std::vector<Fold>& folds = pass_at(level).folds;
     AddToFolds(op, folds);
     if (folds.size() > kMaxFoldsInPass) return InvalidArgument("too many reductions at once");
@@ -191,29 +212,54 @@ absl::Status ReductionDomain::FindPasses(const FusionView& view) {
   return absl::OkStatus();
 }
 
+// Visits what the outputs and the fusion's own folds read.
+void ReductionDomain::VisitGroup(Trace& trace, const IndexExpr& group,
+                                 const IndexExpr& position) const {
+  for (const Instruction* output : group_outputs_)
+    trace.Visit(output, Delinearize(group, output->dims()));
+  for (ReductionPass pass : passes_) {
+    std::erase_if(pass.folds, [&](const Fold& fold) { return repeated_.contains(fold[0]); });
+    for (const Instruction* root : RootsOf(pass)) {
+      for (const Index& index : IndicesAt(*root, group, position)) trace.Visit(root, index);
+    }
+  }
+}
+
+absl::Status ReductionDomain::FindRepeatedRows(const FusionView& view) {
+  if (repeated_.empty()) return absl::OkStatus();
+  VariablePool variables;
+  const IndexExpr group = variables.NewBelow(groups_);
+  const IndexExpr position = variables.NewBelow(positions_);
+  Trace trace(view, variables, 1);
+  VisitGroup(trace, group, position);
+  return repeated_.FindRows(trace, group, position);
+}
+
 // A thread knows only its own group's results, so every use must be of exactly those.
 absl::Status ReductionDomain::CheckIndexing(const FusionView& view) const {
   VariablePool variables;
   const IndexExpr group = variables.NewBelow(groups_);
   const IndexExpr position = variables.NewBelow(positions_);
+  const auto own_result = [&](const Instruction& op) {
+    return repeated_.contains(&op) ? repeated_.RowOf(op, group) : group;
+  };
   Trace trace(view, variables, 1);
-  for (const Instruction* output : group_outputs_)
-    trace.Visit(output, Delinearize(group, output->dims()));
+  VisitGroup(trace, group, position);
   for (const ReductionPass& pass : passes_) {
-    for (const Instruction* root : RootsOf(pass)) {
-      for (const Index& index : IndicesAt(*root, group, position)) trace.Visit(root, index);
-    }
     for (const Fold& fold : pass.folds) {
       const Instruction& op = *fold[0];
-      if (ResultOffset(op, IndicesAt(*op.operand(0), group, position)[0]) != group)
-        return InvalidArgument(op.name, " reduces other groups");
-      for (size_t i = FoldedOperands(op).size(); i < op.operands.size(); ++i)
-        trace.Visit(op.operand(i), {});
+      const Index element = IndicesAt(*op.operand(0), group, position)[0];
+      for (const Instruction* component : fold) {
+        if (ResultOffset(op, element) != own_result(*component))
+          return InvalidArgument(op.name, " reduces other groups");
+      }
+      for (size_t i = 0; i < op.operands.size(); ++i)
+        trace.Visit(op.operand(i), i < FoldedOperands(op).size() ? element : Index());
     }
   }
   if (trace.overflowed()) return InvalidArgument("the kernel would be too long");
   for (const Trace::Read& read : trace.reduction_reads()) {
-    if (Linearize(read.index, read.source->dims()) != group) {
+    if (Linearize(read.index, read.source->dims()) != own_result(*read.source)) {
       return InvalidArgument(read.source->name, " is read from outside its own group");
     }
   }
@@ -228,8 +274,10 @@ void ReductionDomain::ChooseKept(const FusionView& view) {
     Instructions needed;
     InstructionSet seen;
     const auto visit = [&](const auto& self, const Instruction* op) -> void {
-      if (!seen.insert(op).second || op->Is(Opcode::kBroadcast) || IsReduction(op)) return;
-      const bool reads_own = IsElementwise(op->opcode) || op->Is(Opcode::kReshape) ||
+      const bool is_broadcast = op->Is(Opcode::kBroadcast);
+      if (!seen.insert(op).second || IsReduction(op)) return;
+      if (is_broadcast && !(repeats_folds() && IsPerElement(*op->operand(0)))) return;
+      const bool reads_own = IsElementwise(op->opcode) || op->Is(Opcode::kReshape) || is_broadcast ||
                              (position_elements() > 1 && TilesGroups(*op, dims_, kept_dimensions_));
       const bool keepable = IsPerElement(*op) && level_[op] == 0 && op->kind() != OpKind::kLeaf;
       if (IsPerElement(*op) && (available.contains(op) || (keepable && !reads_own))) {
@@ -243,6 +291,10 @@ void ReductionDomain::ChooseKept(const FusionView& view) {
     }
     return needed;
   };
+  if (repeats_folds()) {
+    kept_ = frontier();
+    return;
+  }
   // A value that the first pass does not compute anyway, such as a residual, is read when needed.
   const FusionView first_pass =
       FusionView::Of(RootsOf(passes_[0]), [&](const Instruction* op) { return view.IsInput(op); });
@@ -273,12 +325,9 @@ void ReductionDomain::ChooseKept(const FusionView& view) {
 
 std::vector<Index> ReductionDomain::IndicesAt(const Instruction& array, const IndexExpr& group,
                                               const IndexExpr& position) const {
-  Index pooled(dims_.size());
-  for (const auto& [dimensions, offset] :
-       {std::pair(&kept_dimensions_, &group), {&reduced_dimensions_, &position}}) {
-    const Index part = Delinearize(*offset, Pick(pooled_dims_, *dimensions));
-    for (size_t i = 0; i < part.size(); ++i) pooled[(*dimensions)[i]] = part[i];
-  }
+  if (const std::optional<Index> element = repeated_.ElementAt(array, group, position))
+    return {*element};
+  const Index pooled = FoldedElement(pooled_dims_, reduced_dimensions_, group, position);
   if (!IsPerElement(array)) return {Reshape(pooled, pooled_dims_, array.dims())};
   std::vector<Index> indices;
   ForEachPoint(window_, [&](absl::Span<const int64_t> tap) {

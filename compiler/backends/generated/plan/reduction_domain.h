@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "compiler/backends/fusion_view.h"
+#include "compiler/backends/generated/plan/repeated_folds.h"
 #include "compiler/index/index.h"
 
 namespace fusor {
@@ -36,9 +37,13 @@ class ReductionDomain {
  public:
   // Fails, with the reason, if the fusion cannot be one kernel.
   static absl::StatusOr<ReductionDomain> Of(const FusionView& view);
+  // The same, with a patch of neighbours at each position, so that they share their loads.
+  // `patch` has its extents along the last reduced dimensions.
+  ReductionDomain InPatches(const Dims& patch) const;
+  bool Admits(const Dims& patch) const;
 
   int64_t groups() const { return groups_; }
-  // A group is visited one position at a time. A position is one element or, when a pool
+  // A group is visited one position at a time. A position is one element, a patch or, when a pool
   // follows, the elements of one window.
   int64_t positions() const { return positions_; }
   int64_t position_elements() const;
@@ -53,7 +58,9 @@ class ReductionDomain {
   // The reductions across groups of all the passes, and the outputs that depend on them.
   const Instructions& column_folds() const { return column_folds_; }
   const Instructions& column_outputs() const { return column_outputs_; }
-  // The smallest set of values, in bytes, that saves later passes from reading memory again.
+  bool repeats_folds() const { return !repeated_.empty(); }
+  // The smallest set of values, in bytes, that saves later passes from reading memory again. Behind
+  // repeated folds it is what later passes read, so that it arrives while those run.
   const Instructions& kept() const { return kept_; }
 
   // The indices into `array`, which has a value for each element or position, at one position.
@@ -61,18 +68,25 @@ class ReductionDomain {
                                const IndexExpr& position) const;
 
  private:
+  explicit ReductionDomain(const FusionView& view) : repeated_(view) {}
+
   void FindColumns(const FusionView& view);
   absl::Status FindShape(const FusionView& view);
   absl::Status FindPasses(const FusionView& view);
+  absl::Status FindRepeatedRows(const FusionView& view);
+  void VisitGroup(Trace& trace, const IndexExpr& group, const IndexExpr& position) const;
   absl::Status CheckIndexing(const FusionView& view) const;
   absl::Status CheckColumns(const FusionView& view) const;
   void ChooseKept(const FusionView& view);
   bool IsPerElement(const Instruction& array) const;
 
+  RepeatedFolds repeated_;
+  // The other reductions.
+  Instructions own_folds_;
   Dims dims_;
   Dims kept_dimensions_;
   Dims reduced_dimensions_;
-  // The pool's window, or all ones, and dims_ divided by it.
+  // The pool's window, the patch or all ones, and dims_ divided by it.
   Dims window_;
   Dims pooled_dims_;
   int64_t groups_ = 1;

@@ -3,11 +3,16 @@
 #include <array>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "compiler/index/access.h"
 #include "runtime/device_description.h"
 #include "support/arithmetic.h"
 
 namespace fusor {
+
+int ReductionPlan::PatchRegisters() const {
+  return patch.empty() ? 0 : static_cast<int>(Product(patch)) * lanes;
+}
 
 int64_t ReductionPlan::Tiles(const ReductionDomain& domain) const {
   return CeilDiv(domain.groups(), tile_groups(domain));
@@ -60,7 +65,8 @@ std::string ReductionPlan::ToString() const {
                       " splits=", splits, " waves=", waves, " lanes=", lanes,
                       " threads=", group_threads, "x", position_threads,
                       " resident=", blocks_per_multiprocessor, " unroll=", unroll,
-                      " kept=", register_steps, "+", shared_steps);
+                      " kept=", register_steps, "+", shared_steps,
+                      patch.empty() ? "" : " patch=", absl::StrJoin(patch, "x"));
 }
 
 std::vector<Type> StateTypes(const Fold& fold) {

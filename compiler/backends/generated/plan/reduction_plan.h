@@ -32,6 +32,8 @@ struct ReductionPlan {
   int MostRegisters(const DeviceDescription& device) const {
     return std::min(device.multiprocessor_registers / resident_threads(), kMaxThreadRegisters);
   }
+  // For the elements of a patch, which are computed side by side.
+  int PatchRegisters() const;
   int64_t Tiles(const ReductionDomain& domain) const;
   int64_t Blocks(const ReductionDomain& domain) const;
   int64_t Steps(const ReductionDomain& domain) const;
@@ -54,6 +56,8 @@ struct ReductionPlan {
 
   // Adjacent elements that a thread handles as one vector.
   int lanes = 1;
+  // The extents of a position, if it has several elements that share their loads.
+  Dims patch;
   int group_threads = 1;
   int position_threads = 1;
   // Whether neighbouring threads take neighbouring groups, rather than positions.

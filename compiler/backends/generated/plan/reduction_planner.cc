@@ -15,18 +15,25 @@ namespace {
 
 // Keeps a kernel's compile time to a few tenths of a second.
 constexpr double kMaxUnrolledInstructions = 2000;
+// Each lane of a patch holds a window's weights.
+constexpr int kMostPatchLanes = 4;
+// A window of 2x2, or the gradient of a pool whose windows overlap.
+constexpr int kFewestReadsToShare = 4;
 
 class Planner {
  public:
-  Planner(const FusionView& view, const ReductionDomain& domain, const DeviceDescription& device)
-      : view_(view), domain_(domain), device_(device) {}
+  Planner(const FusionView& view, const ReductionDomain& domain, const Dims& patch,
+          const DeviceDescription& device)
+      : view_(view), domain_(domain.InPatches(patch)), patch_(patch), device_(device) {}
 
-  std::vector<EstimatedPlan> Plan() && {
-    const StepProfile scalar = StepProfile::Of(view_, domain_, 1);
+  // `scalar` is for one element.
+  std::vector<EstimatedPlan> Plan(const StepProfile& scalar) && {
     const int vector = std::min(kMaxChunkBytes / scalar.narrowest_element_bytes, 8);
     int widest = static_cast<int>(std::gcd<int64_t>(vector, domain_.minor_run()));
     if (widest < vector && HasPaddedRows(scalar, vector)) widest = vector;
+    if (!patch_.empty()) widest = std::min(widest, kMostPatchLanes);
     AddBlockShapes(widest);
+    if (!patch_.empty() && widest == kMostPatchLanes) AddBlockShapes(widest / 2);
     // Half as many lanes need half the registers for per-group values, and suit f32 arrays.
     if (widest == 8 && (!domain_.minor_is_reduced() || HasColumnFolds() || MovesWideElements()))
       AddBlockShapes(widest / 2);
@@ -54,7 +61,8 @@ class Planner {
 
   void AddBlockShapes(int lanes) {
     step_ = StepProfile::Of(view_, domain_, lanes);
-    ReductionPlan plan{.lanes = lanes};
+    if (!patch_.empty() && step_.instructions > kMaxUnrolledInstructions) return;
+    ReductionPlan plan{.lanes = lanes, .patch = patch_};
     const int64_t group_vectors = domain_.groups() / plan.group_lanes(domain_);
     const int64_t position_vectors = domain_.positions() / plan.position_lanes(domain_);
     // Short runs of a group, as in NHWC group norm, coalesce only across groups.
@@ -96,6 +104,8 @@ class Planner {
          plan.splits *= 2) {
       Add(plan);
     }
+    // A result that all groups share would be computed ahead of the loop over waves.
+    if (domain_.repeats_folds()) return;
     // One wave, and then the fewest waves that keep everything on the chip.
     plan.scope = Scope::kGrid;
     for (int64_t wave_tiles = std::min(tiles, slots / 2); wave_tiles > 0; --wave_tiles) {
@@ -118,7 +128,7 @@ class Planner {
         device_.reserved_block_shared_bytes - exchange_bytes - plan.ColumnBytes(domain_);
     const int64_t steps = plan.Steps(domain_);
     const int64_t spare = plan.MostRegisters(device_) - fitted::kWorkingRegisters -
-                          step_.group_registers - steps * step_.column_registers;
+                          plan.PatchRegisters() - step_.group_registers - steps * step_.column_registers;
     const bool roomiest = plan.resident_threads() * 4 <= device_.multiprocessor_threads;
     if (shared_bytes < 0 || (spare < 0 && !roomiest)) return false;
 
@@ -164,7 +174,8 @@ class Planner {
   }
 
   const FusionView& view_;
-  const ReductionDomain& domain_;
+  const ReductionDomain domain_;
+  const Dims patch_;
   const DeviceDescription& device_;
   StepProfile step_;
   std::vector<EstimatedPlan> candidates_;
@@ -174,7 +185,14 @@ class Planner {
 
 std::vector<EstimatedPlan> PlanReduction(const FusionView& view, const ReductionDomain& domain,
                                          const DeviceDescription& device) {
-  return Planner(view, domain, device).Plan();
+  const StepProfile scalar = StepProfile::Of(view, domain, 1);
+  std::vector<EstimatedPlan> plans = Planner(view, domain, {}, device).Plan(scalar);
+  if (scalar.most_reads_of_an_array < kFewestReadsToShare) return plans;
+  for (const Dims& patch : std::initializer_list<Dims>{{2}, {2, 2}, {2, 4}, {7}}) {
+    if (domain.Admits(patch))
+      plans = Joined(std::move(plans), Planner(view, domain, patch, device).Plan(scalar));
+  }
+  return plans;
 }
 
 }  // namespace fusor
