@@ -1,7 +1,7 @@
 #include "compiler/steps.h"
 
-#include <ranges>
 #include <future>
+#include <ranges>
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_format.h"
@@ -67,9 +67,9 @@ absl::flat_hash_map<const Computation*, double> CountRuns(const Module& module) 
     for (const Instruction* op : computation->instructions()) {
       if (op->kind() != OpKind::kControlFlow) continue;
       const auto* count = std::get_if<TripCount>(&op->attributes);
-      const double trips = count != nullptr           ? static_cast<double>(count->value)
+      const double trips = count != nullptr         ? static_cast<double>(count->value)
                            : op->Is(Opcode::kWhile) ? kTripsIfUnknown
-                                                      : 1;
+                                                    : 1;
       for (const Computation* callee : op->callees) runs[callee] += own * trips;
     }
   }

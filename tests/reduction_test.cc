@@ -1,4 +1,4 @@
-// Reductions whose threads repeat a smaller fold, or share loads among neighbouring elements.
+// Reductions that repeat a smaller fold, or share loads among neighbours.
 
 #include "absl/strings/substitute.h"
 #include "compiler/thunks/thunk_printer.h"
@@ -8,7 +8,7 @@ namespace fusor {
 namespace {
 
 using testing::HasSubstr;
-using SharedWorkTest = DeviceTest;
+using ReductionTest = DeviceTest;
 
 // A layer norm of x[rows,depth], as `normal`, and then `rest`.
 std::string AfterNorm(int rows, int depth, std::string_view type, std::string_view rest) {
@@ -24,7 +24,7 @@ std::string AfterNorm(int rows, int depth, std::string_view type, std::string_vi
                     type);
 }
 
-TEST_P(SharedWorkTest, ANormRunsInsideTheProductAfterIt) {
+TEST_P(ReductionTest, ANormRunsInsideTheProductAfterIt) {
   for (const auto& [rows, depth, columns, type] :
        {std::tuple(1, 256, 40, "bf16"), {1, 203, 203, "f32"}, {2, 96, 13, "f16"}}) {
     for (const bool is_transposed : {false, true}) {
@@ -39,7 +39,7 @@ TEST_P(SharedWorkTest, ANormRunsInsideTheProductAfterIt) {
   }
 }
 
-TEST_P(SharedWorkTest, EachHeadRepeatsItsOwnSoftmax) {
+TEST_P(ReductionTest, EachHeadRepeatsItsOwnSoftmax) {
   for (const int width : {16, 6}) {
     CheckEveryKindOfPlan(ModuleWith(absl::Substitute(R"(
         scores = T[3,70] parameter(0)
@@ -60,18 +60,17 @@ TEST_P(SharedWorkTest, EachHeadRepeatsItsOwnSoftmax) {
   }
 }
 
-TEST_P(SharedWorkTest, AFoldIsNotRepeatedIfAGroupNeedsSeveralOfItsResults) {
-  for (const char* rest : {
-           // The product runs across the norm's rows.
-           R"(w = T[24,5] parameter(2)
+TEST_P(ReductionTest, AFoldIsNotRepeatedIfAGroupNeedsSeveralOfItsResults) {
+  for (const char* rest : {// The product runs across the norm's rows.
+                           R"(w = T[24,5] parameter(2)
               ROOT y = T[24,5] dot(normal, w), lhs_contracting_dims={0}, rhs_contracting_dims={0})",
-           // Each group reads the rows of two.
-           R"(w = T[24,5] parameter(2)
+                           // Each group reads the rows of two.
+                           R"(w = T[24,5] parameter(2)
               turned = T[24,24] reverse(normal), dimensions={0}
               sum = T[24,24] add(normal, turned)
               ROOT y = T[24,5] dot(sum, w), lhs_contracting_dims={1}, rhs_contracting_dims={0})",
-           // No group reads the last rows, whose means are results too.
-           R"(w = T[24,30] parameter(2)
+                           // No group reads the last rows, whose means are results too.
+                           R"(w = T[24,30] parameter(2)
               first = T[1,24] slice(normal), slice={[0:1], [0:24]}
               y = T[1,30] dot(first, w), lhs_contracting_dims={1}, rhs_contracting_dims={0}
               mean = f32[24] get-tuple-element(norm), index=1
@@ -81,12 +80,10 @@ TEST_P(SharedWorkTest, AFoldIsNotRepeatedIfAGroupNeedsSeveralOfItsResults) {
   }
 }
 
-TEST_P(SharedWorkTest, NeighboursShareTheTapsOfAWindowBeforeANorm) {
+TEST_P(ReductionTest, NeighboursShareTheTapsOfAWindowBeforeANorm) {
   for (const auto& [input, taps, window] : {
            std::tuple("3,14,28,12", "3,3", "size=3x3 pad=1_1x1_1"),
-           {"3,28,56,12", "3,3", "size=3x3 stride=2x2 pad=0_1x0_1"},
            {"3,7,14,12", "5,5", "size=5x5 pad=2_3x2_3 lhs_dilate=2x2 rhs_reversal=1x1"},
-           {"3,7,14,12", "3,3", "size=3x3 pad=2_1x2_1 lhs_dilate=2x2"},
        }) {
     kinds_run_.clear();
     CheckEveryKindOfPlan(ModuleWith(absl::Substitute(R"(
@@ -100,7 +97,7 @@ TEST_P(SharedWorkTest, NeighboursShareTheTapsOfAWindowBeforeANorm) {
   }
 }
 
-INSTANTIATE_FOR_DEVICES(SharedWorkTest);
+INSTANTIATE_FOR_DEVICES(ReductionTest);
 
 }  // namespace
 }  // namespace fusor

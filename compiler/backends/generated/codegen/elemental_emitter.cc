@@ -64,7 +64,8 @@ Value ElementalEmitter::Compute(const Instruction& op, const Index& index) {
     return Load(*accesses[0].operand, accesses[0].index);
   Values operands;
   for (const Access& access : accesses) operands.push_back(Evaluate(access.operand, access.index));
-  if (IsElementwise(op.opcode) && operands.size() == op.operands.size()) return EmitElementwise(b_, op, operands);
+  if (IsElementwise(op.opcode) && operands.size() == op.operands.size())
+    return EmitElementwise(b_, op, operands);
   Value chosen = operands.back();
   for (size_t i = accesses.size() - 1; i-- > 0;)
     chosen = b_.Select(indices_.Emit(accesses[i].guard), operands[i], chosen);

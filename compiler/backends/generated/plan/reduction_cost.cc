@@ -182,7 +182,8 @@ StepProfile StepProfile::Of(const FusionView& view, const ReductionDomain& domai
     const bool is_first = &pass == domain.passes().data();
     Trace trace(view, variables, lanes);
     const auto visit = [&](const IndexExpr& at) {
-      for (const Instruction* root : is_first ? Joined(RootsOf(pass), domain.kept()) : RootsOf(pass)) {
+      for (const Instruction* root :
+           is_first ? Joined(RootsOf(pass), domain.kept()) : RootsOf(pass)) {
         for (const Index& index : domain.IndicesAt(*root, group, at)) trace.Visit(root, index);
       }
       return trace.instructions();
@@ -268,9 +269,9 @@ TimeTerms EstimateReduction(const FusionView& view, const ReductionDomain& domai
                                      exchanges * kExchangeInstructions * step.state_words *
                                          (plan.lanes + std::log2(plan.position_threads));
   // With few warps to a scheduler, each waits for its own results.
-  const double issue_us =
-      std::max(share * IssueUs(tasks * plan.threads() * thread_instructions, device),
-               rounds * thread_instructions * kCyclesPerDependentInstruction / device.cycles_per_us);
+  const double issue_us = std::max(
+      share * IssueUs(tasks * plan.threads() * thread_instructions, device),
+      rounds * thread_instructions * kCyclesPerDependentInstruction / device.cycles_per_us);
 
   double load_rounds =
       std::ceil((steps - plan.register_steps) / plan.unroll) + (plan.register_steps > 0 ? 1 : 0);

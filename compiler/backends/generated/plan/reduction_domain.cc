@@ -116,7 +116,8 @@ void ReductionDomain::FindColumns(const FusionView& view) {
 
 absl::Status ReductionDomain::CheckColumns(const FusionView& view) const {
   if (column_folds_.empty()) return absl::OkStatus();
-  if (minor_run_ != positions_ || position_elements() > 1 || repeats_folds() || column_folds_.size() > kMaxFoldsInPass)
+  if (minor_run_ != positions_ || position_elements() > 1 || repeats_folds() ||
+      column_folds_.size() > kMaxFoldsInPass)
     return InvalidArgument(column_folds_[0]->name, " reduces other groups");
   VariablePool variables;
   const IndexExpr row = variables.NewBelow(groups_);
@@ -277,7 +278,8 @@ void ReductionDomain::ChooseKept(const FusionView& view) {
       const bool is_broadcast = op->Is(Opcode::kBroadcast);
       if (!seen.insert(op).second || IsReduction(op)) return;
       if (is_broadcast && !(repeats_folds() && IsPerElement(*op->operand(0)))) return;
-      const bool reads_own = IsElementwise(op->opcode) || op->Is(Opcode::kReshape) || is_broadcast ||
+      const bool reads_own = IsElementwise(op->opcode) || op->Is(Opcode::kReshape) ||
+                             is_broadcast ||
                              (position_elements() > 1 && TilesGroups(*op, dims_, kept_dimensions_));
       const bool keepable = IsPerElement(*op) && level_[op] == 0 && op->kind() != OpKind::kLeaf;
       if (IsPerElement(*op) && (available.contains(op) || (keepable && !reads_own))) {

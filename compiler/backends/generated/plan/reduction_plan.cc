@@ -60,13 +60,12 @@ int64_t ReductionPlan::ExchangeBytes(const ReductionDomain& domain) const {
 std::string ReductionPlan::ToString() const {
   constexpr std::array kScopes = {"block", "cluster", "grid"};
   const bool in_warp = scope == Scope::kBlock && BlockParts() == 1;
-  return absl::StrCat(groups_adjacent ? "column" : "row",
-                      "-reduction scope=", in_warp ? "warp" : kScopes[static_cast<int>(scope)],
-                      " splits=", splits, " waves=", waves, " lanes=", lanes,
-                      " threads=", group_threads, "x", position_threads,
-                      " resident=", blocks_per_multiprocessor, " unroll=", unroll,
-                      " kept=", register_steps, "+", shared_steps,
-                      patch.empty() ? "" : " patch=", absl::StrJoin(patch, "x"));
+  return absl::StrCat(
+      groups_adjacent ? "column" : "row",
+      "-reduction scope=", in_warp ? "warp" : kScopes[static_cast<int>(scope)], " splits=", splits,
+      " waves=", waves, " lanes=", lanes, " threads=", group_threads, "x", position_threads,
+      " resident=", blocks_per_multiprocessor, " unroll=", unroll, " kept=", register_steps, "+",
+      shared_steps, patch.empty() ? "" : " patch=", absl::StrJoin(patch, "x"));
 }
 
 std::vector<Type> StateTypes(const Fold& fold) {

@@ -128,7 +128,8 @@ class Planner {
         device_.reserved_block_shared_bytes - exchange_bytes - plan.ColumnBytes(domain_);
     const int64_t steps = plan.Steps(domain_);
     const int64_t spare = plan.MostRegisters(device_) - fitted::kWorkingRegisters -
-                          plan.PatchRegisters() - step_.group_registers - steps * step_.column_registers;
+                          plan.PatchRegisters() - step_.group_registers -
+                          steps * step_.column_registers;
     const bool roomiest = plan.resident_threads() * 4 <= device_.multiprocessor_threads;
     if (shared_bytes < 0 || (spare < 0 && !roomiest)) return false;
 
