@@ -1,4 +1,4 @@
-// Reductions that repeat a smaller fold, or share loads among neighbours.
+// Reductions that repeat a smaller fold, load a matrix early, or share loads among neighbours.
 
 #include "absl/strings/substitute.h"
 #include "compiler/thunks/thunk_printer.h"
@@ -78,6 +78,40 @@ TEST_P(ReductionTest, AFoldIsNotRepeatedIfAGroupNeedsSeveralOfItsResults) {
     CheckEveryKindOfPlan(AfterNorm(24, 24, "f32", rest));
     EXPECT_GT(program_.thunks_size(), 1) << rest;
   }
+}
+
+// On a GPU the kernels overlap, and each trip overwrites rows that the last one read.
+TEST_P(ReductionTest, AMatrixIsNotLoadedBeforeItIsWritten) {
+  EXPECT_OK(Check(ModuleWith(R"(
+      x = T[1,64] parameter(0)
+      w = T[64,64] parameter(1)
+      start = s32[] constant(0)
+      first = (s32[], T[1,64], T[64,64]) tuple(start, x, w)
+      ROOT last = (s32[], T[1,64], T[64,64]) while(first), condition=more, body=trip)",
+                             "f64", R"(
+      more {
+        state = (s32[], T[1,64], T[64,64]) parameter(0)
+        i = s32[] get-tuple-element(state), index=0
+        end = s32[] constant(40)
+        ROOT more = pred[] compare(i, end), direction=LT
+      }
+      trip {
+        state = (s32[], T[1,64], T[64,64]) parameter(0)
+        i = s32[] get-tuple-element(state), index=0
+        x = T[1,64] get-tuple-element(state), index=1
+        w = T[64,64] get-tuple-element(state), index=2
+        zero = s32[] constant(0)
+        one = s32[] constant(1)
+        row = T[1,64] cosine(x)
+        updated = T[64,64] dynamic-update-slice(w, row, i, zero)
+        across = T[1,64] dot(row, updated), lhs_contracting_dims={1}, rhs_contracting_dims={1}
+        down = T[1,64] dot(across, updated), lhs_contracting_dims={1}, rhs_contracting_dims={0}
+        small = T[] constant(1e-4)
+        smalls = T[1,64] broadcast(small), dimensions={}
+        y = T[1,64] multiply(down, smalls)
+        next = s32[] add(i, one)
+        ROOT after = (s32[], T[1,64], T[64,64]) tuple(next, y, updated)
+      })")));
 }
 
 TEST_P(ReductionTest, NeighboursShareTheTapsOfAWindowBeforeANorm) {

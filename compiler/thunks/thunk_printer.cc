@@ -23,7 +23,7 @@ std::string DescribeStream(const google::protobuf::RepeatedPtrField<proto::Thunk
   std::string text = thunk.stream() == 0 ? "" : StrCat(" on stream ", thunk.stream());
   for (const int earlier : thunk.waits_for())
     absl::StrAppend(&text, " after ", thunks[earlier].name());
-  return text;
+  return thunk.kernel().starts_early() ? text + " early" : text;
 }
 
 void AppendThunks(const proto::Executable& executable,

@@ -156,6 +156,8 @@ void KernelBuilder::BlockBarrier() { state_->Call(ThreadOp::kBlockBarrier, {}); 
 void KernelBuilder::ClusterArrive() { state_->Call(ThreadOp::kClusterArrive, {}); }
 void KernelBuilder::ClusterWait() { state_->Call(ThreadOp::kClusterWait, {}); }
 
+void KernelBuilder::EndEarlyLoads() { state_->Call(ThreadOp::kEndEarlyLoads, {}); }
+
 void KernelBuilder::GridBarrier(Pointer counter, Value increment) {
   state_->Call(ThreadOp::kGridBarrier, {}, {counter.ir, increment.ir});
 }

@@ -102,6 +102,8 @@ class KernelBuilder {
   void ClusterWait();
   // Adds to the counter and waits until its top bit flips.
   void GridBarrier(Pointer counter, Value increment);
+  // A kernel that is launched early waits for its stream here, and not at its start.
+  void EndEarlyLoads();
   // The value that `x` has in the lane whose number differs by the bits of `distance`.
   Value ShuffleXor(Value x, int distance);
   Values Run(TensorOp op, std::vector<mlir::Value> arguments = {}, Type result = Type::kF32);

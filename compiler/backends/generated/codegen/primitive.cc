@@ -7,9 +7,9 @@
 namespace fusor {
 namespace {
 
-constexpr std::array kThreadOpNames = {"thread_id",     "block_id",       "shared_memory",
-                                       "block_barrier", "shuffle_xor",    "cluster_arrive",
-                                       "cluster_wait",  "cluster_shared", "grid_barrier"};
+constexpr std::array kThreadOpNames = {
+    "thread_id",      "block_id",     "shared_memory",  "block_barrier", "shuffle_xor",
+    "cluster_arrive", "cluster_wait", "cluster_shared", "grid_barrier",  "end_early_loads"};
 constexpr std::array kApproximationNames = {"divide",      "sqrt",         "exp2",
                                             "normal_sqrt", "normal_rsqrt", "normal_inverse"};
 constexpr std::array kTensorOpNames = {

@@ -22,6 +22,7 @@ enum class ThreadOp : uint8_t {
   kClusterWait,
   kClusterShared,
   kGridBarrier,
+  kEndEarlyLoads,
 };
 
 // On f32, within 2 ulp. kExp2 may flush a subnormal result, and the last three take no subnormal.

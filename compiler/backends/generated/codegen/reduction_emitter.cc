@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "absl/algorithm/container.h"
 #include "compiler/backends/generated/codegen/column_folds.h"
 #include "compiler/backends/generated/codegen/combiner.h"
 #include "compiler/backends/generated/codegen/exchange.h"
@@ -84,6 +85,7 @@ class ReductionEmitter {
     const int lanes = plan_.group_lanes(domain_);
     group_ = indices_.Name(tile * plan_.group_threads + place_.group_thread) * lanes +
              VariablePool::Lane(lanes);
+    if (domain_.preloads()) Preload();
     const auto& passes = domain_.passes();
     for (size_t i = 0; i < passes.size(); ++i) {
       const Accumulators folds(passes[i].folds, elements_, [&](const Instruction& array) {
@@ -115,14 +117,7 @@ class ReductionEmitter {
   Values EmitPass(const ReductionPass& pass, const Accumulators& folds) {
     const bool is_first = &pass == &domain_.passes().front();
     const bool is_last = &pass == &domain_.passes().back();
-    // An opaque position makes this pass's elements new ones. Otherwise whatever an earlier pass
-    // computed for them would stay in registers, and not just what the plan keeps.
-    const IndexExpr start = place_.split * plan_.position_threads + place_.position_thread;
-    const int lanes = plan_.position_lanes(domain_);
-    const IndexExpr first_position =
-        indices_.Bind(b_.Opaque(indices_.Emit(start)), start.range()) * lanes +
-        VariablePool::Lane(lanes);
-    const bool prefetches = is_first && domain_.repeats_folds();
+    const IndexExpr first_position = NewFirstPosition();
 
     // Later passes free the registers first, then go back over memory while L2 has its end.
     Values state = folds.Empty(plan_.lanes);
@@ -131,27 +126,40 @@ class ReductionEmitter {
       const bool is_read_again = range.home == Home::kMemory && !is_last;
       elements_.SetLoadPolicy(is_read_again ? CachePolicy::kNormal : StreamingPolicy(),
                               domain_.groups());
-      state = ForSteps(range, /*backwards=*/!is_first && range.home == Home::kMemory, state,
-                       [&](const IndexExpr& step, const Values& before) {
-                         const IndexExpr position = first_position + step * step_stride_;
-                         if (range.home != Home::kMemory && !prefetches)
-                           MoveKept(/*save=*/is_first, range, step, position);
-                         columns_.Add(pass, step.constant(), group_, position);
-                         return EmitStep(pass, folds, position, before);
-                       });
+      state =
+          ForSteps(range, /*backwards=*/!is_first && range.home == Home::kMemory, state,
+                   [&](const IndexExpr& step, const Values& before) {
+                     const IndexExpr position = first_position + step * step_stride_;
+                     if (range.home != Home::kMemory)
+                       MoveKept(/*save=*/is_first && !domain_.preloads(), range, step, position);
+                     columns_.Add(pass, step.constant(), group_, position);
+                     return EmitStep(pass, folds, position, before);
+                   });
     }
-    // Loads return in order, so the folds' own must come before these.
-    if (prefetches) Prefetch(first_position);
     return state;
   }
 
-  void Prefetch(const IndexExpr& first_position) {
+  // An opaque position makes each pass's elements new ones. Otherwise whatever an earlier pass
+  // computed for them would stay in registers, and not just what the plan keeps.
+  IndexExpr NewFirstPosition() {
+    const IndexExpr start = place_.split * plan_.position_threads + place_.position_thread;
+    const int lanes = plan_.position_lanes(domain_);
+    return indices_.Bind(b_.Opaque(indices_.Emit(start)), start.range()) * lanes +
+           VariablePool::Lane(lanes);
+  }
+
+  void Preload() {
+    // Until the wait for the stream, L1 may hold what an older kernel read there.
+    elements_.SetLoadPolicy(CachePolicy::kCoherent, 0);
+    const IndexExpr first_position = NewFirstPosition();
     for (const StepRange& range : {in_shared_, in_registers_}) {
       ForSteps(range, /*backwards=*/false, {}, [&](const IndexExpr& step, const Values& none) {
         MoveKept(/*save=*/true, range, step, first_position + step * step_stride_);
         return none;
       });
     }
+    elements_.SetLoadPolicy(CachePolicy::kNormal, 0);
+    if (!plan_.IsCooperative(domain_)) b_.EndEarlyLoads();
   }
 
   // Makes room in L2 for what will be read again.
@@ -268,6 +276,12 @@ absl::StatusOr<EmittedKernel> EmitKernel(std::string_view name, const FusionView
   kernel.launch.set_cluster(plan.scope == Scope::kCluster ? plan.splits : 0);
   kernel.launch.set_cooperative(cooperative);
   kernel.launch.set_synchronizes(cooperative || plan.position_threads * plan.splits > 1);
+  if (domain.preloads()) {
+    const auto is_input = [&](const Instruction* op) { return view.IsInput(op); };
+    for (const Instruction* input : FusionView::Of(domain.kept(), is_input).inputs)
+      kernel.launch.add_early_inputs(
+          static_cast<int>(absl::c_find(view.inputs, input) - view.inputs.begin()));
+  }
   kernel.resident_blocks = plan.blocks_per_multiprocessor;
   kernel.scratch_bytes = emitter.scratch_bytes();
   const int64_t teams = plan.scope == Scope::kGrid ? plan.Blocks(domain) / plan.splits : 1;

@@ -14,6 +14,8 @@ constexpr int kMaxPasses = 4;
 // The taps of a 3x3 depthwise layer's weight gradient, and its bias.
 constexpr int kMaxFoldsInPass = 10;
 constexpr int64_t kMaxPoolTaps = 9;
+// More would not fit in a chip's registers.
+constexpr int64_t kMaxPreloadedElements = 1 << 24;
 
 bool IsReduction(const Instruction* op) { return op->kind() == OpKind::kReduction; }
 
@@ -22,6 +24,19 @@ bool ReducesMinor(const Instruction* op) {
   auto minor = std::ssize(dims) - 1;
   while (minor >= 0 && dims[minor] == 1) --minor;
   return minor < 0 || absl::c_linear_search(op->dimensions(), minor);
+}
+
+bool Spreads(const Instruction* op) {
+  return op->Is(Opcode::kBroadcast) && op->operand(0)->shape.count() < op->shape.count();
+}
+
+// As a dot with one row expands.
+bool MultipliesAVector(const Instruction& fold, const FusionView& view) {
+  const Instruction* product = fold.operand(0);
+  return fold.Is(Opcode::kReduce) && product->Is(Opcode::kMultiply) && !view.IsInput(product) &&
+         absl::c_all_of(product->operands,
+                        [](const Instruction* x) { return x->Is(Opcode::kBroadcast); }) &&
+         absl::c_count_if(product->operands, Spreads) == 1;
 }
 
 bool ShareState(const Instruction& a, const Instruction& b) {
@@ -267,34 +282,39 @@ absl::Status ReductionDomain::CheckIndexing(const FusionView& view) const {
   return absl::OkStatus();
 }
 
-void ReductionDomain::ChooseKept(const FusionView& view) {
-  // What the later passes need if the values in `available` can be kept. Only elementwise work
-  // and reshapes read a thread's own elements; behind anything else, memory is read again.
-  InstructionSet available = view.input_set;
-  const auto frontier = [&] {
-    Instructions needed;
-    InstructionSet seen;
-    const auto visit = [&](const auto& self, const Instruction* op) -> void {
-      const bool is_broadcast = op->Is(Opcode::kBroadcast);
-      if (!seen.insert(op).second || IsReduction(op)) return;
-      if (is_broadcast && !(repeats_folds() && IsPerElement(*op->operand(0)))) return;
-      const bool reads_own = IsElementwise(op->opcode) || op->Is(Opcode::kReshape) ||
-                             is_broadcast ||
-                             (position_elements() > 1 && TilesGroups(*op, dims_, kept_dimensions_));
-      const bool keepable = IsPerElement(*op) && level_[op] == 0 && op->kind() != OpKind::kLeaf;
-      if (IsPerElement(*op) && (available.contains(op) || (keepable && !reads_own))) {
-        needed.push_back(op);
-      } else if (reads_own && !view.IsInput(op)) {
-        for (const Instruction* operand : op->operands) self(self, operand);
-      }
-    };
-    for (size_t pass = 1; pass < passes_.size(); ++pass) {
-      for (const Instruction* root : RootsOf(passes_[pass])) visit(visit, root);
+// If the values in `available` can be kept. Only elementwise work and reshapes read a thread's own
+// elements; behind anything else, memory is read again.
+Instructions ReductionDomain::ElementsReadBy(absl::Span<const ReductionPass> passes,
+                                             const FusionView& view,
+                                             const InstructionSet& available) const {
+  Instructions needed;
+  InstructionSet seen;
+  const auto visit = [&](const auto& self, const Instruction* op) -> void {
+    if (!seen.insert(op).second || Spreads(op) || IsReduction(op)) return;
+    const bool reads_own = IsElementwise(op->opcode) || op->Is(Opcode::kReshape) ||
+                           op->Is(Opcode::kBroadcast) ||
+                           (position_elements() > 1 && TilesGroups(*op, dims_, kept_dimensions_));
+    const bool keepable = IsPerElement(*op) && !(level_.contains(op) && level_.at(op) > 0) &&
+                          op->kind() != OpKind::kLeaf;
+    if (IsPerElement(*op) && (available.contains(op) || (keepable && !reads_own))) {
+      needed.push_back(op);
+    } else if (reads_own && !view.IsInput(op)) {
+      for (const Instruction* operand : op->operands) self(self, operand);
     }
-    return needed;
   };
-  if (repeats_folds()) {
-    kept_ = frontier();
+  for (const ReductionPass& pass : passes) {
+    for (const Instruction* root : RootsOf(pass)) visit(visit, root);
+  }
+  return needed;
+}
+
+void ReductionDomain::ChooseKept(const FusionView& view) {
+  InstructionSet available = view.input_set;
+  preloads_ = Product(dims_) <= kMaxPreloadedElements && column_folds_.empty() &&
+              absl::c_all_of(own_folds_,
+                             [&](const Instruction* op) { return MultipliesAVector(*op, view); });
+  if (preloads_) {
+    kept_ = ElementsReadBy(passes_, view, available);
     return;
   }
   // A value that the first pass does not compute anyway, such as a residual, is read when needed.
@@ -303,7 +323,7 @@ void ReductionDomain::ChooseKept(const FusionView& view) {
   InstructionSet computed = first_pass.input_set;
   computed.insert(first_pass.body.begin(), first_pass.body.end());
   const auto choose = [&] {
-    Instructions chosen = frontier();
+    Instructions chosen = ElementsReadBy(absl::MakeSpan(passes_).subspan(1), view, available);
     std::erase_if(chosen, [&](const Instruction* op) { return !computed.contains(op); });
     return chosen;
   };

@@ -59,8 +59,11 @@ class ReductionDomain {
   const Instructions& column_folds() const { return column_folds_; }
   const Instructions& column_outputs() const { return column_outputs_; }
   bool repeats_folds() const { return !repeated_.empty(); }
-  // The smallest set of values, in bytes, that saves later passes from reading memory again. Behind
-  // repeated folds it is what later passes read, so that it arrives while those run.
+  // Whether the kept values are matrices that only multiply a vector. They are loaded before all
+  // else, and arrive while the kernel before this one or the repeated folds still run.
+  bool preloads() const { return preloads_; }
+  // Otherwise, the smallest set of values, in bytes, that saves later passes from reading memory
+  // again.
   const Instructions& kept() const { return kept_; }
 
   // The indices into `array`, which has a value for each element or position, at one position.
@@ -78,6 +81,8 @@ class ReductionDomain {
   absl::Status CheckIndexing(const FusionView& view) const;
   absl::Status CheckColumns(const FusionView& view) const;
   void ChooseKept(const FusionView& view);
+  Instructions ElementsReadBy(absl::Span<const ReductionPass> passes, const FusionView& view,
+                              const InstructionSet& available) const;
   bool IsPerElement(const Instruction& array) const;
 
   RepeatedFolds repeated_;
@@ -102,6 +107,7 @@ class ReductionDomain {
   // The column folds, and whatever depends on them.
   InstructionSet after_rows_;
   Instructions kept_;
+  bool preloads_ = false;
 };
 
 // The values that a pass reads at each position: its folds' operands and its outputs.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <numeric>
 
 #include "compiler/backends/costs.h"
@@ -37,11 +38,23 @@ class Planner {
     // Half as many lanes need half the registers for per-group values, and suit f32 arrays.
     if (widest == 8 && (!domain_.minor_is_reduced() || HasColumnFolds() || MovesWideElements()))
       AddBlockShapes(widest / 2);
+    if (domain_.preloads()) KeepThoseThatOverlap();
     return std::move(candidates_);
   }
 
  private:
   bool HasColumnFolds() const { return !domain_.column_folds().empty(); }
+
+  // A kernel loads its matrix while the one before it runs, if each takes only half of the chip.
+  // Timing one of them alone would not show that.
+  void KeepThoseThatOverlap() {
+    const auto overlaps = [&](const EstimatedPlan& candidate) {
+      const auto& plan = std::get<ReductionPlan>(candidate.plan);
+      return plan.register_steps == plan.Steps(domain_) &&
+             2 * plan.Blocks(domain_) <= device_.multiprocessors * plan.blocks_per_multiprocessor;
+    };
+    if (absl::c_any_of(candidates_, overlaps)) std::erase_if(candidates_, std::not_fn(overlaps));
+  }
 
   bool MovesWideElements() const {
     return absl::c_any_of(Joined(view_.inputs, view_.outputs), [&](const Instruction* array) {

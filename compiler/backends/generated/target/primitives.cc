@@ -135,7 +135,10 @@ void ExpandPrimitives(llvm::Module& module, const Primitives& primitives,
 
 llvm::Value* ExpandPortably(const PrimitiveCall& call, std::string_view math_prefix) {
   const absl::Overload expand{
-      [](ThreadOp) -> llvm::Value* { return nullptr; },
+      // The mark has no code, and the host device has functions for the others.
+      [&](ThreadOp op) -> llvm::Value* {
+        return op == ThreadOp::kEndEarlyLoads ? call.builder.getTrue() : nullptr;
+      },
       [&](Approximation op) { return ExpandApproximation(call, op, math_prefix); },
       [&](const GlobalAccess& access) { return ExpandAccess(call, access); },
       [&](PairComparison pairs) { return ComparePairs(call, pairs); },

@@ -4,6 +4,7 @@
 #include "absl/strings/str_cat.h"
 #include "compiler/backends/generated/target/inline_ptx.h"
 #include "compiler/backends/generated/target/ptx_tensor_ops.h"
+#include "llvm/IR/Dominators.h"
 #include "llvm/IR/Module.h"
 
 namespace fusor {
@@ -58,6 +59,7 @@ llvm::Value* ExpandThreadOp(const PrimitiveCall& call, ThreadOp op, const PtxTar
     case ThreadOp::kShuffleXor: return meet("shfl.sync.bfly.b32 $0, $1, $2, 31, -1;");
     case ThreadOp::kClusterArrive: return meet("barrier.cluster.arrive.aligned;");
     case ThreadOp::kClusterWait: return meet("barrier.cluster.wait.aligned;");
+    case ThreadOp::kEndEarlyLoads: return ExpandPortably(call, "");
     case ThreadOp::kGridBarrier:
       return meet(
           "{ .reg .b32 before, now; .reg .pred same;\n"
@@ -117,7 +119,10 @@ llvm::Value* ExpandToPtx(const PrimitiveCall& call, const PtxTarget& target) {
 }
 
 void WaitForStream(llvm::Function& kernel) {
-  llvm::IRBuilder<> b(&*kernel.getEntryBlock().begin());
+  llvm::Function* mark = kernel.getParent()->getFunction(NameOf(ThreadOp::kEndEarlyLoads));
+  llvm::IRBuilder<> b(mark != nullptr ? llvm::cast<llvm::Instruction>(mark->user_back())
+                                      : &kernel.getEntryBlock().front());
+  const llvm::DominatorTree order(kernel);
   const Primitive none = OptimizationBarrier{};
   EmitPtx({none, {}, b.getVoidTy(), b},
           {"griddepcontrol.wait; griddepcontrol.launch_dependents;", Effect::kSynchronizes});
@@ -126,7 +131,8 @@ void WaitForStream(llvm::Function& kernel) {
     if (argument.hasByValAttr()) continue;
     llvm::Value* later =
         EmitPtx({none, {&argument}, argument.getType(), b}, {"mov.b64 $0, $1;", Effect::kOrdered});
-    argument.replaceUsesWithIf(later, [&](const llvm::Use& use) { return use.getUser() != later; });
+    argument.replaceUsesWithIf(later,
+                               [&](const llvm::Use& use) { return order.dominates(later, use); });
   }
 }
 
