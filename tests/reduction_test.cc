@@ -24,7 +24,7 @@ std::string AfterNorm(int rows, int depth, std::string_view type, std::string_vi
                     type);
 }
 
-TEST_P(ReductionTest, ANormRunsInsideTheProductAfterIt) {
+TEST_P(ReductionTest, ANormRunsInsideAProductWithOneRow) {
   for (const auto& [rows, depth, columns, type] :
        {std::tuple(1, 256, 40, "bf16"), {1, 203, 203, "f32"}, {2, 96, 13, "f16"}}) {
     for (const bool is_transposed : {false, true}) {
@@ -34,7 +34,7 @@ TEST_P(ReductionTest, ANormRunsInsideTheProductAfterIt) {
           is_transposed ? columns : depth, is_transposed ? depth : columns, rows, columns,
           is_transposed ? 1 : 0);
       CheckEveryKindOfPlan(AfterNorm(rows, depth, type, product));
-      EXPECT_EQ(program_.thunks_size(), 1) << product << DescribeThunks(program_);
+      EXPECT_EQ(program_.thunks_size(), rows == 1 ? 1 : 2) << product << DescribeThunks(program_);
     }
   }
 }

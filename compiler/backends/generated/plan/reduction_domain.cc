@@ -89,6 +89,9 @@ absl::StatusOr<ReductionDomain> ReductionDomain::Of(const FusionView& view) {
   RETURN_IF_ERROR(domain.FindRepeatedRows(view));
   RETURN_IF_ERROR(domain.CheckIndexing(view));
   domain.ChooseKept(view);
+  // The extra pass costs more than a launch, unless the loads of the later ones are behind it.
+  if (domain.repeats_folds() && !domain.preloads())
+    return InvalidArgument("the reductions differ in size");
   return domain;
 }
 
