@@ -107,6 +107,8 @@ class Device {
 
   virtual const DeviceDescription& description() const = 0;
   virtual absl::StatusOr<DeviceBuffer> Allocate(int64_t bytes) = 0;
+  // Some of what buffers leave is kept for later ones. This lets the rest of the process have it.
+  virtual absl::Status ReleaseUnusedMemory() { return absl::OkStatus(); }
   // Host memory that kernels can use too.
   virtual absl::StatusOr<void*> AllocatePinned(int64_t bytes) = 0;
   virtual absl::Status FreePinned(void* memory) = 0;

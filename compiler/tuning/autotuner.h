@@ -15,6 +15,8 @@ class Autotuner : public Tuner {
   // null, gets a line for each thing that is timed.
   Autotuner(Device& device, int candidates, std::ostream* log)
       : device_(device), candidates_(candidates), log_(log), libraries_(device.description()) {}
+  // The trials' arrays can take gigabytes, which a framework's allocator could not reach.
+  ~Autotuner() override { device_.ReleaseUnusedMemory().IgnoreError(); }
 
   void Narrow(absl::Span<Choice> choices) override;
   absl::StatusOr<Contender> Choose(std::vector<Contender> contenders) override;

@@ -137,6 +137,13 @@ class CudaDevice : public Device {
     return buffer;
   }
 
+  absl::Status ReleaseUnusedMemory() override {
+    RETURN_IF_ERROR(MakeCurrent());
+    // Memory counts as used until the host has seen its free happen.
+    RETURN_IF_ERROR(pool_stream_->Synchronize());
+    return CUDA_CALL(cuMemPoolTrimTo, pool_.get(), 0);
+  }
+
   absl::StatusOr<void*> AllocatePinned(int64_t bytes) override {
     void* memory = nullptr;
     RETURN_IF_ERROR(

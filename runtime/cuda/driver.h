@@ -67,6 +67,7 @@ namespace fusor {
   X(cuMemPoolCreate)                    \
   X(cuMemPoolDestroy)                   \
   X(cuMemPoolSetAttribute)              \
+  X(cuMemPoolTrimTo)                    \
   X(cuMemcpyAsync)                      \
   X(cuMemsetD8Async)                    \
   X(cuModuleGetFunction)                \

@@ -189,6 +189,19 @@ def test_a_compile_gets_the_memory_that_pytorchs_cache_holds(device, monkeypatch
     assert torch.cuda.memory_reserved() <= before - (1 << 30)
 
 
+@needs_gpu
+def test_tuning_keeps_no_memory_from_pytorch(device):
+    def outside_pytorch():
+        free, total = torch.cuda.mem_get_info()
+        return total - free - torch.cuda.memory_reserved()
+
+    fused = torch.compile(lambda x: x.softmax(1), backend="fusor", dynamic=False)
+    fused(torch.ones(4, 8, device=device))
+    before = outside_pytorch()
+    fused(torch.ones(1 << 15, 1 << 13, device=device))
+    assert outside_pytorch() - before < 128 << 20
+
+
 def test_running_out_of_memory_raises_pytorchs_error(device, monkeypatch):
     def fail(*_, **__):
         raise fusor.Error("no room for the workspace", "out_of_memory")
