@@ -32,6 +32,7 @@
 #include "compiler/passes/products/affine_folding.h"
 #include "compiler/passes/products/canonical_convolutions.h"
 #include "compiler/passes/products/canonical_dots.h"
+#include "compiler/passes/products/forwarded_updates.h"
 #include "compiler/passes/products/grouped_convolutions.h"
 #include "compiler/passes/products/layout_assignment.h"
 #include "compiler/passes/products/narrow_convolutions.h"
@@ -87,6 +88,7 @@ class Optimizer {
     ASSIGN_OR_RETURN(const bool moved,
                      pipeline_.RunOnce({{"move-summed-products", MoveSummedProductsOutOfLoops}}));
     if (moved) RETURN_IF_ERROR(CleanUp());
+    RETURN_IF_ERROR(pipeline_.Run({{"forward-updates", ForwardUpdatesToProducts}, dce_}));
     RETURN_IF_ERROR(ClaimOrExpandOpcodes());
     RETURN_IF_ERROR(ArrangeProducts());
     RETURN_IF_ERROR(RunAndCleanUp({{"one-pass-variance", MakeVarianceOnePass},

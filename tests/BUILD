@@ -17,6 +17,7 @@ cc_test(
         "attention_test.cc",
         "claimed_calls_test.cc",
         "control_flow_test.cc",
+        "decode_test.cc",
         "elementwise_test.cc",
         "harness.cc",
         "harness.h",

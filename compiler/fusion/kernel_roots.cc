@@ -6,6 +6,7 @@
 #include "absl/algorithm/container.h"
 #include "compiler/backends/costs.h"
 #include "compiler/index/access.h"
+#include "compiler/passes/products/products.h"
 #include "support/arithmetic.h"
 
 namespace fusor {
@@ -36,6 +37,14 @@ bool IsOnlyPadded(const Instruction* op, const InstructionMap<std::vector<Instru
     return user->Is(Opcode::kPad) ||
            (user->Is(Opcode::kReshape) && !users.at(user).empty() && IsOnlyPadded(user, users));
   });
+}
+
+// As each layer of a decoder does to its residual.
+bool AddsAProductWithOneRow(const Instruction& op) {
+  return op.Is(Opcode::kAdd) && absl::c_any_of(op.operands, [](const Instruction* term) {
+           while (term->Is(Opcode::kConvert) || term->Is(Opcode::kReshape)) term = term->operand(0);
+           return MultipliesAVector(*term);
+         });
 }
 
 // What it takes to compute an instruction from arrays that are surely in memory.
@@ -190,6 +199,9 @@ class RootChooser {
     if (uses.size() > 1 &&
         (recipe.length > kMaxRepeatedInstructions || recipe.inputs.size() > kMaxRepeatedInputs))
       return "several kernels read it, and it is long work";
+    // Such kernels wait for each array that they read, however small.
+    if (uses.size() > 1 && AddsAProductWithOneRow(op))
+      return "several kernels read it, and a product can store it in place of its own result";
 
     double input_bytes = 0;
     for (const Instruction* input : recipe.inputs)

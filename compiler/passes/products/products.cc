@@ -86,6 +86,17 @@ bool IsAlongLastDimension(const Instruction& broadcast) {
   });
 }
 
+bool Spreads(const Instruction* op) {
+  return op->Is(Opcode::kBroadcast) && op->operand(0)->shape.count() < op->shape.count();
+}
+
+bool MultipliesAVector(const Instruction& op) {
+  if (!op.Is(Opcode::kReduce) || !op.operand(0)->Is(Opcode::kMultiply)) return false;
+  const Arrays& factors = op.operand(0)->operands;
+  return absl::c_all_of(factors, [](const Instruction* x) { return x->Is(Opcode::kBroadcast); }) &&
+         absl::c_count_if(factors, Spreads) == 1;
+}
+
 Instruction* Unwidened(Instruction* op) {
   Instruction* source = op;
   while (source->Is(Opcode::kReshape)) source = source->operand(0);

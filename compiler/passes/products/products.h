@@ -28,6 +28,10 @@ bool UsesTf32(const Instruction& product);
 bool TakesEpilogue(const Instruction& op);
 // Whether a broadcast gives every row the same values.
 bool IsAlongLastDimension(const Instruction& broadcast);
+// Whether it is a broadcast that repeats elements.
+bool Spreads(const Instruction* op);
+// Whether it is the reduction that a dot with one row expands to.
+bool MultipliesAVector(const Instruction& op);
 // The same elements in the same order, from before they were widened to f32.
 Instruction* Unwidened(Instruction* op);
 // Whether it is a result or a library's operand, and so gets a kernel if nothing else computes it.

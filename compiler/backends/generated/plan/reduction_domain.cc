@@ -3,6 +3,7 @@
 #include "absl/algorithm/container.h"
 #include "compiler/backends/generated/plan/trace.h"
 #include "compiler/index/access.h"
+#include "compiler/passes/products/products.h"
 #include "support/arithmetic.h"
 #include "support/status.h"
 
@@ -24,19 +25,6 @@ bool ReducesMinor(const Instruction* op) {
   auto minor = std::ssize(dims) - 1;
   while (minor >= 0 && dims[minor] == 1) --minor;
   return minor < 0 || absl::c_linear_search(op->dimensions(), minor);
-}
-
-bool Spreads(const Instruction* op) {
-  return op->Is(Opcode::kBroadcast) && op->operand(0)->shape.count() < op->shape.count();
-}
-
-// As a dot with one row expands.
-bool MultipliesAVector(const Instruction& fold, const FusionView& view) {
-  const Instruction* product = fold.operand(0);
-  return fold.Is(Opcode::kReduce) && product->Is(Opcode::kMultiply) && !view.IsInput(product) &&
-         absl::c_all_of(product->operands,
-                        [](const Instruction* x) { return x->Is(Opcode::kBroadcast); }) &&
-         absl::c_count_if(product->operands, Spreads) == 1;
 }
 
 bool ShareState(const Instruction& a, const Instruction& b) {
@@ -314,8 +302,9 @@ Instructions ReductionDomain::ElementsReadBy(absl::Span<const ReductionPass> pas
 void ReductionDomain::ChooseKept(const FusionView& view) {
   InstructionSet available = view.input_set;
   preloads_ = Product(dims_) <= kMaxPreloadedElements && column_folds_.empty() &&
-              absl::c_all_of(own_folds_,
-                             [&](const Instruction* op) { return MultipliesAVector(*op, view); });
+              absl::c_all_of(own_folds_, [&](const Instruction* op) {
+                return MultipliesAVector(*op) && !view.IsInput(op->operand(0));
+              });
   if (preloads_) {
     kept_ = ElementsReadBy(passes_, view, available);
     return;
