@@ -39,11 +39,12 @@ bool IsOnlyPadded(const Instruction* op, const InstructionMap<std::vector<Instru
   });
 }
 
-// As each layer of a decoder does to its residual.
-bool AddsAProductWithOneRow(const Instruction& op) {
-  return op.Is(Opcode::kAdd) && absl::c_any_of(op.operands, [](const Instruction* term) {
+// As each layer of a decoder does to its residual. The inner sum is for the product's bias.
+bool AddsAProductWithOneRow(const Instruction& op, int inner_sums = 1) {
+  return op.Is(Opcode::kAdd) && absl::c_any_of(op.operands, [&](const Instruction* term) {
            while (term->Is(Opcode::kConvert) || term->Is(Opcode::kReshape)) term = term->operand(0);
-           return MultipliesAVector(*term);
+           return MultipliesAVector(*term) ||
+                  (inner_sums > 0 && AddsAProductWithOneRow(*term, inner_sums - 1));
          });
 }
 
