@@ -18,17 +18,21 @@ namespace {
 
 constexpr size_t kMaxKernelInstructions = 400;
 constexpr size_t kMaxKernelArrays = 48;
+// For one element. Windows within windows multiply their taps, and LLVM then takes minutes.
+constexpr double kMaxElementCode = 4000;
 // Keeps the search linear when one array has very many readers.
 constexpr size_t kMaxSiblings = 16;
 
-bool HasTangledReads(const FusionView& view) {
+bool IsTooLongOrTangled(const FusionView& view) {
   VariablePool variables;
   Trace trace(view, variables, 1);
   for (const Instruction* op : view.body) {
     const bool reduces = op->kind() == OpKind::kReduction;
     if (!reduces && !absl::c_linear_search(view.outputs, op)) continue;
     const Instruction* start = reduces ? op->operand(0) : op;
+    const double earlier_code = trace.code_size();
     trace.Visit(start, NewIndex(start->dims(), variables));
+    if (trace.overflowed() || trace.code_size() - earlier_code > kMaxElementCode) return true;
   }
   return absl::c_any_of(trace.loads(), [](const Trace::Read& load) {
     return IsTangled(load.index, load.source->shape);
@@ -212,7 +216,7 @@ class Grouper {
     if (node.microseconds) return *node.microseconds;
     return node.microseconds.emplace(prices_.Find(node.view, [&] {
       const bool is_unfit =
-          node.members.size() > 1 && (NestsSegments(node.view) || HasTangledReads(node.view));
+          node.members.size() > 1 && (NestsSegments(node.view) || IsTooLongOrTangled(node.view));
       return is_unfit ? INFINITY : PriceOf(node.view, options_);
     }));
   }

@@ -165,6 +165,20 @@ def test_a_resize_treats_an_axis_whose_size_stays_as_eager_does(device, mode):
     assert_close(fuse(function)(x), function(x))
 
 
+def test_a_loss_behind_a_large_resize_has_eagers_gradients(device):
+    """As in segmentation. Each element of the bias's gradient has 400 taps of the loss under it."""
+
+    def loss(x, bias, labels):
+        logits = F.interpolate(x + bias[:, None, None], scale_factor=8, mode="bilinear")
+        return F.cross_entropy(logits, labels)
+
+    x = torch.randn(2, 21, 12, 12, device=device).to(memory_format=torch.channels_last)
+    leaves = x.requires_grad_(), torch.randn(21, device=device, requires_grad=True)
+    labels = torch.randint(21, (2, 96, 96), device=device)
+    got, want = (torch.autograd.grad(f(*leaves, labels), leaves) for f in (fuse(loss), loss))
+    assert_close(got, want)
+
+
 @pytest.mark.parametrize("align_corners", [False, True])
 def test_a_linear_resize_keeps_an_infinity(device, align_corners):
     def function(x):

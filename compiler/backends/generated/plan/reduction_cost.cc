@@ -138,7 +138,8 @@ void AddFolds(const FusionView& view, const ReductionDomain& domain, const Reduc
 
 }  // namespace
 
-StepProfile StepProfile::Of(const FusionView& view, const ReductionDomain& domain, int lanes) {
+std::optional<StepProfile> StepProfile::Of(const FusionView& view, const ReductionDomain& domain,
+                                           int lanes) {
   VariablePool variables;
   const int group_lanes = domain.minor_is_reduced() ? 1 : lanes;
   const int position_lanes = lanes / group_lanes;
@@ -180,7 +181,7 @@ StepProfile StepProfile::Of(const FusionView& view, const ReductionDomain& domai
   absl::flat_hash_set<std::pair<const Instruction*, Index>> first_reads;
   for (const ReductionPass& pass : domain.passes()) {
     const bool is_first = &pass == domain.passes().data();
-    Trace trace(view, variables, lanes);
+    Trace trace(view, variables, lanes, /*steps=*/2);
     const auto visit = [&](const IndexExpr& at) {
       for (const Instruction* root :
            is_first ? Joined(RootsOf(pass), domain.kept()) : RootsOf(pass)) {
@@ -191,6 +192,7 @@ StepProfile StepProfile::Of(const FusionView& view, const ReductionDomain& domai
     // What is the same for the whole group counts towards the earlier of two steps only.
     const double earlier_step = visit(position_of(variables.NewBelow(vectors)));
     step.instructions += visit(position) - earlier_step;
+    if (trace.overflowed()) return std::nullopt;
     absl::flat_hash_set<std::pair<const Instruction*, Chunk>> loaded;
     InstructionMap<int> reads;
     for (const Trace::Read& load : trace.loads()) {

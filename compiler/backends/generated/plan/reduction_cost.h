@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "compiler/backends/fitted.h"
 #include "compiler/backends/generated/plan/coalescing.h"
 #include "compiler/backends/generated/plan/reduction_plan.h"
@@ -9,7 +11,9 @@ namespace fusor {
 
 // What one step of a thread involves, for a given number of lanes.
 struct StepProfile {
-  static StepProfile Of(const FusionView& view, const ReductionDomain& domain, int lanes);
+  // Nothing if the step would be too long to compile.
+  static std::optional<StepProfile> Of(const FusionView& view, const ReductionDomain& domain,
+                                       int lanes);
 
   // Over all the passes.
   double instructions = 0;

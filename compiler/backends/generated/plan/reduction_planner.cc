@@ -33,7 +33,7 @@ class Planner {
     int widest = static_cast<int>(std::gcd<int64_t>(vector, domain_.minor_run()));
     if (widest < vector && HasPaddedRows(scalar, vector)) widest = vector;
     if (!patch_.empty()) widest = std::min(widest, kMostPatchLanes);
-    AddBlockShapes(widest);
+    while (!AddBlockShapes(widest) && patch_.empty() && widest > 1) widest /= 2;
     if (!patch_.empty() && widest == kMostPatchLanes) AddBlockShapes(widest / 2);
     // Half as many lanes need half the registers for per-group values, and suit f32 arrays.
     if (widest == 8 && (!domain_.minor_is_reduced() || HasColumnFolds() || MovesWideElements()))
@@ -66,15 +66,19 @@ class Planner {
   // Whether odd rows start on whole vectors all the same. Only their last vector is then ragged.
   bool HasPaddedRows(const StepProfile& scalar, int lanes) const {
     const auto stores = [](const ReductionPass& pass) { return !pass.outputs.empty(); };
-    return domain_.minor_is_reduced() && domain_.minor_run() == domain_.positions() &&
-           domain_.positions() > kWarpSize * lanes && !HasColumnFolds() &&
-           absl::c_none_of(domain_.passes(), stores) &&
-           StepProfile::Of(view_, domain_, lanes).first_pass_loads <= scalar.first_pass_loads;
+    if (!domain_.minor_is_reduced() || domain_.minor_run() != domain_.positions() ||
+        domain_.positions() <= kWarpSize * lanes || HasColumnFolds() ||
+        absl::c_any_of(domain_.passes(), stores))
+      return false;
+    const std::optional<StepProfile> vector = StepProfile::Of(view_, domain_, lanes);
+    return vector && vector->first_pass_loads <= scalar.first_pass_loads;
   }
 
-  void AddBlockShapes(int lanes) {
-    step_ = StepProfile::Of(view_, domain_, lanes);
-    if (!patch_.empty() && step_.instructions > kMaxUnrolledInstructions) return;
+  // Returns false if a step with these lanes would be too long.
+  bool AddBlockShapes(int lanes) {
+    const std::optional<StepProfile> step = StepProfile::Of(view_, domain_, lanes);
+    if (!step || (!patch_.empty() && step->instructions > kMaxUnrolledInstructions)) return false;
+    step_ = *step;
     ReductionPlan plan{.lanes = lanes, .patch = patch_};
     const int64_t group_vectors = domain_.groups() / plan.group_lanes(domain_);
     const int64_t position_vectors = domain_.positions() / plan.position_lanes(domain_);
@@ -99,6 +103,7 @@ class Planner {
         }
       }
     }
+    return true;
   }
 
   void AddScopes(ReductionPlan plan) {
@@ -199,12 +204,13 @@ class Planner {
 
 std::vector<EstimatedPlan> PlanReduction(const FusionView& view, const ReductionDomain& domain,
                                          const DeviceDescription& device) {
-  const StepProfile scalar = StepProfile::Of(view, domain, 1);
-  std::vector<EstimatedPlan> plans = Planner(view, domain, {}, device).Plan(scalar);
-  if (scalar.most_reads_of_an_array < kFewestReadsToShare) return plans;
+  const std::optional<StepProfile> scalar = StepProfile::Of(view, domain, 1);
+  if (!scalar) return {};
+  std::vector<EstimatedPlan> plans = Planner(view, domain, {}, device).Plan(*scalar);
+  if (scalar->most_reads_of_an_array < kFewestReadsToShare) return plans;
   for (const Dims& patch : std::initializer_list<Dims>{{2}, {2, 2}, {2, 4}, {7}}) {
     if (domain.Admits(patch))
-      plans = Joined(std::move(plans), Planner(view, domain, patch, device).Plan(scalar));
+      plans = Joined(std::move(plans), Planner(view, domain, patch, device).Plan(*scalar));
   }
   return plans;
 }

@@ -19,8 +19,9 @@ class Trace {
     double repeats;
   };
 
-  Trace(const FusionView& view, VariablePool& variables, int lanes)
-      : view_(view), variables_(variables), lanes_(lanes) {}
+  // One that compares several `steps` of a loop has room for each.
+  Trace(const FusionView& view, VariablePool& variables, int lanes, int steps = 1)
+      : view_(view), variables_(variables), lanes_(lanes), most_elements_(steps * kStepElements) {}
 
   void Visit(const Instruction* op, const Index& index, double repeats = 1);
 
@@ -31,15 +32,17 @@ class Trace {
   double instructions() const { return instructions_; }
   // Written out in the kernel, where a loop's body counts once.
   double code_size() const { return code_size_; }
-  // Whether the trace gave up because the code would be too long to compile.
-  bool overflowed() const { return visited_.size() > kMaxElements; }
+  // Whether the trace gave up because the code would be too long to compile. Its counts then fall
+  // short.
+  bool overflowed() const { return visited_.size() > most_elements_; }
 
  private:
-  static constexpr size_t kMaxElements = 20000;
+  static constexpr size_t kStepElements = 20000;
 
   const FusionView& view_;
   VariablePool& variables_;
   int lanes_;
+  size_t most_elements_;
   absl::flat_hash_set<std::pair<const Instruction*, Index>> visited_;
   std::vector<Read> loads_;
   std::vector<Read> reduction_reads_;
