@@ -3,12 +3,17 @@
 import fcntl
 import multiprocessing
 import os
+import signal
 import tempfile
 import time
 from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ProcessPoolExecutor, as_completed
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor, as_completed
+from concurrent.futures.process import BrokenProcessPool
 from pathlib import Path
 from typing import Any
+
+# A process that hangs would keep every other one from the GPU, so an alarm ends it.
+LONGEST_TURN_S = 120
 
 
 class Turn:
@@ -26,6 +31,7 @@ class Turn:
     def hold(self, held: bool) -> None:
         start = time.perf_counter()
         fcntl.flock(self.file, fcntl.LOCK_EX if held else fcntl.LOCK_UN)
+        signal.alarm(LONGEST_TURN_S if held else 0)
         self.held, self.waited = held, self.waited + time.perf_counter() - start
 
     def clock(self) -> float:
@@ -47,7 +53,7 @@ class Turn:
 Measure = Callable[[str, str, Turn], Sequence[Any]]
 
 
-def _job(measure: Measure, name: str, peer: str) -> str:
+def _job(measure: Measure, name: str, peer: str) -> Sequence[Any]:
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # `fusor bench` reports there.
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as cache:
         os.environ.update(
@@ -60,6 +66,15 @@ def _job(measure: Measure, name: str, peer: str) -> str:
         except Exception as error:
             row = [f"failed: {error!r:.400}"]
         turn.hold(False)
+    return row
+
+
+def _row(measure: Measure, name: str, peer: str) -> str:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        try:
+            row = process.submit(_job, measure, name, peer).result()
+        except BrokenProcessPool:
+            row = [f"failed: it crashed, or held the GPU for {LONGEST_TURN_S} s"]
     return "\t".join(map(str, [name, peer, *row]))
 
 
@@ -67,7 +82,6 @@ def race(measure: Measure, columns: str, names: Iterable[str], peers: str, jobs:
     """Prints a row for each name and peer. Each has a new process, with empty caches."""
     print("workload", "peer", *columns.split(), sep="\t", flush=True)
     runs = [(measure, name, peer) for name in names for peer in peers.split(",")]
-    context = multiprocessing.get_context("spawn")
-    with ProcessPoolExecutor(jobs, context, max_tasks_per_child=1) as pool:
-        for done in as_completed([pool.submit(_job, *run) for run in runs]):
+    with ThreadPoolExecutor(jobs) as pool:
+        for done in as_completed([pool.submit(_row, *run) for run in runs]):
             print(done.result(), flush=True)

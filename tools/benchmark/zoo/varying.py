@@ -12,11 +12,11 @@ check         the last loss, or how many tokens are eager's
 """
 
 import argparse
-import os
 import random
 from collections.abc import Callable
 from typing import Any
 
+from gpu_memory import used_bytes
 from turns import Turn, race
 
 # Runs one pass, and gives its check. With how many steps that has.
@@ -73,14 +73,6 @@ def generate(peer: str) -> Workload:
 
 
 WORKLOADS = {each.__name__: each for each in (texts, images, generate)}
-
-
-def used_bytes() -> int:
-    import pynvml
-
-    pynvml.nvmlInit()
-    processes = pynvml.nvmlDeviceGetComputeRunningProcesses(pynvml.nvmlDeviceGetHandleByIndex(0))
-    return int(next(each.usedGpuMemory for each in processes if each.pid == os.getpid()))
 
 
 def measure(name: str, peer: str, turn: Turn) -> list[Any]:
