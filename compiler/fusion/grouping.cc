@@ -63,6 +63,7 @@ class Grouper {
   }
 
   absl::StatusOr<std::vector<Group>> Run() && {
+    PriceEachAlone();
     RETURN_IF_ERROR(MergeAll());
     defers_deep_products_ = false;
     if (has_deferred_) RETURN_IF_ERROR(MergeAll());
@@ -85,6 +86,15 @@ class Grouper {
     // Each names the other kernel by one of its roots.
     std::vector<std::pair<const Instruction*, std::string>> refusals;
   };
+
+  // Merges depend on one another, but these prices do not.
+  void PriceEachAlone() {
+    std::vector<const FusionView*> views;
+    for (const Node& node : nodes_) {
+      if (node.CanMerge()) views.push_back(&node.view);
+    }
+    prices_.Prepare(views, options_);
+  }
 
   absl::Status MergeAll() {
     for (const int node : graph_.TopologicalOrder()) {

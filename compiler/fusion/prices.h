@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "absl/container/node_hash_map.h"
 #include "compiler/backends/fusion_view.h"
 #include "compiler/options.h"
 
@@ -15,9 +16,11 @@ class PriceList {
  public:
   // `price` is asked only if no view like this one has been.
   double Find(const FusionView& view, absl::FunctionRef<double()> price);
+  // Prices these side by side, for `Find` to come upon.
+  void Prepare(absl::Span<const FusionView* const> views, const CompileOptions& options);
 
  private:
-  absl::flat_hash_map<std::string, double> prices_;
+  absl::node_hash_map<std::string, double> prices_;
 };
 
 // The reason to give for a merge, or against one.

@@ -1,5 +1,7 @@
 #include "compiler/index/access.h"
 
+#include <numeric>
+
 #include "support/arithmetic.h"
 
 namespace fusor {
@@ -26,9 +28,11 @@ std::vector<Access> PadAccesses(const Instruction& op, const Index& index) {
     inside.index[d] = Unspread(index[d] - padding.low, padding.interior + 1,
                                inside.operand->dims()[d], inside.guard);
   }
-  if (inside.guard.always()) return {inside};
-  if (inside.guard.never()) return {{op.operand(1)}};
-  return {inside, {op.operand(1)}};
+  const bool may_be_padding = !inside.guard.always();
+  std::vector<Access> accesses;
+  if (!inside.guard.never()) accesses.push_back(std::move(inside));
+  if (may_be_padding) accesses.push_back({op.operand(1)});
+  return accesses;
 }
 
 std::vector<Access> ConcatenateAccesses(const Instruction& op, Index index) {
@@ -74,8 +78,19 @@ Index SourceIndex(const Instruction& op, const Index& index) {
 bool IsPaddingZero(const Instruction& op, const Index& index) {
   if (op.Is(kConvert)) return IsPaddingZero(*op.operand(0), index);
   if (op.Is(kSlice)) return IsPaddingZero(*op.operand(0), SourceIndex(op, index));
-  if (!op.Is(kPad) || PadAccesses(op, index)[0].operand == op.operand(0)) return false;
-  return IsSplatOf(op.operand(1), 0);
+  if (!op.Is(kPad) || !IsSplatOf(op.operand(1), 0)) return false;
+  // Every tap asks this, and a whole guard would cost more than the rest of its trace.
+  for (size_t d = 0; d < index.size(); ++d) {
+    const PaddingDim& padding = op.get<Padding>()[d];
+    if (padding == PaddingDim{}) continue;
+    const IndexExpr position = index[d] - padding.low;
+    const int64_t spacing = padding.interior + 1;
+    const Range range = position.range();
+    if (range.max < 0 || range.min > (op.operand(0)->dims()[d] - 1) * spacing ||
+        position.constant() % std::gcd(spacing, position.TermDivisor()) != 0)
+      return true;
+  }
+  return false;
 }
 
 void AddStart(Lookup& lookup, Lookup::Start start) {
@@ -154,13 +169,16 @@ Lookup LookupAt(const Instruction& op, const Index& index) {
 std::vector<Access> OperandAccesses(const Instruction& op, const Index& index) {
   if (op.Is(kPad)) return PadAccesses(op, index);
   if (op.Is(kConcatenate)) return ConcatenateAccesses(op, index);
-  if (op.kind() == OpKind::kMovement) return {{op.operand(0), SourceIndex(op, index)}};
-  // The gradient of a strided convolution has holes under most of its taps.
-  if (op.Is(kMultiplyAdd) && IsPaddingZero(*op.operand(0), index)) return {{op.operand(2), index}};
   std::vector<Access> accesses;
   accesses.reserve(op.operands.size());
-  for (const Instruction* operand : op.operands) {
-    accesses.push_back({operand, operand->shape.rank() == 0 ? Index{} : index});
+  if (op.kind() == OpKind::kMovement) {
+    accesses.push_back({op.operand(0), SourceIndex(op, index)});
+  } else if (op.Is(kMultiplyAdd) && IsPaddingZero(*op.operand(0), index)) {
+    // The gradient of a strided convolution has holes under most of its taps.
+    accesses.push_back({op.operand(2), index});
+  } else {
+    for (const Instruction* operand : op.operands)
+      accesses.push_back({operand, operand->shape.rank() == 0 ? Index{} : index});
   }
   return accesses;
 }

@@ -27,9 +27,19 @@ IndexExpr Reduce(const IndexExpr& expr) {
 
 }  // namespace
 
-void Guard::RequireNonNegative(IndexExpr expr) {
-  if (never() || expr.range().min >= 0) return;
-  expr = Reduce(expr);
+void Guard::RequireNonNegative(const IndexExpr& expr) {
+  if (expr.range().min < 0) Add(expr);
+}
+
+void Guard::RequireBelow(const IndexExpr& expr, int64_t limit) {
+  const Range range = expr.range();
+  if (range.min < 0) Add(expr);
+  if (range.max >= limit) Add(limit - 1 - expr);
+}
+
+void Guard::Add(const IndexExpr& condition) {
+  if (never()) return;
+  IndexExpr expr = Reduce(condition);
   const Range range = expr.range();
   if (range.max < 0) {
     conditions_ = {-1};

@@ -10,13 +10,10 @@ namespace fusor {
 // is dropped, so most guards are empty.
 class Guard {
  public:
-  void RequireNonNegative(IndexExpr expr);
-  void RequireBelow(const IndexExpr& expr, int64_t limit) {
-    RequireNonNegative(expr);
-    RequireNonNegative(limit - 1 - expr);
-  }
+  void RequireNonNegative(const IndexExpr& expr);
+  void RequireBelow(const IndexExpr& expr, int64_t limit);
   void RequireMultiple(const IndexExpr& expr, int64_t divisor) {
-    RequireNonNegative(expr % divisor * -1);
+    if (divisor > 1) RequireNonNegative(expr % divisor * -1);
   }
   void Require(const Guard& other);
 
@@ -34,6 +31,9 @@ class Guard {
   }
 
  private:
+  // For what may be negative.
+  void Add(const IndexExpr& condition);
+
   std::vector<IndexExpr> conditions_;
 };
 

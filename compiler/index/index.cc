@@ -14,7 +14,7 @@ Index NewIndex(const Dims& dims, VariablePool& variables) {
 
 IndexExpr Linearize(const Index& index, const Dims& dims) {
   IndexExpr offset;
-  for (size_t d = 0; d < dims.size(); ++d) offset = offset * dims[d] + index[d];
+  for (size_t d = 0; d < dims.size(); ++d) offset = std::move(offset) * dims[d] + index[d];
   return offset;
 }
 

@@ -179,8 +179,7 @@ IndexExpr IndexExpr::Substitute(int variable, const IndexExpr& value) const {
   return kept + replaced;
 }
 
-IndexExpr operator+(const IndexExpr& a, const IndexExpr& b) {
-  IndexExpr sum = a;
+IndexExpr operator+(IndexExpr sum, const IndexExpr& b) {
   sum.constant_ = WrappingSum(sum.constant_, b.constant_);
   for (const IndexExpr::Term& term : b.terms_) {
     auto* place =

@@ -54,8 +54,8 @@ class IndexExpr {
   int64_t Evaluate(absl::FunctionRef<int64_t(int variable)> value_of) const;
   IndexExpr Substitute(int variable, const IndexExpr& value) const;
 
-  friend IndexExpr operator+(const IndexExpr& a, const IndexExpr& b);
-  friend IndexExpr operator-(const IndexExpr& a, const IndexExpr& b) { return a + b * -1; }
+  friend IndexExpr operator+(IndexExpr sum, const IndexExpr& b);
+  friend IndexExpr operator-(IndexExpr a, const IndexExpr& b) { return std::move(a) + b * -1; }
   friend IndexExpr operator*(IndexExpr a, int64_t factor);
   // Rounds down, and the remainder is never negative. The divisor is positive.
   friend IndexExpr operator/(const IndexExpr& a, int64_t divisor);

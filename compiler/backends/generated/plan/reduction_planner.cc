@@ -10,6 +10,7 @@
 #include "compiler/backends/generated/plan/reduction_cost.h"
 #include "compiler/index/chunks.h"
 #include "support/arithmetic.h"
+#include "support/parallel.h"
 
 namespace fusor {
 namespace {
@@ -206,12 +207,17 @@ std::vector<EstimatedPlan> PlanReduction(const FusionView& view, const Reduction
                                          const DeviceDescription& device) {
   const std::optional<StepProfile> scalar = StepProfile::Of(view, domain, 1);
   if (!scalar) return {};
-  std::vector<EstimatedPlan> plans = Planner(view, domain, {}, device).Plan(*scalar);
-  if (scalar->most_reads_of_an_array < kFewestReadsToShare) return plans;
+  std::vector<Dims> patches = {{}};
   for (const Dims& patch : std::initializer_list<Dims>{{2}, {2, 2}, {2, 4}, {7}}) {
-    if (domain.Admits(patch))
-      plans = Joined(std::move(plans), Planner(view, domain, patch, device).Plan(*scalar));
+    if (scalar->most_reads_of_an_array >= kFewestReadsToShare && domain.Admits(patch))
+      patches.push_back(patch);
   }
+  std::vector<std::vector<EstimatedPlan>> by_patch(patches.size());
+  ParallelFor(std::ssize(patches), [&](int64_t i) {
+    by_patch[i] = Planner(view, domain, patches[i], device).Plan(*scalar);
+  });
+  std::vector<EstimatedPlan> plans;
+  for (const std::vector<EstimatedPlan>& some : by_patch) plans = Joined(std::move(plans), some);
   return plans;
 }
 
