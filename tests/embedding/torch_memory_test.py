@@ -135,6 +135,18 @@ def test_arguments_may_overlap_in_any_call(device, dynamic):
     assert len([each for each in caught if each.category is FallbackWarning]) == 3
 
 
+def test_only_an_overlap_with_the_mutated_argument_counts(device):
+    def function(long, short, target):
+        target.copy_(long.flip(0)[:8] + short)
+        return long + 1
+
+    memory = torch.arange(128.0, device=device)
+    views = [lambda m, at=at: (m[:64], m[8:16], m[at : at + 8]) for at in (64, 63, 32, 100)]
+    with pytest.warns(FallbackWarning, match="overlaps another") as caught:
+        assert_same_calls(function, fuse(function), memory, *views)
+    assert len([each for each in caught if each.category is FallbackWarning]) == 2
+
+
 def test_interleaved_views_of_one_storage_stay_compiled(device, segments):
     memory = torch.randn(4, 6, 5, device=device)
     views = [lambda m, a=a, b=b: (m[:, a::3], m[:, b::3]) for a, b in ((0, 1), (2, 0), (1, 2))]

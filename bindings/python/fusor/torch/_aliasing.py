@@ -40,6 +40,11 @@ def _geometry(x: Any) -> Geometry:
     return x.element_size(), tuple(map(example, x.shape)), tuple(map(example, x.stride()))
 
 
+def _span(geometry: Geometry) -> int:
+    width, dims, strides = geometry
+    return width * extent(dims, strides)
+
+
 def _as_array(address: int, geometry: Geometry) -> Any:
     """Only for NumPy to reason about."""
     width, dims, strides = geometry
@@ -69,10 +74,16 @@ class Assumptions:
         tensors = [i for i, x in enumerate(examples) if is_plain(x)]
         self._mutated = mutated.intersection(tensors)
         self._watched = tensors if self._mutated and len(tensors) > 1 else []
-        self._geometries = {i: _geometry(examples[i]) for i in self._watched}
-        self._varying = [
-            i for i in self._watched if has_free_symbols(inputs[i].meta["example_value"])
+        self._geometries = [_geometry(examples[i]) for i in self._watched]
+        self._varying = [  # By their places among the watched.
+            k
+            for k, i in enumerate(self._watched)
+            if has_free_symbols(inputs[i].meta["example_value"])
         ]
+        self._spans = numpy.array(
+            [0 if k in self._varying else _span(each) for k, each in enumerate(self._geometries)],
+            numpy.int64,
+        )
         self._any_overlap = functools.lru_cache(32)(self._find_overlap)
 
         self._offsets: dict[int, int] = {}
@@ -97,8 +108,9 @@ class Assumptions:
             return "as_strided reads an argument whose storage offset has changed"
         if any(self._reaches_a_mutation(arguments, i) for i in self._strided):
             return "as_strided sees a storage of which a part is mutated"
-        addresses = tuple(map(_address, map(arguments.__getitem__, self._watched)))
-        if self._any_overlap(addresses, *(_geometry(arguments[i]) for i in self._varying)):
+        watched = list(map(arguments.__getitem__, self._watched))
+        varying = (_geometry(watched[k]) for k in self._varying)
+        if self._any_overlap(tuple(map(_address, watched)), *varying):
             return "an argument that it mutates overlaps another"
         return ""
 
@@ -110,16 +122,17 @@ class Assumptions:
         )
 
     def _find_overlap(self, addresses: tuple[int, ...], *varying: Geometry) -> bool:
-        geometries = self._geometries | dict(zip(self._varying, varying, strict=True))
-        reaching: list[tuple[int, int, int]] = []  # The arguments that end after this one starts.
-        for start, i in sorted(zip(addresses, self._watched, strict=True)):
-            width, dims, strides = geometries[i]
-            if not start or 0 in dims:
-                continue
-            reaching = [each for each in reaching if each[0] > start]
-            for _, other_start, j in reaching:
-                is_written = i in self._mutated or j in self._mutated
-                if is_written and _overlap((start, geometries[i]), (other_start, geometries[j])):
+        """A decoder's addresses change with each token, so NumPy rules out the tensors apart."""
+        changed = dict(zip(self._varying, varying, strict=True))
+        starts, spans = numpy.array(addresses, numpy.int64), self._spans.copy()
+        spans[self._varying] = list(map(_span, varying))
+        order = numpy.flatnonzero((starts != 0) & (spans != 0))
+        order = order[starts[order].argsort()]
+        starts, ends = starts[order], (starts + spans)[order]
+        for later in numpy.flatnonzero(starts[1:] < numpy.maximum.accumulate(ends)[:-1]) + 1:
+            for earlier in numpy.flatnonzero(ends[:later] > starts[later]):
+                pair = order[earlier], order[later]
+                places = ((addresses[k], changed.get(k, self._geometries[k])) for k in pair)
+                if any(self._watched[k] in self._mutated for k in pair) and _overlap(*places):
                     return True
-            reaching.append((start + width * extent(dims, strides), start, i))
         return False
