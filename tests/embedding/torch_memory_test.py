@@ -180,6 +180,18 @@ def test_backward_recomputes_as_strided_from_the_same_storage(device):
     assert_close(x.grad, memory[3:7].sin())
 
 
+@pytest.mark.parametrize("layout", [torch.contiguous_format, torch.channels_last])
+def test_patches_and_diagonals_do_not_split_the_graph(device, segments, layout):
+    def function(x):
+        return F.pad(x.sin(), (1, 1, 1, 1)).unfold(2, 4, 2).unfold(3, 3, 2).diagonal(1, 2, 3).cos()
+
+    x = torch.randn(2, 3, 6, 7, device=device).to(memory_format=layout).requires_grad_()
+    got, want = fuse(function)(x), function(x)
+    assert_close(got, want)
+    assert_close(*(torch.autograd.grad(y.square().sum(), x) for y in (got, want)))
+    assert len(segments) == 2
+
+
 def test_fill_diagonal_follows_its_argument(device):
     def function(x, tall):
         return x.fill_diagonal_(2), tall.fill_diagonal_(3, wrap=True)

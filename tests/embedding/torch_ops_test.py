@@ -281,7 +281,9 @@ CASES = {
     ),
     "strided views": lambda x, v: (
         x.unfold(2, 3, 2).sin(),
+        *(x.unfold(-1, size, step) * 2 for size, step in ((2, 2), (1, 3), (2, 3), (4, 2), (2, 9))),
         x.diagonal(1, 1, 3).cos(),
+        x.diagonal(-2, -1, 2).cos(),
         x[0, 0].diagonal_scatter(v, 1),
     ),
     "complex numbers": lambda x, v: (

@@ -8,7 +8,7 @@ from typing import Any
 from fusor import Shape, Value
 from fusor.torch._layout import Layout, extent
 from fusor.torch._lowerings.graph import HloGraph, Unsupported, axes, lowers, refuse_empty
-from fusor.torch._lowerings.indexing import Positions
+from fusor.torch._lowerings.indexing import Positions, unchecked_index
 
 
 @lowers("view _unsafe_view squeeze squeeze.dim squeeze.dims unsqueeze")
@@ -65,6 +65,38 @@ def narrow(
 def select(g: HloGraph, x: Value, dim: int, index: int) -> Value:
     index %= x.shape.dims[dim]
     return g.reshape(g.slice(x, dim, index, index + 1), g.result.dims)
+
+
+def _move_last(g: HloGraph, x: Value, *dims: int) -> Value:
+    return g.transpose(x, [*(d for d in range(len(x.shape.dims)) if d not in dims), *dims])
+
+
+@lowers("diagonal")
+def diagonal(g: HloGraph, x: Value, offset: int = 0, rows: int = 0, columns: int = 1) -> Value:
+    if 0 in g.result.dims:
+        return g.like(0, g.result.shape)
+    x = _move_last(g, x, *axes(x, rows), *axes(x, columns))
+    *batch, height, width = x.shape.dims
+    start = offset if offset >= 0 else -offset * width
+    last = start + (g.result.dims[-1] - 1) * (width + 1)
+    return g.slice(g.reshape(x, [*batch, height * width]), -1, start, last + 1, width + 1)
+
+
+@lowers("unfold")
+def unfold(g: HloGraph, x: Value, dim: int, size: int, step: int) -> Value:
+    if 0 in g.result.dims:
+        return g.like(0, g.result.shape)
+    if not (dims := x.shape.dims):
+        return g.reshape(x, g.result.dims)
+    (dim,) = axes(x, dim)
+    count = g.result.dims[dim]
+    if count > 1 and size > step:
+        positions = g.iota((count, size), 0) * step + g.iota((count, size), 1)
+        return _move_last(g, unchecked_index(g, x, [None] * dim + [positions]), dim + 1)
+    step = step if count > 1 else size
+    whole_steps = g.pad(x, 0, {dim: (0, count * step - dims[dim])})
+    windows = g.reshape(whole_steps, [*dims[:dim], count, step, *dims[dim + 1 :]])
+    return _move_last(g, g.slice(windows, dim + 1, 0, size), dim + 1)
 
 
 @lowers("slice_scatter")

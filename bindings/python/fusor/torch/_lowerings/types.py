@@ -6,9 +6,9 @@ from fusor.torch._lowerings.graph import Unsupported, is_complex
 
 _MOVE = """
     _to_copy _unsafe_index _unsafe_view alias as_strided broadcast_in_dim cat clone
-    convert_element_type copy copy_ detach embedding empty empty_permuted empty_strided expand flip
-    gather index index_select lift_fresh_copy new_empty_strided permute repeat rev select
-    select_scatter slice slice_scatter squeeze unsqueeze view
+    convert_element_type copy copy_ detach diagonal embedding empty empty_permuted empty_strided
+    expand flip gather index index_select lift_fresh_copy new_empty_strided permute repeat rev
+    select select_scatter slice slice_scatter squeeze unfold unsqueeze view
 """
 _COMPUTE = """
     _conj _conj_physical _fft_c2c _fft_c2r _fft_r2c _linalg_det _linalg_slogdet _linalg_solve_ex
