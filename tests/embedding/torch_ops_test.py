@@ -305,6 +305,12 @@ CASES = {
         torch.cond(sign * v[0] > 0, torch.sin, lambda y: y * v[1], (x.contiguous(),))
         for sign in (1, -1)
     ],
+    "weight norm": lambda x, v: (
+        torch._weight_norm(x[0].contiguous(), v[:, None, None], 0),
+        torch._weight_norm(x[0, ..., :4].contiguous(), v[None, None], 2),
+        torch._weight_norm(v + 1, v.flip(0), 0),
+    ),
+    "shrinks": lambda x, v: (F.hardshrink(x), F.softshrink(x, 0.3)),
     "norms": lambda x, v: (
         F.layer_norm(x, (5,), x[0, 0, 0]),
         F.group_norm(x, 2, v, v),

@@ -97,6 +97,29 @@ def _loss(x: Any, labels: Any, weight: Any, reduction: int, ignored: int) -> tup
     return losses.to(x.dtype), total.to(x.dtype)
 
 
+def _sum_but(x: Any, dim: int) -> Any:
+    """`sum` would take no dimensions for all of them."""
+    others = [d for d in range(x.dim()) if d != dim]
+    return x.sum(others, keepdim=True) if others else x
+
+
+def _weight_norm(v: Any, g: Any, dim: int = 0) -> tuple[Any, Any]:
+    wide = v.to(torch.promote_types(v.dtype, torch.float32))
+    norms = _sum_but(wide * wide, dim).sqrt()
+    return (wide * (g / norms)).to(v.dtype), norms
+
+
+def _weight_norm_gradients(dw: Any, v: Any, g: Any, norms: Any, dim: int) -> tuple[Any, Any]:
+    """What is along v goes to g, and the rest to v."""
+    direction = v / norms
+    dg = _sum_but(dw * direction, dim)
+    return ((dw - direction * dg) * (g / norms)).to(v.dtype), dg.to(g.dtype)
+
+
+def _shrink_gradient(dy: Any, x: Any, threshold: float) -> Any:
+    return dy.masked_fill(x.abs() <= threshold, 0)
+
+
 _BEYOND_CORE = """
     _batch_norm_with_update_functional _log_softmax _softmax dist elu gelu hardtanh leaky_relu
     linalg_vector_norm narrow_copy permute_copy unbind_copy view_copy
@@ -105,12 +128,16 @@ _BEYOND_CORE = """
     upsample_bilinear2d upsample_nearest2d
 """
 _OWN: dict[Any, Decomposition] = {
+    aten._weight_norm_interface.default: _weight_norm,
+    aten._weight_norm_interface_backward.default: _weight_norm_gradients,
     aten.frac.default: lambda x: x - x.trunc(),
+    aten.hardshrink_backward.default: _shrink_gradient,
     aten.index_fill.int_Scalar: _index_fill,
     aten.index_fill.int_Tensor: _index_fill,
     aten.nll_loss_forward.default: _loss,
     aten.nll_loss2d_forward.default: _loss,
     aten.roll.default: _roll,
+    aten.softshrink_backward.default: _shrink_gradient,
     aten.split_with_sizes.default: _split,
 }
 # PyTorch's decompositions of these take indices that the ops refuse.
