@@ -5,6 +5,7 @@ import warnings
 import pytest
 import torch
 import torch.nn.functional as F
+from fusor.torch._decompositions import decompositions
 from torch.testing import assert_close
 
 NAN, INF = float("nan"), float("inf")
@@ -266,6 +267,7 @@ CASES = {
             for mode, aligns in (("bilinear", False), ("bicubic", True), ("nearest", False))
             for padding in ("zeros", "border", "reflection")
         ),
+        F.grid_sample(x, x[..., :2], align_corners=True),
         F.grid_sample(x[None], x[None, ..., :3], align_corners=True),
     ),
     "bits": lambda x, v: (
@@ -344,6 +346,16 @@ def test_values_and_gradients_match(device, case):
 
     if weights:
         assert_close(gradients(got), gradients(want))
+
+
+def test_cudnns_grid_sampler_is_traced_as_the_plain_one():
+    """Only a GPU reaches it through `grid_sample`."""
+    x, grid = (torch.randn(2, 3, 4, size, requires_grad=True) for size in (5, 2))
+    want = F.grid_sample(x, grid, align_corners=True)
+    dy, rules = torch.randn_like(want), decompositions()
+    assert_close(rules[torch.ops.aten.cudnn_grid_sampler.default](x, grid), want)
+    gradients = rules[torch.ops.aten.cudnn_grid_sampler_backward.default](x, grid, dy)
+    assert_close(gradients, torch.autograd.grad(want, (x, grid), dy))
 
 
 def logarithmic(low, high):

@@ -17,6 +17,8 @@ from fusor.torch._nodes import aten
 
 Decomposition = Callable[..., Any]
 _NO_REDUCTION, _MEAN = 0, 1
+# On a GPU, `grid_sample` goes to cuDNN if it is bilinear, pads with zeros and aligns the corners.
+_CUDNN_SAMPLING = 0, 0, True
 _is_nested = ContextVar("is_nested", default=False)
 
 
@@ -130,6 +132,12 @@ _BEYOND_CORE = """
 _OWN: dict[Any, Decomposition] = {
     aten._weight_norm_interface.default: _weight_norm,
     aten._weight_norm_interface_backward.default: _weight_norm_gradients,
+    aten.cudnn_grid_sampler.default: lambda x, grid: aten.grid_sampler_2d(
+        x, grid, *_CUDNN_SAMPLING
+    ),
+    aten.cudnn_grid_sampler_backward.default: lambda x, grid, dy: aten.grid_sampler_2d_backward(
+        dy, x, grid, *_CUDNN_SAMPLING, [True, True]
+    ),
     aten.frac.default: lambda x: x - x.trunc(),
     aten.hardshrink_backward.default: _shrink_gradient,
     aten.index_fill.int_Scalar: _index_fill,
