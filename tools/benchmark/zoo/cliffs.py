@@ -7,11 +7,13 @@ and the same bytes share a line. Times are microseconds.
 
 import argparse
 import json
+import re
 from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
 Row = dict[str, Any]
+LAUNCH = re.compile(" <<<.*>>>")
 
 
 def plan_of(thunk: Row) -> str:
@@ -47,7 +49,7 @@ def main() -> None:
         is_wanted = row["work"].startswith("kernel") or not options.generated
         if is_wanted and row["time_us"] > max(options.over, options.ratio * row["bound"]):
             times = (f"{row[name]:8.1f}" for name in ("time_us", "bound", "estimated_us"))
-            place = f" {row['module']} {row['name']}: {plan_of(row)}"
+            place = f" {row['module']} {row['name']}: {LAUNCH.sub('', row['work'])}"
             print(f"{row['lost']:7.0f} {row['uses']:4}", *times, place)
 
 
