@@ -46,8 +46,10 @@
 #include "compiler/passes/simplify/inline_calls.h"
 #include "compiler/passes/simplify/logarithm_bases.h"
 #include "compiler/passes/simplify/mask_products.h"
+#include "compiler/passes/simplify/one_hot_sums.h"
 #include "compiler/passes/simplify/one_pass_variance.h"
 #include "compiler/passes/simplify/repeated_results.h"
+#include "compiler/passes/simplify/shared_indices.h"
 #include "compiler/passes/simplify/simplify.h"
 #include "compiler/passes/simplify/transposes.h"
 #include "compiler/schedule/bundles.h"
@@ -88,7 +90,11 @@ class Optimizer {
     ASSIGN_OR_RETURN(const bool moved,
                      pipeline_.RunOnce({{"move-summed-products", MoveSummedProductsOutOfLoops}}));
     if (moved) RETURN_IF_ERROR(CleanUp());
-    RETURN_IF_ERROR(pipeline_.Run({{"forward-updates", ForwardUpdatesToProducts}, dce_}));
+    RETURN_IF_ERROR(pipeline_.Run({{"forward-updates", ForwardUpdatesToProducts},
+                                   {"solve-one-hot-sums", SolveOneHotSums},
+                                   dce_}));
+    RETURN_IF_ERROR(
+        pipeline_.RunToFixedPoint({{"share-indices", WidenWindowsOverSharedIndices}, dce_}));
     RETURN_IF_ERROR(ClaimOrExpandOpcodes());
     RETURN_IF_ERROR(ArrangeProducts());
     RETURN_IF_ERROR(RunAndCleanUp({{"one-pass-variance", MakeVarianceOnePass},

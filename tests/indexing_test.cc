@@ -1,8 +1,11 @@
 // Gathers, scatters and dynamic slices.
 
+#include <numeric>
 #include <random>
 
+#include "absl/strings/str_join.h"
 #include "absl/strings/substitute.h"
+#include "support/arithmetic.h"
 #include "tests/harness.h"
 
 namespace fusor {
@@ -144,6 +147,77 @@ TEST_P(IndexingTest, RunsOfEveryLengthAreFoldedOnce) {
                     {target, keys, updates}, {expected});
     }
   }
+}
+
+// Runs end at the seams between batches, and each batch has indices that are dropped.
+TEST_P(IndexingTest, EachBatchOfAScatterKeepsToItsOwnPlaces) {
+  const std::string last = "last { a = T[] parameter(0)  ROOT b = T[] parameter(1) }";
+  for (const auto [places, count] : {std::pair{3, 7}, {3, 1100}, {70, 45}, {900, 7}, {900, 101}}) {
+    for (const int along : {0, 1, 2}) {
+      const auto sizes = [&](int size) {
+        Dims dims = {3, 2};
+        dims.insert(dims.begin() + along, size);
+        return dims;
+      };
+      Literal indices({Type::kS32, sizes(count)});
+      const std::vector<int64_t> keys = {-1, 0, 0, 0, 1, places - 1, places - 1, places};
+      std::mt19937 random;
+      for (int64_t i = 0; i < indices.shape().count(); ++i)
+        indices.Set(i, Scalar::Integer(keys[random() % keys.size()]));
+      const auto counting = [](const Dims& dims) {
+        std::vector<double> numbers(Product(dims));
+        std::iota(numbers.begin(), numbers.end(), 1);
+        return Literal::OfNumbers({Type::kS32, dims}, numbers);
+      };
+      for (const char* function : {"add", "last"}) {
+        const std::string module =
+            absl::Substitute(R"(
+            x = T[$0] parameter(0)
+            i = s32[$1] parameter(1)
+            u = T[$1] parameter(2)
+            ROOT y = T[$0] scatter(x, i, u), update_window_dims={}, inserted_window_dims={$2},
+                scatter_dims_to_operand_dims={$2}, input_batching_dims={$3},
+                scatter_indices_batching_dims={$3}, index_vector_dim=3, to_apply=$4)",
+                             absl::StrJoin(sizes(places), ","), absl::StrJoin(sizes(count), ","),
+                             along, absl::StrJoin(OtherDimensions(3, {along}), ","), function);
+        EXPECT_OK(Check(ModuleWith(module, "s32", last),
+                        {counting(sizes(places)), indices, counting(sizes(count))}))
+            << module;
+      }
+    }
+  }
+}
+
+// The middle batch dimension has indices of its own, and the others share theirs.
+TEST_P(IndexingTest, BatchesThatShareIndicesMoveAsWindows) {
+  CheckEveryKindOfPlan(ModuleWith(R"(
+      x = T[2,5,3,8] parameter(0)
+      own = s32[3,40] parameter(1)
+      spread = s32[2,4,3,40,2] broadcast(own), dimensions={2,3}
+      i = s32[8,3,40,2] reshape(spread)
+      y = T[8,3,40,2] gather(x, i), offset_dims={}, collapsed_slice_dims={1}, start_index_map={1},
+          operand_batching_dims={0,2,3}, start_indices_batching_dims={3,1,0}, index_vector_dim=4,
+          slice_sizes={1,1,1,1}
+      z = T[2,5,3,8] scatter(x, i, y), update_window_dims={}, inserted_window_dims={1},
+          scatter_dims_to_operand_dims={1}, input_batching_dims={0,2,3},
+          scatter_indices_batching_dims={3,1,0}, index_vector_dim=4, to_apply=add
+      ROOT both = (T[8,3,40,2], T[2,5,3,8]) tuple(y, z))"));
+}
+
+TEST_P(IndexingTest, AOneHotRowSumsToItsHotValueUnlessTheLabelIsOutside) {
+  ExpectResults(ModuleWith(R"(
+      labels = s64[6] parameter(0)
+      weights = T[6] parameter(1)
+      classes = s64[6,100] iota(), iota_dimension=1
+      wanted = s64[6,100] broadcast(labels), dimensions={0}
+      is_hot = pred[6,100] compare(wanted, classes), direction=EQ
+      seven = T[] constant(7)
+      hot = T[6,100] broadcast(seven), dimensions={}
+      cold = T[6,100] broadcast(weights), dimensions={0}
+      rows = T[6,100] select(is_hot, hot, cold)
+      ROOT sums = T[6] reduce(rows, seven), dimensions={1}, to_apply=add)"),
+                {{0, 99, 100, -1, 4294967296, 5}, {0, 1, 1, 2, 0, INFINITY}},
+                {{14, 113, 107, 207, 7, INFINITY}});
 }
 
 TEST_P(IndexingTest, AScatterAlongAnInnerDimensionFusesUnderEveryKindOfPlan) {

@@ -125,3 +125,22 @@ os._exit(0)
 @pytest.mark.parametrize("device", ["cuda"], indirect=True)
 def test_no_result_can_be_read_after_a_bad_index(device, python):
     assert "device-side assert" in python("-c", ON_THE_GPU)
+
+
+@pytest.mark.parametrize("dim", [0, 1, -1])
+@pytest.mark.parametrize("shared", [(), (0,), (2,), (0, 1), (1, 2)])
+@pytest.mark.parametrize("sizes", [(3, 40, 6), (2, 40, 5)], ids=["whole", "a part"])
+def test_gather_and_its_gradient_with_repeated_indices(device, dim, shared, sizes):
+    x = torch.randn(3, 40, 6, device=device, requires_grad=True)
+    own = [1 if d in shared else size for d, size in enumerate(sizes)]
+    indices = torch.randint(x.shape[dim], own, device=device)
+
+    def take(x, indices):
+        return x.gather(dim, indices.expand(sizes))
+
+    # On the CPU, eager's gradient is wrong for an expanded index that is smaller than x.
+    got, expected = fuse(take)(x, indices), take(x, indices.expand(sizes).contiguous())
+    dy = torch.randn_like(got)
+    assert_close(
+        (got, torch.autograd.grad(got, x, dy)), (expected, torch.autograd.grad(expected, x, dy))
+    )

@@ -55,7 +55,11 @@ Instruction* GraphWriter::GatherOrScatter(Instruction* x) {
   if (indexing.vector_dimension < std::ssize(rows) || indexing.indexed.size() != 1 || OneIn(2)) {
     rows.insert(rows.begin() + indexing.vector_dimension, std::ssize(indexing.indexed));
   }
-  Instruction* indices = Indices(rows, Between(0, last));
+  Dims shared = indexing.index_batch;
+  std::erase_if(shared, [&](int64_t) { return OneIn(2); });
+  const Dims varying = OtherDimensions(static_cast<int>(rows.size()), shared);
+  Instruction* indices =
+      b_.Broadcast(Indices(Pick(rows, varying), Between(0, last)), rows, varying);
   x = Summable(x, terms);
   Instruction* gathered = Bounded(b_.Emit({kGather, {}, {x, indices}, indexing}), BoundOf(x));
   if (OneIn(2)) return gathered;

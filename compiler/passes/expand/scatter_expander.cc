@@ -1,5 +1,6 @@
 #include "compiler/passes/expand/scatter_expander.h"
 
+#include "absl/algorithm/container.h"
 #include "compiler/index/access.h"
 #include "compiler/passes/expand/segments.h"
 #include "compiler/passes/pass.h"
@@ -25,9 +26,9 @@ struct Windows {
   Shape rows;
 };
 
-// A type that holds every offset in the target, and every value of `index` that could be one.
+// A type that holds twice every offset in the target, and every value of `index` that could be one.
 Type KeyType(const Shape& target, Type index) {
-  return target.count() <= INT32_MAX && ByteWidth(index) <= 4 ? Type::kS32 : Type::kS64;
+  return target.count() <= INT32_MAX / 2 && ByteWidth(index) <= 4 ? Type::kS32 : Type::kS64;
 }
 
 // Fills in the strides of `runs`. Returns the keys, and the dimensions that the updates should
@@ -132,17 +133,29 @@ class ScatterExpander {
     for (Instruction*& update : updates_) update = b_.Reshape(b_.Transpose(update, order), dims);
     const auto drop_outside = [&](Instruction* places) {
       places = b_.Select(Extend(is_inside, windows.rows), places, b_.Splat(windows.rows, -1));
-      return b_.Convert(b_.Reshape(places, {windows.rows.count()}), KeyType(target, Type::kS32));
+      return b_.Convert(places, KeyType(target, Type::kS32));
     };
-    if (runs.unique)
-      return EmitRuns(b_, targets_, drop_outside(keys), updates_, runs, op_.callees[0]);
-
-    if (const std::optional<Dims> moving = DenseDimensions(windows)) {
-      const int64_t places = Product(Pick(target.dims(), *moving));
-      return GatherSums(SortUpdates(drop_outside(Linearized(windows, *moving)), places), *moving);
+    if (runs.unique) {
+      keys = b_.Reshape(drop_outside(keys), {dims[0]});
+      return EmitRuns(b_, targets_, keys, updates_, runs, op_.callees[0]);
     }
-    keys = SortUpdates(drop_outside(keys), target.count() / runs.key_stride);
-    if (dims[0] > kSegmentChunk) runs.unique = ShortenRuns(keys);
+
+    if (std::optional<Dims> moving = DenseDimensions(windows)) {
+      const auto within =
+          std::ranges::stable_partition(*moving, [&](auto d) { return IsBatch(d); });
+      const Dims indexed(within.begin(), within.end());
+      keys = drop_outside(Linearized(windows, indexed));
+      const int64_t places = Product(Pick(target.dims(), indexed));
+      return GatherSums(SortUpdates(keys, places, LeadingBatch(*moving)), *moving);
+    }
+    // Only a batch at the front of the target has its places to itself, one after another.
+    const Dims batch = LeadingBatch(OtherDimensions(target.rank(), {}));
+    const int64_t batches = Product(Pick(target.dims(), batch));
+    const int64_t places = target.count() / runs.key_stride / batches;
+    if (batches > 1) keys = b_.Sub(keys, b_.Binary(kMultiply, Linearized(windows, batch), places));
+    const SortedRows sorted = SortUpdates(drop_outside(keys), places, batch);
+    keys = sorted.Places();
+    if (sorted.longest_run() > kSegmentChunk) runs.unique = ShortenRuns(sorted, keys);
     return EmitRuns(b_, targets_, keys, updates_, runs, op_.callees[0]);
   }
 
@@ -180,25 +193,19 @@ class ScatterExpander {
   }
 
   // Nothing is written in place, so the result fuses with what reads it.
-  Instruction* GatherSums(Instruction* keys, const Dims& moving) {
+  Instruction* GatherSums(const SortedRows& sorted, const Dims& moving) {
     Instruction* target = targets_[0];
     const Dims order = Joined(moving, OtherDimensions(target->shape.rank(), moving));
     const auto as_target = [&](Instruction* x) {
       return b_.Untranspose(b_.Reshape(x, Pick(target->dims(), order)), order);
     };
-    const SortedKeys sorted(b_, keys);
-    const int64_t count = Product(Pick(target->dims(), moving));
-    Instruction* places = b_.Iota({keys->type(), {count}}, 0);
-    Instruction* begins = sorted.UpperBounds(b_.Binary(kSubtract, places, 1));
-    Instruction* ends = sorted.UpperBounds(places);
-    Instruction* sums = as_target(sorted.Fold(*AssociativeOpcode(), updates_[0], begins, ends));
+    Instruction* sums = as_target(sorted.FoldAtPlaces(*AssociativeOpcode(), updates_[0]));
     sums = b_.Binary(*AssociativeOpcode(), b_.Convert(target, sums->type()), sums);
     return b_.Convert(sums, target->type());
   }
 
   // Leaves one update for each place, if the function allows that, and drops the others' keys.
-  bool ShortenRuns(Instruction*& keys) {
-    const int64_t count = keys->shape.count();
+  bool ShortenRuns(const SortedRows& sorted, Instruction*& keys) {
     Instruction* dropped = b_.Splat(keys->shape, -1);
     const auto differs_from = [&](int64_t offset) {
       Instruction* none = b_.Splat({keys->type(), {}}, -1);
@@ -210,11 +217,8 @@ class ScatterExpander {
       return true;
     }
     if (!AssociativeOpcode()) return false;
-    const SortedKeys sorted(b_, keys);
     Instruction* leads = differs_from(-1);
-    Instruction* begins = sorted.Positions(count);
-    Instruction* ends = b_.Select(leads, sorted.UpperBounds(keys), begins);
-    updates_[0] = sorted.Fold(*AssociativeOpcode(), updates_[0], begins, ends);
+    updates_[0] = sorted.FoldRuns(*AssociativeOpcode(), updates_[0], leads);
     keys = b_.Select(leads, keys, dropped);
     return true;
   }
@@ -227,10 +231,8 @@ class ScatterExpander {
   // Returns which windows lie wholly inside the target.
   Instruction* FindStarts(Windows& windows) {
     const int64_t vector = indexing_.vector_dimension;
-    for (size_t i = 0; i < indexing_.operand_batch.size(); ++i) {
-      const int64_t d = indexing_.index_batch[i];
-      windows.starts[indexing_.operand_batch[i]] = b_.Iota(windows.rows, d > vector ? d - 1 : d);
-    }
+    for (const int64_t d : indexing_.operand_batch)
+      windows.starts[d] = b_.Iota(windows.rows, RowsAlong(d));
     Instruction* is_inside = b_.Splat(windows.rows.WithType(Type::kPred), 1);
     for (int64_t i = 0; i < std::ssize(indexing_.indexed); ++i) {
       const int64_t d = indexing_.indexed[i];
@@ -254,30 +256,39 @@ class ScatterExpander {
     windows.starts[d] = b_.Add(windows.starts[d], b_.Iota(windows.rows, windows.rows.rank() - 1));
   }
 
-  // Returns the sorted keys, which are from -1 up to `limit`.
-  Instruction* SortUpdates(Instruction* keys, int64_t limit) {
-    const auto sort = [&](const Arrays& arrays) {
-      std::vector<Shape> pairs;
-      for (const Instruction* array : arrays) pairs.insert(pairs.end(), 2, {array->type(), {}});
-      Computation* by_key = b_.Function(
-          "by_key", pairs, [](Builder& b, const Arrays& x) { return b.Compare(kLt, x[0], x[1]); });
-      return b_.Unpack(b_.Emit({kSort, {}, arrays, Dims{0}, {by_key}}));
-    };
-    Arrays sorted;
-    const int64_t row_limit = PowerOfTwoAtLeast(keys->shape.count());
-    if (limit < (int64_t{1} << 32) / row_limit) {
-      // Half as many bytes to sort, and nothing to gather afterwards.
-      Instruction* packed = b_.Convert(b_.Binary(kAdd, keys, 1), Type::kU32);
-      packed =
-          sort({b_.Add(b_.Binary(kMultiply, packed, row_limit), b_.Iota(packed->shape, 0))})[0];
-      sorted = {
-          b_.Binary(kSubtract, b_.Convert(b_.Binary(kDivide, packed, row_limit), keys->type()), 1),
-          b_.Binary(kAnd, packed, row_limit - 1)};
-    } else {
-      sorted = sort({keys, b_.Iota(keys->shape.WithType(KeyType(keys->shape, Type::kS32)), 0)});
+  // Those of the dimensions that come before any that is not for the batch.
+  Dims LeadingBatch(const Dims& dimensions) const {
+    return {dimensions.begin(),
+            std::ranges::find_if_not(dimensions, [&](int64_t d) { return IsBatch(d); })};
+  }
+
+  bool IsBatch(int64_t d) const { return absl::c_linear_search(indexing_.operand_batch, d); }
+
+  // The dimension of the rows that runs along a batch dimension of the target.
+  int64_t RowsAlong(int64_t batch) const {
+    const int64_t d = indexing_.index_batch[absl::c_find(indexing_.operand_batch, batch) -
+                                            indexing_.operand_batch.begin()];
+    return d > indexing_.vector_dimension ? d - 1 : d;
+  }
+
+  // Updates for different positions along `batch` cannot meet, so each such set is sorted by
+  // itself, which is far less work. The keys count places from the set's first one.
+  SortedRows SortUpdates(Instruction* keys, int64_t places, const Dims& batch) {
+    Dims order;
+    for (const int64_t d : batch) order.push_back(RowsAlong(d));
+    const int64_t batches = Product(Pick(keys->dims(), order));
+    order = Joined(order, OtherDimensions(keys->shape.rank(), order));
+    const Dims each = {batches, keys->shape.count() / batches};
+    const SortedRows sorted(b_, b_.Reshape(b_.Transpose(keys, order), each), places);
+    for (Instruction*& update : updates_) {
+      if (!absl::c_is_sorted(order)) {
+        const Dims dims = update->dims();
+        update = b_.Reshape(update, Joined(keys->dims(), {update->shape.count() / dims[0]}));
+        update = b_.Reshape(b_.Transpose(update, Joined(order, {std::ssize(order)})), dims);
+      }
+      update = sorted.Sorted(update);
     }
-    for (Instruction*& update : updates_) update = b_.TakeEach(update, 0, sorted[1]);
-    return sorted[0];
+    return sorted;
   }
 
   const Instruction& op_;

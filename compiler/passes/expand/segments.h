@@ -6,26 +6,33 @@
 
 namespace fusor {
 
-// Keys in ascending order, and ranges of them.
-class SortedKeys {
+// Rows in the order of the places that they are for. Rows of one place keep their order.
+class SortedRows {
  public:
-  SortedKeys(Builder& builder, Instruction* keys);
+  // `keys` is [batches, rows of each], and each batch is sorted by itself. Key k of batch i is for
+  // place i * limit + k, and a key of -1 is for none.
+  SortedRows(Builder& builder, Instruction* keys, int64_t limit);
 
-  Instruction* keys() const { return keys_; }
-  // The numbers from 0 up to `count`, in the type that positions have.
-  Instruction* Positions(int64_t count) const;
-  // For each of `queries`, the position of the first key that is greater.
-  Instruction* UpperBounds(Instruction* queries) const;
-  // Folds the rows of each range, in the accumulator's type. A range is empty, or a whole run.
-  Instruction* Fold(Opcode opcode, Instruction* rows, Instruction* begins, Instruction* ends) const;
+  int64_t longest_run() const { return length_; }
+  // Where each row goes, or -1.
+  Instruction* Places() const;
+  Instruction* Sorted(Instruction* rows) const { return b_.TakeEach(rows, 0, sources_); }
+
+  // These take sorted rows, and give totals in the accumulator's type. There is one for each place,
+  // or one for each row, of which only those that `leads` marks as a run's first are computed.
+  Instruction* FoldAtPlaces(Opcode opcode, Instruction* rows) const;
+  Instruction* FoldRuns(Opcode opcode, Instruction* rows, Instruction* leads) const;
 
  private:
-  // Looks only at the `span` keys from each of `firsts` on.
-  Instruction* UpperBounds(Instruction* queries, Instruction* firsts, int64_t span) const;
+  // Adds `step` to all of a vector's second batch, twice that to its third, and so on.
+  Instruction* Staggered(Instruction* vector, int64_t step) const;
 
   Builder& b_;
+  int64_t batches_;
+  int64_t length_;
+  int64_t limit_;
   Instruction* keys_;
-  int64_t count_;
+  Instruction* sources_;
 };
 
 }  // namespace fusor

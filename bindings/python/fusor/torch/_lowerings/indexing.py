@@ -14,16 +14,22 @@ from fusor.torch._lowerings.graph import HloGraph, Unsupported, axes, lowers
 
 
 class Positions:
-    """Index tensors for some dimensions of an array. A selection is [positions..., the rest...]."""
+    """Index tensors for some dimensions of an array. A selection is [positions..., the rest...].
 
-    def __init__(self, g: HloGraph, x: Value, indices: dict[int, Value]) -> None:
+    Along a `batch` dimension, a position in the indices is the same position in the array.
+    """
+
+    def __init__(
+        self, g: HloGraph, x: Value, indices: dict[int, Value], batch: Sequence[int] = ()
+    ) -> None:
         if not indices or not x.shape.dims:
             raise Unsupported("it indexes no dimension")
         if any(index.shape.type in ("pred", "u8") for index in indices.values()):
             raise Unsupported("it indexes with a mask")
-        self.g, self.x, self.indexed = g, x, list(indices)
+        self.g, self.x, self.indexed, self.batch = g, x, list(indices), list(batch)
         self.dims = numpy.broadcast_shapes(*(index.shape.dims for index in indices.values()))
-        self.rest = [size for d, size in enumerate(x.shape.dims) if d not in indices]
+        self.chosen = {*indices, *batch}
+        self.rest = [size for d, size in enumerate(x.shape.dims) if d not in self.chosen]
         self.window = range(len(self.dims), len(self.dims) + len(self.rest))
         columns = []
         for d, index in indices.items():
@@ -45,7 +51,7 @@ class Positions:
         return [*self.window[:before], *range(len(self.dims)), *self.window[before:]]
 
     def read(self) -> Value:
-        sizes = [1 if d in self.indexed else size for d, size in enumerate(self.x.shape.dims)]
+        sizes = [1 if d in self.chosen else size for d, size in enumerate(self.x.shape.dims)]
         return self.g.apply(
             "gather",
             self.x,
@@ -53,6 +59,8 @@ class Positions:
             offset_dims=self.window,
             collapsed_slice_dims=self.indexed,
             start_index_map=self.indexed,
+            operand_batching_dims=self.batch,
+            start_indices_batching_dims=self.batch,
             index_vector_dim=len(self.dims),
             slice_sizes=sizes,
         )
@@ -66,6 +74,8 @@ class Positions:
             update_window_dims=self.window,
             inserted_window_dims=self.indexed,
             scatter_dims_to_operand_dims=self.indexed,
+            input_batching_dims=self.batch,
+            scatter_indices_batching_dims=self.batch,
             index_vector_dim=len(self.dims),
             to_apply=opcode,
         )
@@ -168,8 +178,10 @@ def along(g: HloGraph, op: str, x: Value, dim: int, chosen: Value) -> Positions:
     if len(dims) != len(x.shape.dims):
         raise Unsupported("its index has another rank")
     check_along(g, op, x, dim, chosen)
-    indices = {d: chosen if d in axes(x, dim) else g.iota(dims, d) for d in range(len(dims))}
-    return Positions(g, x, indices)
+    (dim,) = axes(x, dim)
+    batch = [d for d, size in enumerate(dims) if d != dim and size == x.shape.dims[d]]
+    others = (d for d in range(len(dims)) if d not in batch)
+    return Positions(g, x, {d: chosen if d == dim else g.iota(dims, d) for d in others}, batch)
 
 
 @lowers("gather")

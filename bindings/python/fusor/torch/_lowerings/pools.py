@@ -88,7 +88,7 @@ def _to_positions(count: int, g: HloGraph, dy: Value, x: Value, positions: Value
     images, area = math.prod(x.shape.dims[:-count]), math.prod(x.shape.dims[-count:])
     dims = images, math.prod(dy.shape.dims[-count:])
     zeros = g.like(0, Shape(wide(dy.shape.type), (images, area)))
-    at = Positions(g, zeros, {0: g.iota(dims, 0), 1: g.reshape(positions, dims)})
+    at = Positions(g, zeros, {1: g.reshape(positions, dims)}, batch=[0])
     return g.reshape(at.write(g.reshape(dy, dims), "add"), x.shape.dims)
 
 

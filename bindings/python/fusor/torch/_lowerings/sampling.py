@@ -100,7 +100,7 @@ class _Sampler:
             yield taps, g.select(is_inside, pixel, math.prod(self.sizes))
 
     def at(self, pixels: Value, pixel: Value) -> Positions:
-        return Positions(self.g, pixels, {0: self.g.iota(pixel.shape.dims, 0), 1: pixel})
+        return Positions(self.g, pixels, {1: pixel}, batch=[0])
 
     def weighted(self, x: Value, pixel: Value, factors: list[Value]) -> Value:
         spread = functools.partial(self.g.spread, dims=x.shape.dims, places=[0, 1])
