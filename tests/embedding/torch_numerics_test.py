@@ -188,3 +188,20 @@ def test_a_linear_resize_keeps_an_infinity(device, align_corners):
     x[0, 0, 3, 2] = -INF
     assert function(x).isinf().any()
     assert_close(fuse(function)(x), function(x), equal_nan=True)
+
+
+@pytest.mark.parametrize(
+    "product",
+    [
+        lambda x: x.cumprod(-1),
+        lambda x: torch.cumprod(input=x.t(), axis=0).t(),
+        lambda x: x.cumprod(dim=1, dtype=torch.float32),
+    ],
+)
+def test_a_long_running_product_has_eagers_gradient_around_zeros(device, product):
+    x = 1 + torch.randn(5, 3000, device=device) / 100
+    x[1, 0] = x[2, -1] = x[3, 1500] = x[4, 7] = x[4, 8] = x[4, 2000] = 0
+    x.requires_grad_()
+    dy = torch.rand_like(x)
+    got, expected = (torch.autograd.grad(f(x), x, dy) for f in (fuse(product), product))
+    assert_close(got, expected, rtol=1e-4, atol=0)

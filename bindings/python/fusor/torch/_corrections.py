@@ -18,6 +18,7 @@ from fusor.torch._calls import graphs_in, name_of, nodes_in
 from fusor.torch._eager import example_layout, run_on_zeros
 from fusor.torch._flex import plain_attention_for
 from fusor.torch._resize import interpolate
+from fusor.torch._running_product import RunningProduct
 
 Function = Callable[..., Any]
 
@@ -104,6 +105,15 @@ def _pooling_globally(function: Function, *args: Any, **kwargs: Any) -> Any:
     return x.movedim(1, 3).mean((1, 2), keepdim=True).movedim(3, 1) if is_global else y
 
 
+def _running_product(function: Function, *args: Any, **kwargs: Any) -> Any:
+    named = dict(zip(("input", "dim"), args, strict=False)) | kwargs
+    x, dim = named.get("input", ()), named.get("dim", named.get("axis"))
+    is_trained = _is_ordinary(x) and x.requires_grad and x.dim() > 0 and x.is_floating_point()
+    if not is_trained or not (named.get("dtype") or x.dtype).is_floating_point:
+        return function(*args, **kwargs)
+    return RunningProduct.apply(x, dim, lambda: function(*args, **kwargs))
+
+
 def _resizing(**implied: Any) -> Function:
     def resize(function: Function, *args: Any, **kwargs: Any) -> Any:
         if _is_ordinary(args[0] if args else kwargs["input"]):
@@ -121,6 +131,7 @@ _CORRECTIONS: list[tuple[Function, str]] = [
     (_raising(torch.linalg.solve_ex), "linalg_solve"),
     (_in_turn, " ".join(name for name in dir(torch) if re.fullmatch(r"_foreach_\w+_", name))),
     (_one_hot, "one_hot"),
+    (_running_product, "cumprod"),
     (_pooling_globally, "adaptive_avg_pool2d"),
     (_resizing(), "interpolate upsample upsample_nearest"),
     (_resizing(mode="bilinear", align_corners=True), "upsample_bilinear"),
