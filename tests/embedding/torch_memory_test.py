@@ -267,6 +267,37 @@ def test_arguments_may_be_misaligned_or_negated_in_any_call(device):
     assert_same_calls(function, fuse(function), torch.randn(32, device=device), *views)
 
 
+def saved_by(loss, *leaves):
+    """What the compiled function saves. Its gradients must be eager's."""
+    saved = []
+    with torch.autograd.graph.saved_tensors_hooks(lambda t: saved.append(t) or t, lambda t: t):
+        y = fuse(loss)(*leaves)
+    expected = torch.autograd.grad(loss(*leaves), leaves)
+    assert_close(torch.autograd.grad(y, leaves), expected, rtol=1e-2, atol=1e-2)
+    return saved
+
+
+@pytest.mark.parametrize("order", [torch.contiguous_format, torch.channels_last])
+@pytest.mark.parametrize(
+    "layer",
+    [nn.AvgPool2d(2), nn.AdaptiveAvgPool2d(3), nn.ReflectionPad2d(1), nn.ReplicationPad2d(1)],
+    ids=str,
+)
+def test_an_input_is_not_saved_for_its_size_alone(device, layer, order):
+    x = torch.randn(2, 3, 8, 8, device=device).to(memory_format=order).requires_grad_()
+    assert not saved_by(lambda x: layer(x).sum(), x)
+
+
+def test_images_behind_a_group_norm_are_saved_channels_last(device):
+    def loss(x, w):
+        y = F.group_norm(F.conv2d(x, w), 2)
+        return F.max_pool2d(F.avg_pool2d(y, 3, 1, 1), 2).square().sum()
+
+    x, w = (torch.randn(n, 4, m, m, device=device, requires_grad=True) for n, m in ((2, 6), (8, 1)))
+    images = [each for each in saved_by(loss, x, w) if each.shape == (2, 8, 6, 6)]
+    assert len(images) == 2 and all(each.stride(1) == 1 for each in images)
+
+
 def test_a_product_with_odd_columns_is_saved_padded(device, monkeypatch):
     monkeypatch.setattr("fusor.torch._padding._FEWEST_MULTIPLICATIONS", 1)
     layer = nn.Linear(8, 1027).to(device, torch.bfloat16)

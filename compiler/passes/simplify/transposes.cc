@@ -21,8 +21,22 @@ Instruction* MergeAcrossReshape(const Instruction& outer, const Instruction& inn
                    outer.dims());
 }
 
+// Group norm reduces a reshape of a transposed image. With the transpose last, Simplify drops it.
+Instruction* BringTransposeToReduce(const Instruction& reduce, Builder& b) {
+  const Instruction& reshape = *reduce.operand(0);
+  if (reduce.operands.size() != 2 || !reshape.Is(kReshape) || !reshape.operand(0)->Is(kTranspose))
+    return nullptr;
+  const Instruction& transpose = *reshape.operand(0);
+  const std::optional<Dims> order =
+      OrderAfterReshape(transpose.dims(), InverseOrder(transpose.dimensions()), reshape.dims());
+  if (!order) return nullptr;
+  Instruction* stored = b.Reshape(transpose.operand(0), Pick(reshape.dims(), *order));
+  return b.Clone(reduce, {b.Untranspose(stored, *order), reduce.operand(1)});
+}
+
 Instruction* Merge(Instruction& op, Builder& b) {
   constexpr int kMaxBetween = 4;
+  if (op.Is(kReduce)) return BringTransposeToReduce(op, b);
   if (!op.Is(kTranspose)) return nullptr;
   const Instruction* inner = op.operand(0);
   std::vector<Type> conversions;

@@ -8,8 +8,9 @@ namespace fusor {
 // may then be shared with the matrix as it lies.
 absl::StatusOr<bool> SinkMatrixTransposes(Module& module);
 
-// Two transposes with conversions or reshapes between them become one, and often none. Run it
-// after AssignLayouts, which goes by where the transposes are.
+// Two transposes with conversions or reshapes between them become one, and often none. A
+// reduction counts as the second, since it takes any order. Run it after AssignLayouts, which goes
+// by where the transposes are.
 absl::StatusOr<bool> MergeSeparatedTransposes(Module& module);
 
 }  // namespace fusor

@@ -2,22 +2,37 @@
 
 from typing import Any
 
+import torch
 from torch._functorch import config
 from torch._functorch.compile_utils import fx_graph_cse
 from torch._functorch.partitioners import min_cut_rematerialization_partition
+from torch._prims_common import suggest_memory_format
 from torch.fx import GraphModule, Node
+from torch.fx.experimental.symbolic_shapes import has_free_symbols
 
 from fusor.torch._nodes import aten, has_effects, is_forward, is_random
 from fusor.torch._own_ops import max_pool_gradient
 from fusor.torch._padding import pad_odd_products
 from fusor.torch._remade import remake_gated_activations, remake_log_softmaxes
 from fusor.torch._saved import mend_saved_tensors
+from fusor.torch._splice import call_before
 
 _MAX_POOL_RANKS = {
     aten.max_pool2d_with_indices_backward.default: 2,
     aten.max_pool3d_with_indices_backward.default: 3,
 }
+# Of their second operand, the forward pass's input, these read only the size and the layout.
+_SIZE_READERS = [
+    getattr(aten, f"{name}{rank}d_backward").default
+    for name in ("avg_pool", "_adaptive_avg_pool", "reflection_pad", "replication_pad")
+    for rank in (2, 3)
+]
 _SERIAL_NUMBER = "fusor_serial_number"
+
+
+def _blank_like(place: Node, x: torch.Tensor) -> Node:
+    options = {"dtype": x.dtype, "device": x.device, "memory_format": suggest_memory_format(x)}
+    return call_before(place, aten.empty.memory_format, list(x.shape), **options)
 
 
 def _drop_needless_operands(joint: GraphModule) -> None:
@@ -30,6 +45,8 @@ def _drop_needless_operands(joint: GraphModule) -> None:
         elif node.target is aten.native_batch_norm_backward.default and node.args[7]:
             node.update_arg(3, None)  # Training does not read the running statistics.
             node.update_arg(4, None)
+        elif node.target in _SIZE_READERS and not has_free_symbols(x := node.args[1].meta["val"]):
+            node.update_arg(1, _blank_like(node, x))
     joint.graph.eliminate_dead_code()
 
 

@@ -49,6 +49,8 @@ class Planner:
         self._made: dict[Node, Any] = {}
         self._layouts: dict[Node, Layout] = {}
         self._images: set[Node] = set()
+        # A view may turn an image into tokens, or group norm's groups back into an image.
+        self._image_sizes: set[tuple[int, ...]] = set()
         self._left = set(module.graph.nodes)
         self._homes: dict[Node, Node | None] = {}
 
@@ -113,6 +115,7 @@ class Planner:
         self._open.members |= dict.fromkeys(results)
         if node.target is aten.convolution.default:
             self._images |= {node, *node.args[:2]}
+            self._image_sizes |= {self._traced.meta(each).dims for each in (node, node.args[0])}
         elif self._images.intersection(node.all_input_nodes):
             self._images |= set(results)
 
@@ -141,7 +144,8 @@ class Planner:
         layout: Layout = self._traced.meta(node)
         rank = len(layout.dims)
         # Nobody sees a saved tensor, so one beside a convolution stays channels last.
-        if SAVED in node.meta and node in self._images and rank in (4, 5):
+        is_image = node in self._images or layout.dims in self._image_sizes
+        if SAVED in node.meta and is_image and rank in (4, 5):
             return layout.in_order([0, *range(2, rank), 1])
         return layout.dense()
 
