@@ -46,12 +46,12 @@
 #include "compiler/passes/simplify/inline_calls.h"
 #include "compiler/passes/simplify/logarithm_bases.h"
 #include "compiler/passes/simplify/mask_products.h"
-#include "compiler/passes/simplify/one_hot_sums.h"
 #include "compiler/passes/simplify/one_pass_variance.h"
 #include "compiler/passes/simplify/repeated_results.h"
 #include "compiler/passes/simplify/shared_indices.h"
 #include "compiler/passes/simplify/simplify.h"
 #include "compiler/passes/simplify/transposes.h"
+#include "compiler/passes/simplify/uniform_rows.h"
 #include "compiler/schedule/bundles.h"
 #include "compiler/schedule/concatenated_pieces.h"
 #include "compiler/schedule/order.h"
@@ -91,7 +91,7 @@ class Optimizer {
                      pipeline_.RunOnce({{"move-summed-products", MoveSummedProductsOutOfLoops}}));
     if (moved) RETURN_IF_ERROR(CleanUp());
     RETURN_IF_ERROR(pipeline_.Run({{"forward-updates", ForwardUpdatesToProducts},
-                                   {"solve-one-hot-sums", SolveOneHotSums},
+                                   {"shorten-uniform-rows", ShortenUniformRows},
                                    dce_}));
     RETURN_IF_ERROR(
         pipeline_.RunToFixedPoint({{"share-indices", WidenWindowsOverSharedIndices}, dce_}));

@@ -204,6 +204,18 @@ TEST_P(IndexingTest, BatchesThatShareIndicesMoveAsWindows) {
       ROOT both = (T[8,3,40,2], T[2,5,3,8]) tuple(y, z))"));
 }
 
+TEST_P(IndexingTest, OnlyASumCountsTheRepeatsOfABroadcast) {
+  ExpectResults(ModuleWith(R"(
+      x = T[2,3] parameter(0)
+      spread = T[2,4,3,2] broadcast(x), dimensions={0,2}
+      rows = T[2,4,6] reshape(spread)
+      two = T[] constant(2)
+      most = T[2] reduce(rows, two), dimensions={1,2}, to_apply=maximum
+      sums = T[2] reduce(rows, two), dimensions={1,2}, to_apply=add
+      ROOT both = (T[2], T[2]) tuple(most, sums))"),
+                {{1, 5, 3, -1, 0, 1}}, {{5, 2}, {74, 2}});
+}
+
 TEST_P(IndexingTest, AOneHotRowSumsToItsHotValueUnlessTheLabelIsOutside) {
   ExpectResults(ModuleWith(R"(
       labels = s64[6] parameter(0)

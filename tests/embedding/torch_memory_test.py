@@ -298,6 +298,53 @@ def test_images_behind_a_group_norm_are_saved_channels_last(device):
     assert len(images) == 2 and all(each.stride(1) == 1 for each in images)
 
 
+def test_repeated_indices_are_saved_once(device):
+    x, i = torch.randn(2, 9, 8, device=device, requires_grad=True), torch.randint(9, (2, 5, 1))
+    i = i.to(device)
+    (saved,) = saved_by(lambda x: x.gather(1, i.repeat(1, 1, 8)).sum(), x)
+    assert saved.numel() == i.numel()
+
+
+@torch.library.custom_op("tests::first_in_storage", mutates_args=())
+def first_in_storage(x: torch.Tensor) -> torch.Tensor:
+    return x.as_strided((), (), 0).clone()
+
+
+first_in_storage.register_fake(lambda x: x.new_empty(()))
+
+
+class ScaledByStorage(torch.autograd.Function):
+    @staticmethod
+    def forward(context, x):
+        context.save_for_backward(x)
+        return x.clone()
+
+    @staticmethod
+    def backward(context, dy):
+        return dy * first_in_storage(*context.saved_tensors)
+
+
+@pytest.mark.filterwarnings("ignore::fusor.torch.FallbackWarning")
+@pytest.mark.parametrize(
+    "between", [torch.relu, ScaledByStorage.apply, lambda x: x + first_in_storage(x.detach())]
+)
+def test_small_saved_tensors_share_one_pack(device, between, monkeypatch):
+    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
+    torch.manual_seed(0)
+    weights = [(torch.randn(3, 3, 1, 1, device=device) / 2).requires_grad_() for _ in range(12)]
+    x = torch.randn(2, 3, 5, 7, device=device, requires_grad=True)
+
+    def loss(x, *weights):
+        for i, weight in enumerate(weights):
+            y = F.batch_norm(F.conv2d(x, weight), None, None, training=True)
+            x = x + (between(F.conv2d(y, weight)) if i % 6 == 3 else y.double().tanh().float())
+        return x.square().mean()
+
+    saved = saved_by(loss, x, *weights)
+    assert [each.dtype for each in saved].count(torch.uint8) == 1
+    assert len(saved) <= len(weights) + 4
+
+
 def test_a_product_with_odd_columns_is_saved_padded(device, monkeypatch):
     monkeypatch.setattr("fusor.torch._padding._FEWEST_MULTIPLICATIONS", 1)
     layer = nn.Linear(8, 1027).to(device, torch.bfloat16)

@@ -68,7 +68,12 @@ def _checking_take(op: str, stock: Decomposition) -> Decomposition:
 
 def _checking_unpool(op: str, stock: Decomposition) -> Decomposition:
     def decompose(x: Any, index: Any, size: Sequence[int], *rest: Any) -> Any:
-        return stock(x, checked_index(index, op, math.prod(size), False), size, *rest)
+        """PyTorch's only checks the arguments here. It would index all the planes as one."""
+        dims, area = stock(x, index, size, *rest).shape, math.prod(size)
+        planes = math.prod(dims[: -len(size)])
+        index = checked_index(index, op, area, False)
+        rows = [each.reshape(planes, math.prod(x.shape[-len(size) :])) for each in (index, x)]
+        return x.new_zeros(planes, area).scatter(1, *rows).view(dims)
 
     return decompose
 

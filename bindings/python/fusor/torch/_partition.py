@@ -13,7 +13,11 @@ from torch.fx.experimental.symbolic_shapes import has_free_symbols
 from fusor.torch._nodes import aten, has_effects, is_forward, is_random
 from fusor.torch._own_ops import max_pool_gradient
 from fusor.torch._padding import pad_odd_products
-from fusor.torch._remade import remake_gated_activations, remake_log_softmaxes
+from fusor.torch._remade import (
+    remake_gated_activations,
+    remake_log_softmaxes,
+    remake_repeated_indices,
+)
 from fusor.torch._saved import mend_saved_tensors
 from fusor.torch._splice import call_before
 
@@ -83,6 +87,7 @@ def partition(
         _merge_common_work(joint)
     remake_gated_activations(joint.graph)
     remake_log_softmaxes(joint.graph)
+    remake_repeated_indices(joint.graph)
     with config.patch(cse=False):
         forward, backward = min_cut_rematerialization_partition(
             joint, inputs, num_fwd_outputs=num_fwd_outputs, **options

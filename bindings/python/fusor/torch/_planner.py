@@ -17,13 +17,15 @@ from fusor import Value
 from fusor.torch._collectives import is_collective
 from fusor.torch._events import warn_of_fallback
 from fusor.torch._homes import find_homes
+from fusor.torch._images import images_in, saved_layout
 from fusor.torch._layout import Layout
 from fusor.torch._lowerings import HloGraph
 from fusor.torch._nodes import aten, base_of, has_effects, is_view
 from fusor.torch._numbers import Number
+from fusor.torch._packs import pack, unpack
 from fusor.torch._saved import SAVED
 from fusor.torch._seeds import SEEDS
-from fusor.torch._segment import Segment
+from fusor.torch._segment import Place, Segment
 from fusor.torch._sources import line_of
 from fusor.torch._traced import Traced
 from fusor.torch._verdicts import Verdicts
@@ -36,6 +38,23 @@ class _OpenSegment:
     parameters: dict[Node, Value] = field(default_factory=dict)
     members: dict[Node, None] = field(default_factory=dict)
     mutations: dict[Node, Value] = field(default_factory=dict)
+    packed: dict[Node, list[Value]] = field(default_factory=dict)
+
+    def arrays_of(self, output: Node, layout: Layout) -> list[tuple[Value, int]]:
+        """The module's results that fill an output, each with its offset in bytes."""
+        if output not in self.packed:
+            return [(self.graph.transpose(self.values[output], layout.order), 0)]
+        return [
+            (self.graph.transpose(value, piece.layout(layout.device).order), piece.offset)
+            for value, piece in zip(self.packed[output], output.args[1], strict=True)
+        ]
+
+
+def _place_of(parameter: Node) -> tuple[Node, int]:
+    """The tensor that holds it, and its offset there in bytes."""
+    if parameter.target is unpack:
+        return parameter.args[0], parameter.args[1].offset
+    return parameter, 0
 
 
 class Planner:
@@ -48,9 +67,7 @@ class Planner:
         # The plan's node for each of the graph's that exists as a tensor, and how that lies.
         self._made: dict[Node, Any] = {}
         self._layouts: dict[Node, Layout] = {}
-        self._images: set[Node] = set()
-        # A view may turn an image into tokens, or group norm's groups back into an image.
-        self._image_sizes: set[tuple[int, ...]] = set()
+        self._images = images_in(module.graph)
         self._left = set(module.graph.nodes)
         self._homes: dict[Node, Node | None] = {}
 
@@ -77,6 +94,11 @@ class Planner:
             self._plan.output(map_arg(node.args[0], self._result))
         elif isinstance(number := self._traced.known(node), int | float):
             self._made[node] = number
+        elif node.target is pack:
+            self._open.packed[node] = list(map(self._value, node.args[0]))
+            self._open.members[node] = None
+        elif node.target is unpack:
+            self._layouts[node] = node.args[1].layout(self._traced.device)
         elif node.target is aten._assert_tensor_metadata.default:
             pass  # Tracing has checked it.
         elif node.target is aten.copy_.default and self._can_mutate(node):
@@ -113,11 +135,6 @@ class Planner:
             self._made |= {user: None for user in node.users if user not in results}
         self._open.values |= results
         self._open.members |= dict.fromkeys(results)
-        if node.target is aten.convolution.default:
-            self._images |= {node, *node.args[:2]}
-            self._image_sizes |= {self._traced.meta(each).dims for each in (node, node.args[0])}
-        elif self._images.intersection(node.all_input_nodes):
-            self._images |= set(results)
 
     def _value(self, node: Node) -> Value:
         """The node inside the open segment."""
@@ -142,12 +159,7 @@ class Planner:
 
     def _output_layout(self, node: Node) -> Layout:
         layout: Layout = self._traced.meta(node)
-        rank = len(layout.dims)
-        # Nobody sees a saved tensor, so one beside a convolution stays channels last.
-        is_image = node in self._images or layout.dims in self._image_sizes
-        if SAVED in node.meta and is_image and rank in (4, 5):
-            return layout.in_order([0, *range(2, rank), 1])
-        return layout.dense()
+        return saved_layout(layout, SAVED in node.meta and node in self._images)
 
     def _is_needed_later(self, node: Node) -> bool:
         return any(
@@ -165,17 +177,23 @@ class Planner:
         if not outputs and not segment.mutations:
             return
         spent = self._house_gradients(segment, outputs)
-        inputs = {node: self._input_layout(node) for node in segment.parameters}
-        results = [segment.graph.transpose(segment.values[n], outputs[n].order) for n in outputs]
+        sources = list(map(_place_of, segment.parameters))
+        inputs = {node: self._input_layout(node) for node, _ in sources}
+        positions = {node: i for i, node in enumerate(inputs)}
+        places = [Place(positions[node], offset) for node, offset in sources]
+        arrays = [segment.arrays_of(node, layout) for node, layout in outputs.items()]
         verdicts = Verdicts(segment.graph, self._traced.device)
-        results += verdicts.values
+        arrays += [[(value, 0)] for value in verdicts.values]
+        results = [value for each in arrays for value, _ in each]
+        places += [Place(i, at) for i, each in enumerate(arrays, len(inputs)) for _, at in each]
         donors = {}
         for node, value in segment.mutations.items():
             donors[len(results)] = segment.parameters[node]
             results.append(segment.graph.transpose(value, inputs[node].order))
-        positions = {node: i for i, node in enumerate(inputs)}
+            places.append(Place(positions[node], 0))
         run = Segment(
             segment.graph.build(*results, donors=donors),
+            places,
             list(inputs.values()),
             list(outputs.values()),
             verdicts,

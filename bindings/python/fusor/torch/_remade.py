@@ -2,6 +2,7 @@
 
 import operator
 
+import torch
 from torch.fx import Graph, Node
 from torch.utils.checkpoint import CheckpointPolicy
 
@@ -70,3 +71,13 @@ def remake_log_softmaxes(joint: Graph) -> None:
             ]
         if any(map(is_part, steps)) and not any(map(is_returned, steps)):
             _remake(steps[1:])
+
+
+def remake_repeated_indices(joint: Graph) -> None:
+    """They are smaller before, and a gather's gradient can then see that they repeat."""
+    for node in joint.find_nodes(op="call_function", target=aten.repeat.default):
+        if is_forward(node) and node.meta["val"].dtype == torch.int64:
+            steps = [node]
+            for step in steps:
+                steps += filter(is_view, step.users)
+            _remake(steps)

@@ -11,6 +11,7 @@ from torch.fx import Graph, Node
 from fusor.torch._eager import example
 from fusor.torch._merged_sizes import Size, merged_sizes
 from fusor.torch._nodes import aten, base_of, is_forward, is_random, is_view, mutated_inputs
+from fusor.torch._packs import choose_pieces, pack, unpack
 from fusor.torch._splice import call_before
 
 # In the meta of a forward result that only the backward graph sees.
@@ -82,18 +83,21 @@ class _SavedTensors:
                 self._twins[node] = self._forward.node_copy(node, self._in_forward)
         return self._twins[node]
 
+    def _add(self, node: Node) -> Node:
+        """Saves a node of the forward graph, and returns the backward graph's input for it."""
+        first = next(filter(_is_tensor, self._backward.find_nodes(op="placeholder")))
+        with self._backward.inserting_before(first):
+            reader = self._backward.placeholder(f"saved_{node.name}")
+        reader.meta["val"], self._twins[reader] = node.meta["val"], node
+        self._saved.insert(0, (node, reader))
+        return reader
+
     def save(self, recomputed: Node) -> None:
         if not _is_tensor(recomputed):
             for element in list(recomputed.users):
                 self.save(element)
         else:
-            node = self._in_forward(recomputed)
-            first = next(filter(_is_tensor, self._backward.find_nodes(op="placeholder")))
-            with self._backward.inserting_before(first):
-                reader = self._backward.placeholder(f"saved_{recomputed.name}")
-            reader.meta["val"], self._twins[reader] = node.meta["val"], node
-            recomputed.replace_all_uses_with(reader)
-            self._saved.insert(0, (node, reader))
+            recomputed.replace_all_uses_with(self._add(self._in_forward(recomputed)))
         self._backward.erase_node(recomputed)
 
     def drop_unread(self) -> None:
@@ -142,6 +146,34 @@ class _SavedTensors:
             reader.meta = reader.meta | {"val": split.meta["val"]}
             self._saved[i] = split, reader
 
+    def pack_small_ones(self) -> None:
+        written = mutated_inputs(self._backward)
+        visible = {base_of(each) for each in self._results if isinstance(each, Node)}
+        readers = {
+            node: reader
+            for node, reader in self._saved
+            if reader
+            and _is_tensor(node)
+            and reader not in written
+            and base_of(node) not in visible
+        }
+        if not (pieces := choose_pieces(self._forward, list(readers))):
+            return
+        tensors, places = list(pieces), list(pieces.values())
+        with self._forward.inserting_before(self._forward.output_node()):
+            packed = self._forward.call_function(pack, (tensors, places))
+        with (like := tensors[0].meta["val"]).fake_mode:
+            packed.meta["val"] = like.new_empty(places[-1].end, dtype=torch.uint8)
+        source = self._add(packed)
+        start = next(node for node in self._backward.nodes if node.op != "placeholder")
+        for node, piece in pieces.items():
+            with self._backward.inserting_before(start):
+                unpacked = self._backward.call_function(unpack, (source, piece))
+            unpacked.meta["val"] = readers[node].meta["val"]
+            readers[node].replace_all_uses_with(unpacked)
+            self._backward.erase_node(readers[node])
+            self._saved.remove((node, readers[node]))
+
     def commit(self) -> None:
         saved = [node for node, _ in self._saved]
         self._forward.output_node().args = ((*self._results, *saved),)
@@ -157,4 +189,5 @@ def mend_saved_tensors(forward: Graph, backward: Graph, result_count: int) -> No
     saved.drop_unread()
     saved.copy_changing_inputs()
     saved.split_merged_sizes()
+    saved.pack_small_ones()
     saved.commit()

@@ -34,6 +34,13 @@ def _is_in_backward() -> bool:
     return bool(torch._C._current_graph_task_id() >= 0)
 
 
+class Place(NamedTuple):
+    """Where one of a module's arguments or results lies."""
+
+    tensor: int  # Among the inputs and then the outputs.
+    offset: int  # In bytes.
+
+
 class _Part(NamedTuple):
     pick_inputs: Picker  # Those that no later part reads.
     outputs: list[Any]  # Those that no earlier part writes.
@@ -42,13 +49,14 @@ class _Part(NamedTuple):
 class Segment:
     """It empties a list of inputs, returns new outputs, and overwrites the inputs at `mutated`.
 
-    The module takes and gives each tensor in its layout's order: outputs first, then verdicts,
-    then mutations. Those at `spent` only lend their memory, and are copied if that could show.
+    The module takes and gives each tensor in its layout's order, at one of the `places`. The
+    verdicts follow the outputs. Inputs at `spent` only lend their memory, and are copied if that could show.
     """
 
     def __init__(
         self,
         module: bytes,
+        places: Sequence[Place],
         inputs: Sequence[Layout],
         outputs: Sequence[Layout],
         verdicts: Verdicts,
@@ -59,7 +67,9 @@ class Segment:
     ) -> None:
         self.__name__ = "segment"  # For torch.fx.
         self._inputs, self._verdicts, self._pick_mutated = inputs, verdicts, _picker(mutated)
-        self._spent = spent
+        self._spent, self._places = spent, places
+        self._pick_places = _picker([place.tensor for place in places])
+        self._offsets = [place.offset for place in places]
         self._outputs = [(each.dims, each.strides, each.dtype) for each in outputs]
         self._outputs += [(each.dims, each.strides, each.dtype) for each in verdicts.layouts]
         self._index = device.index if device.type == "cuda" else -1
@@ -116,7 +126,7 @@ class Segment:
         self, inputs: list[int], outputs: Iterable[int], scratch: Any, part: int | None = None
     ) -> None:
         stream = torch._C._cuda_getCurrentRawStream(self._index) if self._index >= 0 else 0
-        addresses = [*inputs, *outputs, *self._pick_mutated(inputs)]
+        addresses = list(map(operator.add, self._pick_places([*inputs, *outputs]), self._offsets))
         self._executable._enqueue(addresses, stream, scratch.data_ptr(), part)
 
     def _run_in_parts(self, inputs: list[Any], addresses: list[int]) -> list[Any]:
@@ -135,11 +145,19 @@ class Segment:
     @functools.cached_property
     def _parts(self) -> tuple[list[_Part], Picker]:
         """With what puts all their outputs back in the module's order."""
-        firsts, lasts = self._executable._first_parts, self._executable._last_parts
+        count, arguments = len(self._inputs), len(self._executable.arguments)
+        lasts, firsts = [0] * count, [self._executable._part_count - 1] * len(self._outputs)
+        for (i, _), last in zip(self._places, self._executable._last_parts, strict=False):
+            lasts[i] = max(lasts[i], last)
+        for (i, _), first in zip(
+            self._places[arguments:], self._executable._first_parts, strict=True
+        ):
+            if i >= count:
+                firsts[i - count] = min(firsts[i - count], first)
         parts = [
             _Part(
                 _picker([i for i, last in enumerate(lasts) if last == number]),
-                [each for each, at in zip(self._outputs, firsts, strict=False) if at == number],
+                [each for each, at in zip(self._outputs, firsts, strict=True) if at == number],
             )
             for number in range(self._executable._part_count)
         ]

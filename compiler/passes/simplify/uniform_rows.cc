@@ -1,4 +1,4 @@
-#include "compiler/passes/simplify/one_hot_sums.h"
+#include "compiler/passes/simplify/uniform_rows.h"
 
 #include "absl/algorithm/container.h"
 #include "compiler/index/access.h"
@@ -96,12 +96,25 @@ bool SumsLongRows(const Instruction& op) {
          length >= kShortestRow && length <= INT32_MAX;
 }
 
+Instruction* FoldRepeatsOnce(const Instruction& op, Builder& b, Variation& variation) {
+  if (!op.Is(kReduce) || op.operands.size() != 2) return nullptr;
+  const std::optional<Opcode> fold = AsBinaryOpcode(*op.callees[0]);
+  if (fold != kAnd && fold != kOr && fold != kMinimum && fold != kMaximum) return nullptr;
+  Instruction* rows = op.operand(0);
+  for (const int64_t d : op.dimensions()) {
+    if (rows->shape.dim(d) > 1 && !variation.Varies(*op.operand(0), d))
+      rows = b.SliceAlong(rows, d, {0, 1});
+  }
+  return rows == op.operand(0) ? nullptr : b.Clone(op, {rows, op.operand(1)});
+}
+
 }  // namespace
 
-absl::StatusOr<bool> SolveOneHotSums(Module& module) {
+absl::StatusOr<bool> ShortenUniformRows(Module& module) {
   Variation variation;
   return RewriteScheduled(module, [&](Instruction& op, Builder& b) {
-    return SumsLongRows(op) ? OneHotSum(op, b, variation).Solve() : nullptr;
+    return SumsLongRows(op) ? OneHotSum(op, b, variation).Solve()
+                            : FoldRepeatsOnce(op, b, variation);
   });
 }
 

@@ -1,0 +1,94 @@
+"""Saves a graph's small tensors side by side in one, since each would cost the host several µs.
+
+A segment reads and writes the pieces where they lie. A pack holds bytes, which a hook on saved
+tensors has to give back exactly.
+"""
+
+import math
+import operator
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import torch
+from torch.fx import Graph, Node
+from torch.fx.experimental.symbolic_shapes import has_free_symbols
+from torch.utils._pytree import tree_leaves
+
+from fusor.torch._eager import SYMBOLIC
+from fusor.torch._images import images_in, saved_layout
+from fusor.torch._layout import TYPES, Layout
+from fusor.torch._lowerings import RULES
+from fusor.torch._nodes import base_of, device_of
+
+FEWEST_PIECES = 16
+# Backward cannot free any of it early.
+_LARGEST_PACK_BYTES = 32 << 20
+# What the libraries' fastest kernels need.
+_PIECE_ALIGNMENT = 256
+
+
+class Piece(NamedTuple):
+    """Where a tensor lies in a pack."""
+
+    dtype: torch.dtype
+    dims: tuple[int, ...]
+    strides: tuple[int, ...]
+    offset: int  # In bytes.
+
+    @property
+    def end(self) -> int:
+        return self.offset + math.prod(self.dims) * self.dtype.itemsize
+
+    def layout(self, device: torch.device) -> Layout:
+        return Layout(self.dtype, self.dims, self.strides, device)
+
+    def view_in(self, packed: Any) -> Any:
+        return packed[self.offset : self.end].view(self.dtype).as_strided(self.dims, self.strides)
+
+
+def pack(tensors: Sequence[Any], pieces: Sequence[Piece]) -> Any:
+    packed = tensors[0].new_empty(pieces[-1].end, dtype=torch.uint8)
+    for tensor, piece in zip(tensors, pieces, strict=True):
+        piece.view_in(packed).copy_(tensor)
+    return packed
+
+
+def unpack(packed: Any, piece: Piece) -> Any:
+    """A copy, since an op that PyTorch runs may look at its operand's whole storage."""
+    return piece.view_in(packed).clone()
+
+
+def _has_constant_sizes(graph: Graph) -> bool:
+    values = tree_leaves([node.meta.get("val") for node in graph.nodes])
+    return not any(has_free_symbols(x) for x in values if isinstance(x, torch.Tensor | SYMBOLIC))
+
+
+def _is_written_by_a_segment(node: Node) -> bool:
+    """As all of its memory, so that its place in a pack costs no copy."""
+    base = base_of(node)
+    producer = base.args[0] if base.target is operator.getitem else base
+    tensor, whole = node.meta["val"], base.meta.get("val")
+    return (
+        producer.target in RULES
+        and tensor.layout == torch.strided
+        and tensor.dtype in TYPES
+        and not (tensor.is_conj() or tensor.is_neg())
+        and 0 not in tensor.stride()
+        and 0 < tensor.nbytes == whole.untyped_storage().nbytes()
+    )
+
+
+def choose_pieces(forward: Graph, saved: list[Node]) -> dict[Node, Piece]:
+    """The smallest of those tensors, with their places, if there are enough to matter."""
+    if len(saved) < FEWEST_PIECES or not _has_constant_sizes(forward):
+        return {}
+    device, images = device_of(forward), images_in(forward)
+    pieces, end = {}, 0
+    for node in sorted(filter(_is_written_by_a_segment, saved), key=lambda x: x.meta["val"].nbytes):
+        x = node.meta["val"]
+        if x.device == device and end + x.nbytes <= _LARGEST_PACK_BYTES:
+            traced = Layout(x.dtype, tuple(x.shape), x.stride(), device)
+            strides = saved_layout(traced, node in images).strides
+            pieces[node] = Piece(x.dtype, traced.dims, strides, end)
+            end += x.nbytes + -x.nbytes % _PIECE_ALIGNMENT
+    return pieces if len(pieces) >= FEWEST_PIECES else {}
