@@ -144,3 +144,27 @@ def test_gather_and_its_gradient_with_repeated_indices(device, dim, shared, size
     assert_close(
         (got, torch.autograd.grad(got, x, dy)), (expected, torch.autograd.grad(expected, x, dy))
     )
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"kernel_size": 3, "padding": 1},
+        {"kernel_size": (5, 2), "stride": (2, 3), "padding": (4, 0)},
+        {"kernel_size": (1, 4), "stride": (20, 4)},
+        {"kernel_size": 2, "dilation": 3},
+        {"kernel_size": (1, 17)},
+    ],
+    ids=str,
+)
+@pytest.mark.parametrize("batch", [(), (2,)])
+def test_overlapping_windows_add_up(device, options, batch):
+    def both(x):
+        patches = F.unfold(x, **options).sin()
+        return F.fold(patches, x.shape[-2:], **options) + x.unfold(-1, 7, 3).cos().sum()
+
+    x = torch.randn(*batch, 3, 10, 18, device=device, dtype=torch.float64, requires_grad=True)
+    got, expected = fuse(both)(x), both(x)
+    dy = torch.randn_like(got)
+    assert_close(got, expected)
+    assert_close(torch.autograd.grad(got, x, dy), torch.autograd.grad(expected, x, dy))

@@ -196,12 +196,13 @@ def test_a_linear_resize_keeps_an_infinity(device, align_corners):
         lambda x: x.cumprod(-1),
         lambda x: torch.cumprod(input=x.t(), axis=0).t(),
         lambda x: x.cumprod(dim=1, dtype=torch.float32),
+        lambda x: torch.masked.cumprod(x[:, :9], 1, mask=x[:, :9] < 1),
     ],
 )
 def test_a_long_running_product_has_eagers_gradient_around_zeros(device, product):
     x = 1 + torch.randn(5, 3000, device=device) / 100
     x[1, 0] = x[2, -1] = x[3, 1500] = x[4, 7] = x[4, 8] = x[4, 2000] = 0
     x.requires_grad_()
-    dy = torch.rand_like(x)
+    dy = torch.rand_like(product(x))
     got, expected = (torch.autograd.grad(f(x), x, dy) for f in (fuse(product), product))
     assert_close(got, expected, rtol=1e-4, atol=0)

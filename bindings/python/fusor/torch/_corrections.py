@@ -109,7 +109,8 @@ def _running_product(function: Function, *args: Any, **kwargs: Any) -> Any:
     named = dict(zip(("input", "dim"), args, strict=False)) | kwargs
     x, dim = named.get("input", ()), named.get("dim", named.get("axis"))
     is_trained = _is_ordinary(x) and x.requires_grad and x.dim() > 0 and x.is_floating_point()
-    if not is_trained or not (named.get("dtype") or x.dtype).is_floating_point:
+    # torch.masked has a function of this name too.
+    if not is_trained or "mask" in named or not (named.get("dtype") or x.dtype).is_floating_point:
         return function(*args, **kwargs)
     return RunningProduct.apply(x, dim, lambda: function(*args, **kwargs))
 

@@ -14,6 +14,7 @@ from fusor.torch._eager import check_scalars
 from fusor.torch._foreach import foreach_decompositions
 from fusor.torch._lowerings import RULES
 from fusor.torch._nodes import aten
+from fusor.torch._overlaps import folding_columns, folding_windows, unfolding_columns
 
 Decomposition = Callable[..., Any]
 _NO_REDUCTION, _MEAN = 0, 1
@@ -153,13 +154,16 @@ _OWN: dict[Any, Decomposition] = {
     aten.softshrink_backward.default: _shrink_gradient,
     aten.split_with_sizes.default: _split,
 }
-# PyTorch's decompositions of these take indices that the ops refuse.
-_CHECKS = {
+# These build on PyTorch's decompositions, most of which take indices that the ops refuse.
+_WRAPPERS = {
+    "col2im": folding_columns,
+    "im2col": unfolding_columns,
     "index_add": _checking_along,
     "index_copy": _checking_along,
     "max_unpool2d": _checking_unpool,
     "max_unpool3d": _checking_unpool,
     "take": _checking_take,
+    "unfold_backward": folding_windows,
 }
 
 
@@ -168,9 +172,9 @@ def decompositions() -> dict[Any, Decomposition]:
     table = dict(core_aten_decompositions())
     table |= get_decompositions([getattr(aten, name) for name in _BEYOND_CORE.split()])
     table |= _OWN | foreach_decompositions()
-    for name, checking in _CHECKS.items():
+    for name, wrap in _WRAPPERS.items():
         op = getattr(aten, name).default
-        table[op] = checking(name, table[op])
+        table[op] = wrap(name, table[op])
     # Autograd has run by now, and this one would hand its gradient the wrong saved tensor.
     table.pop(aten._scaled_dot_product_flash_attention_for_cpu.default, None)
     table.pop(aten.bernoulli.default, None)  # It would not check the chances.
