@@ -41,6 +41,12 @@ class Place(NamedTuple):
     offset: int  # In bytes.
 
 
+def _locator(places: Sequence[Place]) -> Picker:
+    """Gives their addresses from those of the tensors, which a training loop repeats."""
+    pick, offsets = _picker([each.tensor for each in places]), [each.offset for each in places]
+    return functools.lru_cache(4)(lambda tensors: tuple(map(operator.add, pick(tensors), offsets)))
+
+
 class _Part(NamedTuple):
     pick_inputs: Picker  # Those that no later part reads.
     outputs: list[Any]  # Those that no earlier part writes.
@@ -68,8 +74,7 @@ class Segment:
         self.__name__ = "segment"  # For torch.fx.
         self._inputs, self._verdicts, self._pick_mutated = inputs, verdicts, _picker(mutated)
         self._spent, self._places = spent, places
-        self._pick_places = _picker([place.tensor for place in places])
-        self._offsets = [place.offset for place in places]
+        self._locate = _locator(places)
         self._outputs = [(each.dims, each.strides, each.dtype) for each in outputs]
         self._outputs += [(each.dims, each.strides, each.dtype) for each in verdicts.layouts]
         self._index = device.index if device.type == "cuda" else -1
@@ -126,7 +131,7 @@ class Segment:
         self, inputs: list[int], outputs: Iterable[int], scratch: Any, part: int | None = None
     ) -> None:
         stream = torch._C._cuda_getCurrentRawStream(self._index) if self._index >= 0 else 0
-        addresses = list(map(operator.add, self._pick_places([*inputs, *outputs]), self._offsets))
+        addresses = self._locate((*inputs, *outputs))
         self._executable._enqueue(addresses, stream, scratch.data_ptr(), part)
 
     def _run_in_parts(self, inputs: list[Any], addresses: list[int]) -> list[Any]:
