@@ -47,6 +47,17 @@ bool NestsSegments(const FusionView& view) {
   });
 }
 
+// Neighbouring threads would then read rows that lie far apart, which no estimate can see.
+bool TransposesSegments(const FusionView& view) {
+  InstructionSet folded;
+  return absl::c_any_of(view.body, [&](const Instruction* op) {
+    const bool follows =
+        absl::c_any_of(op->operands, [&](const Instruction* x) { return folded.contains(x); });
+    if (follows || op->Is(Opcode::kSegmentReduce)) folded.insert(op);
+    return follows && IsLargeTranspose(*op);
+  });
+}
+
 class Grouper {
  public:
   Grouper(const Computation& computation, const Seeds& seeds, const CompileOptions& options)
@@ -226,7 +237,8 @@ class Grouper {
     if (node.microseconds) return *node.microseconds;
     return node.microseconds.emplace(prices_.Find(node.view, [&] {
       const bool is_unfit =
-          node.members.size() > 1 && (NestsSegments(node.view) || IsTooLongOrTangled(node.view));
+          node.members.size() > 1 && (NestsSegments(node.view) || TransposesSegments(node.view) ||
+                                      IsTooLongOrTangled(node.view));
       return is_unfit ? INFINITY : PriceOf(node.view, options_);
     }));
   }

@@ -55,6 +55,7 @@ struct Recipe {
   int length = 0;
   // Whether neighbouring elements come from places far apart.
   bool is_scattered = false;
+  bool folds_segments = false;
 };
 
 // How one kernel uses an instruction.
@@ -98,6 +99,8 @@ class RootChooser {
         roots_.emplace(op, "it rounds the result of long work");
       if (op->Is(Opcode::kScatterRuns)) StoreWhatReadsTarget(*op);
       if (op->Is(Opcode::kSegmentReduce)) StoreScatteredRows(*op->operand(0));
+      if (IsLargeTranspose(*op) && recipes_[op].folds_segments)
+        roots_.emplace(op->operand(0), "neighbouring threads would fold different segments");
     }
     // Users first, so that each decision knows every kernel that would repeat the instruction.
     for (const Instruction* op : computation_.instructions() | std::views::reverse) {
@@ -153,10 +156,12 @@ class RootChooser {
   Recipe RecipeFor(const Instruction& op) {
     if (!IsFusible(op) || op.kind() == OpKind::kReduction) return {};
     Recipe recipe{.cost = InstructionCost(op), .length = 1, .is_scattered = ScattersNeighbours(op)};
+    recipe.folds_segments = op.Is(Opcode::kSegmentReduce);
     const double taps =
         op.kind() == OpKind::kWindow ? static_cast<double>(Product(FoldExtents(op))) : 1;
     for (const Instruction* operand : op.operands) {
       const Recipe& part = recipes_[operand];
+      recipe.folds_segments |= part.folds_segments && !roots_.contains(operand);
       const bool is_too_long =
           part.length > kMaxRepeatedInstructions || part.inputs.size() > kMaxRepeatedInputs;
       if (!IsFusible(*operand) || roots_.contains(operand) || is_too_long) {
@@ -258,6 +263,11 @@ bool IsFusible(const Instruction& op) {
   return IsElementwise(op.opcode) || op.Is(Opcode::kIota) || RunsAlone(op) ||
          absl::c_linear_search(std::array{kMovement, kLookup, kWindow, kSegments, kReduction},
                                op.kind());
+}
+
+bool IsLargeTranspose(const Instruction& op) {
+  constexpr int64_t kLarge = 1 << 20;
+  return op.Is(Opcode::kTranspose) && ScattersNeighbours(op) && op.shape.count() >= kLarge;
 }
 
 bool IsTangled(const Index& index, const Shape& array) {

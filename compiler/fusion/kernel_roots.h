@@ -21,4 +21,7 @@ bool IsTangled(const Index& index, const Shape& array);
 InstructionMap<std::string_view> ChooseKernelRoots(const Computation& computation,
                                                    const DeviceDescription& device);
 
+// Whether it moves the last dimension of an array that is worth a kernel of its own.
+bool IsLargeTranspose(const Instruction& op);
+
 }  // namespace fusor
