@@ -269,9 +269,8 @@ def test_arguments_may_be_misaligned_or_negated_in_any_call(device):
 
 def saved_by(loss, *leaves):
     """What the compiled function saves. Its gradients must be eager's."""
-    saved = []
-    with torch.autograd.graph.saved_tensors_hooks(lambda t: saved.append(t) or t, lambda t: t):
-        y = fuse(loss)(*leaves)
+    y = fuse(loss)(*leaves)
+    saved = y.grad_fn.saved_tensors
     expected = torch.autograd.grad(loss(*leaves), leaves)
     assert_close(torch.autograd.grad(y, leaves), expected, rtol=1e-2, atol=1e-2)
     return saved
@@ -343,6 +342,21 @@ def test_small_saved_tensors_share_one_pack(device, between, monkeypatch):
     saved = saved_by(loss, x, *weights)
     assert [each.dtype for each in saved].count(torch.uint8) == 1
     assert len(saved) <= len(weights) + 4
+
+
+def test_a_hook_never_gets_a_pack(device):
+    def loss(x):
+        for _ in range(20):
+            x = (x @ x).tanh()
+        return x.sum()
+
+    fused, x, seen = fuse(loss), torch.eye(4, device=device, requires_grad=True), set()
+    y = fused(x)
+    assert torch.uint8 in [each.dtype for each in y.grad_fn.saved_tensors]
+    with torch.autograd.graph.saved_tensors_hooks(lambda t: seen.add(t.dtype) or t, lambda t: t):
+        hooked = fused(x)
+    assert seen == {torch.float32}
+    assert_close(torch.autograd.grad(hooked, x), torch.autograd.grad(y, x))
 
 
 def test_a_product_with_odd_columns_is_saved_padded(device, monkeypatch):

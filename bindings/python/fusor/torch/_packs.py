@@ -1,7 +1,7 @@
 """Saves a graph's small tensors side by side in one, since each would cost the host several µs.
 
-A segment reads and writes the pieces where they lie. A pack holds bytes, which a hook on saved
-tensors has to give back exactly.
+A segment reads and writes the pieces where they lie. No hook on saved tensors may get a pack, since
+it might round what it gets.
 """
 
 import math
@@ -10,6 +10,9 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import torch
+from torch._dynamo.guards import install_guard
+from torch._dynamo.source import GlobalStateSource
+from torch._functorch._aot_autograd.utils import top_saved_tensors_hooks
 from torch.fx import Graph, Node
 from torch.fx.experimental.symbolic_shapes import has_free_symbols
 from torch.utils._pytree import tree_leaves
@@ -20,7 +23,7 @@ from fusor.torch._layout import TYPES, Layout
 from fusor.torch._lowerings import RULES
 from fusor.torch._nodes import base_of, device_of
 
-FEWEST_PIECES = 16
+_FEWEST_PIECES = 16
 # Backward cannot free any of it early.
 _LARGEST_PACK_BYTES = 32 << 20
 # What the libraries' fastest kernels need.
@@ -58,6 +61,14 @@ def unpack(packed: Any, piece: Piece) -> Any:
     return piece.view_in(packed).clone()
 
 
+def _no_hooks(*_: Any) -> bool:
+    return top_saved_tensors_hooks() is None
+
+
+def _guard_against_hooks(builder: Any, _: Any) -> None:
+    builder.guard_manager.root.add_lambda_guard(_no_hooks, ["no hooks on saved tensors"])
+
+
 def _has_constant_sizes(graph: Graph) -> bool:
     values = tree_leaves([node.meta.get("val") for node in graph.nodes])
     return not any(has_free_symbols(x) for x in values if isinstance(x, torch.Tensor | SYMBOLIC))
@@ -80,7 +91,7 @@ def _is_written_by_a_segment(node: Node) -> bool:
 
 def choose_pieces(forward: Graph, saved: list[Node]) -> dict[Node, Piece]:
     """The smallest of those tensors, with their places, if there are enough to matter."""
-    if len(saved) < FEWEST_PIECES or not _has_constant_sizes(forward):
+    if len(saved) < _FEWEST_PIECES or not _no_hooks() or not _has_constant_sizes(forward):
         return {}
     device, images = device_of(forward), images_in(forward)
     pieces, end = {}, 0
@@ -91,4 +102,7 @@ def choose_pieces(forward: Graph, saved: list[Node]) -> dict[Node, Piece]:
             strides = saved_layout(traced, node in images).strides
             pieces[node] = Piece(x.dtype, traced.dims, strides, end)
             end += x.nbytes + -x.nbytes % _PIECE_ALIGNMENT
-    return pieces if len(pieces) >= FEWEST_PIECES else {}
+    if len(pieces) < _FEWEST_PIECES:
+        return {}
+    install_guard(GlobalStateSource().make_guard(_guard_against_hooks))
+    return pieces
