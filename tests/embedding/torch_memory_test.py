@@ -304,6 +304,30 @@ def test_repeated_indices_are_saved_once(device):
     assert saved.numel() == i.numel()
 
 
+def test_indices_may_change_once_they_are_repeated(device):
+    def take(x, i):
+        i = i + 1
+        return x.gather(0, i.repeat(1, 4)), i
+
+    x = torch.randn(3, 4, device=device, requires_grad=True)
+    y, i = fuse(take)(x, torch.zeros(2, 1, dtype=torch.int64, device=device))
+    i.add_(1)
+    assert torch.autograd.grad(y.sum(), x)[0][:, 0].tolist() == [0, 2, 0]
+
+
+def test_hooks_that_are_graphs_get_the_copy_of_a_buffer(device):
+    def loss(x, buffer):
+        y = (x * buffer.exp()).sin()
+        buffer.add_(1)
+        return y.sum()
+
+    x, buffer = torch.randn(4, device=device, requires_grad=True), torch.zeros(4, device=device)
+    hooks = map(torch.fx.symbolic_trace, (lambda t: t * 2, lambda t: t / 2))
+    with torch.autograd.graph.saved_tensors_hooks(*hooks):
+        y = fuse(loss)(x, buffer)
+    assert_close(torch.autograd.grad(y, x)[0], x.cos())
+
+
 @torch.library.custom_op("tests::first_in_storage", mutates_args=())
 def first_in_storage(x: torch.Tensor) -> torch.Tensor:
     return x.as_strided((), (), 0).clone()

@@ -206,3 +206,12 @@ def test_a_long_running_product_has_eagers_gradient_around_zeros(device, product
     dy = torch.rand_like(product(x))
     got, expected = (torch.autograd.grad(f(x), x, dy) for f in (fuse(product), product))
     assert_close(got, expected, rtol=1e-4, atol=0)
+
+
+def test_a_running_product_works_inside_a_transform(device):
+    w, x = torch.rand(4, device=device, requires_grad=True), torch.rand(3, 4, device=device)
+
+    def loss(x):
+        return torch.vmap(lambda row: row * w.cumprod(0))(x).sum()
+
+    assert_close(torch.autograd.grad(fuse(loss)(x), w), torch.autograd.grad(loss(x), w))

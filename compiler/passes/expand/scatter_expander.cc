@@ -140,16 +140,17 @@ class ScatterExpander {
       return EmitRuns(b_, targets_, keys, updates_, runs, op_.callees[0]);
     }
 
-    if (std::optional<Dims> moving = DenseDimensions(windows)) {
-      const auto within =
-          std::ranges::stable_partition(*moving, [&](auto d) { return IsBatch(d); });
-      const Dims indexed(within.begin(), within.end());
+    if (const std::optional<Dims> moving = DenseDimensions(windows)) {
+      Dims batch;
+      Dims indexed;
+      for (const int64_t d : *moving) (IsBatch(d) ? batch : indexed).push_back(d);
       keys = drop_outside(Linearized(windows, indexed));
       const int64_t places = Product(Pick(target.dims(), indexed));
-      return GatherSums(SortUpdates(keys, places, LeadingBatch(*moving)), *moving);
+      return GatherSums(SortUpdates(keys, places, batch), Joined(batch, indexed));
     }
     // Only a batch at the front of the target has its places to itself, one after another.
-    const Dims batch = LeadingBatch(OtherDimensions(target.rank(), {}));
+    Dims batch;
+    while (IsBatch(std::ssize(batch))) batch.push_back(std::ssize(batch));
     const int64_t batches = Product(Pick(target.dims(), batch));
     const int64_t places = target.count() / runs.key_stride / batches;
     if (batches > 1) keys = b_.Sub(keys, b_.Binary(kMultiply, Linearized(windows, batch), places));
@@ -254,12 +255,6 @@ class ScatterExpander {
       if (start != nullptr) start = Extend(start, windows.rows);
     }
     windows.starts[d] = b_.Add(windows.starts[d], b_.Iota(windows.rows, windows.rows.rank() - 1));
-  }
-
-  // Those of the dimensions that come before any that is not for the batch.
-  Dims LeadingBatch(const Dims& dimensions) const {
-    return {dimensions.begin(),
-            std::ranges::find_if_not(dimensions, [&](int64_t d) { return IsBatch(d); })};
   }
 
   bool IsBatch(int64_t d) const { return absl::c_linear_search(indexing_.operand_batch, d); }

@@ -109,10 +109,18 @@ def _running_product(function: Function, *args: Any, **kwargs: Any) -> Any:
     named = dict(zip(("input", "dim"), args, strict=False)) | kwargs
     x, dim = named.get("input", ()), named.get("dim", named.get("axis"))
     is_trained = _is_ordinary(x) and x.requires_grad and x.dim() > 0 and x.is_floating_point()
-    # torch.masked has a function of this name too.
-    if not is_trained or "mask" in named or not (named.get("dtype") or x.dtype).is_floating_point:
+    if (
+        not is_trained
+        or torch._C._are_functorch_transforms_active()
+        or "mask" in named  # torch.masked has a function of this name too.
+        or not (named.get("dtype") or x.dtype).is_floating_point
+        or statically_known_true(x.shape[dim] == 1)
+    ):
         return function(*args, **kwargs)
-    return RunningProduct.apply(x, dim, lambda: function(*args, **kwargs))
+    try:
+        return RunningProduct.apply(x, dim, lambda: function(*args, **kwargs))
+    except NotImplementedError:  # It has a tangent of forward mode.
+        return function(*args, **kwargs)
 
 
 def _resizing(**implied: Any) -> Function:

@@ -67,10 +67,12 @@ def _checking_take(op: str, stock: Decomposition) -> Decomposition:
     return lambda x, index: stock(x, checked_index(index, op, x.numel(), True))
 
 
-def _checking_unpool(op: str, stock: Decomposition) -> Decomposition:
+def _unpooling_planes(op: str, stock: Decomposition) -> Decomposition:
+    """A scatter for each plane needs less sorting than PyTorch's one for all of them."""
+
     def decompose(x: Any, index: Any, size: Sequence[int], *rest: Any) -> Any:
-        """PyTorch's only checks the arguments here. It would index all the planes as one."""
-        dims, area = stock(x, index, size, *rest).shape, math.prod(size)
+        dims = stock(x, index, size, *rest).shape  # It checks the arguments.
+        area = math.prod(size)
         planes = math.prod(dims[: -len(size)])
         index = checked_index(index, op, area, False)
         rows = [each.reshape(planes, math.prod(x.shape[-len(size) :])) for each in (index, x)]
@@ -160,8 +162,8 @@ _WRAPPERS = {
     "im2col": unfolding_columns,
     "index_add": _checking_along,
     "index_copy": _checking_along,
-    "max_unpool2d": _checking_unpool,
-    "max_unpool3d": _checking_unpool,
+    "max_unpool2d": _unpooling_planes,
+    "max_unpool3d": _unpooling_planes,
     "take": _checking_take,
     "unfold_backward": folding_windows,
 }

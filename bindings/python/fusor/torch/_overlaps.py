@@ -35,6 +35,7 @@ def unfolding_columns(_: str, stock: Decomposition) -> Decomposition:
     def im2col(x: Any, window: Any, dilation: Any, padding: Any, stride: Any) -> Any:
         dims = stock(x, window, dilation, padding, stride).shape  # It checks the arguments.
         x = F.pad(x, [padding[1], padding[1], padding[0], padding[0]])
+        # Each turn takes [..., this side, other side] to [..., taps, other side, windows].
         for size, spacing, step in zip(window, dilation, stride, strict=True):
             x = x.unfold(-2, (size - 1) * spacing + 1, step)[..., ::spacing].movedim(-1, -3)
             x = x.transpose(-1, -2)

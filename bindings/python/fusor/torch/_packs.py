@@ -21,7 +21,7 @@ from fusor.torch._eager import SYMBOLIC
 from fusor.torch._images import images_in, saved_layout
 from fusor.torch._layout import TYPES, Layout
 from fusor.torch._lowerings import RULES
-from fusor.torch._nodes import base_of, device_of
+from fusor.torch._nodes import base_of, device_of, missized
 
 _FEWEST_PIECES = 16
 # Backward cannot free any of it early.
@@ -94,8 +94,9 @@ def choose_pieces(forward: Graph, saved: list[Node]) -> dict[Node, Piece]:
     if len(saved) < _FEWEST_PIECES or not _no_hooks() or not _has_constant_sizes(forward):
         return {}
     device, images = device_of(forward), images_in(forward)
-    pieces, end = {}, 0
-    for node in sorted(filter(_is_written_by_a_segment, saved), key=lambda x: x.meta["val"].nbytes):
+    unsized, pieces, end = missized(forward), {}, 0
+    written = (node for node in saved if node not in unsized and _is_written_by_a_segment(node))
+    for node in sorted(written, key=lambda node: node.meta["val"].nbytes):
         x = node.meta["val"]
         if x.device == device and end + x.nbytes <= _LARGEST_PACK_BYTES:
             traced = Layout(x.dtype, tuple(x.shape), x.stride(), device)

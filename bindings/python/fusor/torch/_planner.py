@@ -180,20 +180,23 @@ class Planner:
         sources = list(map(_place_of, segment.parameters))
         inputs = {node: self._input_layout(node) for node, _ in sources}
         positions = {node: i for i, node in enumerate(inputs)}
-        places = [Place(positions[node], offset) for node, offset in sources]
-        arrays = [segment.arrays_of(node, layout) for node, layout in outputs.items()]
         verdicts = Verdicts(segment.graph, self._traced.device)
+        arrays = [segment.arrays_of(node, layout) for node, layout in outputs.items()]
         arrays += [[(value, 0)] for value in verdicts.values]
-        results = [value for each in arrays for value, _ in each]
-        places += [Place(i, at) for i, each in enumerate(arrays, len(inputs)) for _, at in each]
+        results = [
+            (value, Place(tensor, offset))
+            for tensor, each in enumerate(arrays, len(inputs))
+            for value, offset in each
+        ]
         donors = {}
         for node, value in segment.mutations.items():
             donors[len(results)] = segment.parameters[node]
-            results.append(segment.graph.transpose(value, inputs[node].order))
-            places.append(Place(positions[node], 0))
+            stored = segment.graph.transpose(value, inputs[node].order)
+            results.append((stored, Place(positions[node], 0)))
         run = Segment(
-            segment.graph.build(*results, donors=donors),
-            places,
+            segment.graph.build(*(value for value, _ in results), donors=donors),
+            [Place(positions[node], offset) for node, offset in sources],
+            [place for _, place in results],
             list(inputs.values()),
             list(outputs.values()),
             verdicts,

@@ -8,6 +8,7 @@ from torch.utils.checkpoint import CheckpointPolicy
 
 from fusor.torch._eager import example
 from fusor.torch._nodes import PRODUCTS, aten, is_forward, is_pointwise, is_returned, is_view
+from fusor.torch._splice import call_before
 
 _MOST_STEPS = 24
 
@@ -77,6 +78,8 @@ def remake_repeated_indices(joint: Graph) -> None:
     """They are smaller before, and a gather's gradient can then see that they repeat."""
     for node in joint.find_nodes(op="call_function", target=aten.repeat.default):
         if is_forward(node) and node.meta["val"].dtype == torch.int64:
+            # The program may change what it repeated.
+            node.update_arg(0, call_before(node, aten.clone.default, node.args[0]))
             steps = [node]
             for step in steps:
                 steps += filter(is_view, step.users)

@@ -177,6 +177,10 @@ class _SavedTensors:
     def commit(self) -> None:
         saved = [node for node, _ in self._saved]
         self._forward.output_node().args = ((*self._results, *saved),)
+        for node, reader in self._saved:
+            # PyTorch pairs them by name when it inlines hooks.
+            if reader and reader.name != node.name and node.op != "placeholder":
+                node.name = reader.name = reader.target = f"mended_{reader.name}"
         for node in set(saved) - set(self._results):
             node.meta = node.meta | {SAVED: True}
 

@@ -55,14 +55,15 @@ class _Part(NamedTuple):
 class Segment:
     """It empties a list of inputs, returns new outputs, and overwrites the inputs at `mutated`.
 
-    The module takes and gives each tensor in its layout's order, at one of the `places`. The
-    verdicts follow the outputs. Inputs at `spent` only lend their memory, and are copied if that could show.
+    The module takes and gives each tensor in its layout's order. The verdicts follow the outputs.
+    Inputs at `spent` only lend their memory, and are copied if that could show.
     """
 
     def __init__(
         self,
         module: bytes,
-        places: Sequence[Place],
+        arguments: Sequence[Place],
+        results: Sequence[Place],
         inputs: Sequence[Layout],
         outputs: Sequence[Layout],
         verdicts: Verdicts,
@@ -73,8 +74,8 @@ class Segment:
     ) -> None:
         self.__name__ = "segment"  # For torch.fx.
         self._inputs, self._verdicts, self._pick_mutated = inputs, verdicts, _picker(mutated)
-        self._spent, self._places = spent, places
-        self._locate = _locator(places)
+        self._spent, self._arguments, self._results = spent, arguments, results
+        self._locate = _locator([*arguments, *results])
         self._outputs = [(each.dims, each.strides, each.dtype) for each in outputs]
         self._outputs += [(each.dims, each.strides, each.dtype) for each in verdicts.layouts]
         self._index = device.index if device.type == "cuda" else -1
@@ -142,21 +143,19 @@ class Segment:
         outputs, scratch = self._with_scratch(parts[0].outputs)
         for number, part in enumerate(parts):
             outputs += starmap(self._allocate, part.outputs if number else ())
-            places = [*map(_address, outputs), *[0] * (len(self._outputs) - len(outputs))]
-            self._enqueue(addresses, in_order(places), scratch, number)
+            so_far = [*map(_address, outputs), *[0] * (len(self._outputs) - len(outputs))]
+            self._enqueue(addresses, in_order(so_far), scratch, number)
             held[number] = ()
         return list(in_order(outputs))
 
     @functools.cached_property
     def _parts(self) -> tuple[list[_Part], Picker]:
         """With what puts all their outputs back in the module's order."""
-        count, arguments = len(self._inputs), len(self._executable.arguments)
+        count = len(self._inputs)
         lasts, firsts = [0] * count, [self._executable._part_count - 1] * len(self._outputs)
-        for (i, _), last in zip(self._places, self._executable._last_parts, strict=False):
+        for (i, _), last in zip(self._arguments, self._executable._last_parts, strict=True):
             lasts[i] = max(lasts[i], last)
-        for (i, _), first in zip(
-            self._places[arguments:], self._executable._first_parts, strict=True
-        ):
+        for (i, _), first in zip(self._results, self._executable._first_parts, strict=True):
             if i >= count:
                 firsts[i - count] = min(firsts[i - count], first)
         parts = [
