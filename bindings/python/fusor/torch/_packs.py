@@ -61,12 +61,14 @@ def unpack(packed: Any, piece: Piece) -> Any:
     return piece.view_in(packed).clone()
 
 
-def _no_hooks(*_: Any) -> bool:
+def _no_hooks() -> bool:
     return top_saved_tensors_hooks() is None
 
 
 def _guard_against_hooks(builder: Any, _: Any) -> None:
-    builder.guard_manager.root.add_lambda_guard(_no_hooks, ["no hooks on saved tensors"])
+    builder.add_python_lambda_leaf_guard_to_root(
+        ["no_hooks()"], ["no hooks on saved tensors"], {"no_hooks": _no_hooks}
+    )
 
 
 def _has_constant_sizes(graph: Graph) -> bool:
