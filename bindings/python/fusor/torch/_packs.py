@@ -40,7 +40,7 @@ class Piece(NamedTuple):
 
     @property
     def end(self) -> int:
-        return self.offset + math.prod(self.dims) * self.dtype.itemsize
+        return self.offset + math.prod(self.dims) * int(self.dtype.itemsize)
 
     def layout(self, device: torch.device) -> Layout:
         return Layout(self.dtype, self.dims, self.strides, device)
